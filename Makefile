@@ -1,0 +1,37 @@
+# Builds peak's C tools. Projects being tuned include peak.mk, not this file.
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+GSL_LIBS ?= -lgsl -lgslcblas
+
+required_flags := -std=c11 -D_GNU_SOURCE -Wall -Wextra -Icbin/lib
+tools := $(patsubst cbin/%.c,$(BUILD)/bin/%,$(wildcard cbin/peak-*.c))
+library := $(patsubst cbin/%.c,$(BUILD)/obj/%.o,$(wildcard cbin/lib/*.c))
+headers := $(wildcard cbin/lib/*.h)
+
+.PHONY: all tools test lint clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all tools: $(tools)
+
+$(BUILD)/obj/%.o: cbin/%.c $(headers)
+	@mkdir -p $(@D)
+	$(CC) $(required_flags) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(BUILD)/obj/libpeak.a: $(library)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/bin/%: $(BUILD)/obj/%.o $(BUILD)/obj/libpeak.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GSL_LIBS) -lm -o $@
+
+test: all
+	tests/run
+
+lint:
+	tests/lint
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,108 @@
+#include "tool.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+void die(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "%s: ", program_invocation_short_name);
+    vfprintf(stderr, format, arguments);
+    fputc('\n', stderr);
+    va_end(arguments);
+    exit(2);
+}
+
+void offer_help(int argc, char **argv, const char *usage)
+{
+    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)) {
+        fputs(usage, stdout);
+        exit(finish_output());
+    }
+}
+
+void *allocate(size_t count, size_t size)
+{
+    void *block = calloc(count ? count : 1, size);
+    if (!block)
+        die("out of memory");
+    return block;
+}
+
+void *resize(void *block, size_t count, size_t size)
+{
+    block = reallocarray(block, count ? count : 1, size);
+    if (!block)
+        die("out of memory");
+    return block;
+}
+
+char *format_text(const char *format, ...)
+{
+    va_list arguments;
+    char *text;
+    va_start(arguments, format);
+    if (vasprintf(&text, format, arguments) < 0)
+        die("out of memory");
+    va_end(arguments);
+    return text;
+}
+
+double option_number(const char *option, const char *text, double low, double high)
+{
+    char *end;
+    double value = strtod(text, &end);
+    if (end == text || *end || !(value >= low && value <= high))
+        die("%s takes a number from %g to %g, not '%s'", option, low, high, text);
+    return value;
+}
+
+char *read_file(const char *path, size_t *size)
+{
+    FILE *file = fopen(path, "rbe");
+    if (!file)
+        return NULL;
+    size_t used = 0;
+    char *text = NULL;
+    for (size_t room = 4096;; room *= 2) {
+        text = resize(text, room + 1, 1);
+        used += fread(text + used, 1, room - used, file);
+        if (used < room)
+            break;
+    }
+    int error = ferror(file) ? errno : 0;
+    fclose(file);
+    if (error) {
+        free(text);
+        errno = error;
+        return NULL;
+    }
+    text[used] = '\0';
+    if (size)
+        *size = used;
+    return text;
+}
+
+void json_string(FILE *out, const char *text)
+{
+    fputc('"', out);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c == '"' || *c == '\\')
+            fprintf(out, "\\%c", *c);
+        else if (*c < ' ')
+            fprintf(out, "\\u%04x", *c);
+        else
+            fputc(*c, out);
+    }
+    fputc('"', out);
+}
+
+int finish_output(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        die("cannot write the result: %s", strerror(errno));
+    return 0;
+}

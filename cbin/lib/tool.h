@@ -1,0 +1,30 @@
+/* What every tool shares: one fatal path, checked allocation, option values and JSON text. */
+#ifndef PEAK_TOOL_H
+#define PEAK_TOOL_H
+
+#include <stddef.h>
+#include <stdio.h>
+
+/* Prints "TOOL: message" and exits with status 2. */
+_Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Prints `usage` and exits if the first argument asks for help. */
+void offer_help(int argc, char **argv, const char *usage);
+
+/* These die when memory runs out. `allocate` zeroes; `resize` does not. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
+void *resize(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+
+/* The value of `option`, which must be a number from `low` to `high`. */
+double option_number(const char *option, const char *text, double low, double high);
+
+/* The whole file with a NUL after it, or NULL and errno. `size` may be NULL. */
+char *read_file(const char *path, size_t *size);
+
+void json_string(FILE *out, const char *text);
+
+/* Flushes stdout and returns 0, or dies if any of it could not be written. */
+int finish_output(void);
+
+#endif
