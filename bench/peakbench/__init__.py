@@ -1,0 +1,1 @@
+"""Benchmarks peak against other tuners; see bench/README.md."""
