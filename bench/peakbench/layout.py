@@ -7,6 +7,7 @@ BENCH = Path(__file__).resolve().parents[1]
 REPO = BENCH.parent
 PEAK_MK = REPO / "peak.mk"
 PEAK_TIME = REPO / "build/bin/peak-time"
+SHIM = BENCH / "shim"
 WORKLOADS = BENCH / "workloads"
 
 

@@ -70,7 +70,14 @@ UPSTREAM = (
     ),
     _compressor("lz4", "lz4", "-9 -c", (6 * MB, 12 * MB, 450 * MB)),
     # A solver's time swings widely from one instance to the next, so the seeds were chosen for their length.
-    Program("picosat", "picosat", _factorise(14, 1), _factorise(15, 7), _factorise(20, 3), configure=("./configure.sh",)),
+    Program(
+        "picosat",
+        "picosat",
+        train=_factorise(14, 1),
+        ref=_factorise(15, 7),
+        long=_factorise(20, 3),
+        configure=("./configure.sh",),
+    ),
     _compressor("zopfli", "zopfli", "--i5 -c", (40 * KB, 150 * KB, 10 * MB)),
 )
 

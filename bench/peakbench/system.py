@@ -3,11 +3,12 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,32 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+@contextlib.contextmanager
+def spawn(
+    argv: Sequence[str | Path],
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stderr: int = subprocess.PIPE,
+) -> Iterator["subprocess.Popen[str]"]:
+    """Start a command on pipes, and end it and its children on leaving the block."""
+    clean = {k: v for k, v in os.environ.items() if k not in INHERITED and not k.startswith("PEAK_")}
+    with subprocess.Popen(
+        argv,
+        cwd=cwd,
+        env={**clean, **(env or {})},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        text=True,
+        errors="replace",
+        start_new_session=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            _end_group(process)
+
+
 def run(
     argv: Sequence[str | Path],
     cwd: Path | None = None,
@@ -36,30 +63,17 @@ def run(
     log: Path | None = None,
 ) -> str:
     """Return the command's stdout. Raises BenchError if it fails or outlasts the timeout."""
-    words = [str(word) for word in argv]
-    clean = {k: v for k, v in os.environ.items() if k not in INHERITED and not k.startswith("PEAK_")}
-    with subprocess.Popen(
-        words,
-        cwd=cwd,
-        env={**clean, **(env or {})},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-        start_new_session=True,
-    ) as process:
+    shown = shlex.join(map(str, argv))
+    with spawn(argv, cwd, env) as process:
         try:
             out, err = process.communicate(timeout=timeout_s)
         except subprocess.TimeoutExpired:
-            raise BenchError(f"`{' '.join(words)}` timed out") from None
-        finally:
-            _end_group(process)
+            raise BenchError(f"`{shown}` timed out") from None
     if log:
-        log.write_text(out + err)
+        log.write_text(err + out)
     if process.returncode != 0:
         tail = "\n".join((err or out).splitlines()[-15:])
-        raise BenchError(f"`{' '.join(words)}` failed with status {process.returncode} in {cwd or '.'}:\n{tail}")
+        raise BenchError(f"`{shown}` failed with status {process.returncode} in {cwd or '.'}:\n{tail}")
     return out
 
 

@@ -1,0 +1,71 @@
+"""Builds a program from clean through its own Makefile, with chosen flags appended by a compiler shim.
+
+Every build happens in the one folder where the program was configured. The finished tree is then
+moved to a sibling, so that ../data still resolves and all variants have paths of one length.
+"""
+
+import itertools
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import prepare
+from .layout import SHIM, Layout
+from .programs import Program
+from .system import cores, fresh_folder, run, write_file
+
+COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Flags on top of the project's own. `files` adds more for single sources, named from the project's folder."""
+
+    flags: list[str]
+    files: dict[str, list[str]] = field(default_factory=dict)
+
+
+OWN = Choice([])
+O2 = Choice(["-O2"])
+O3 = Choice(["-O3"])
+
+
+class Builder:
+    def __init__(self, program: Program, layout: Layout, work: Path) -> None:
+        self.program = program
+        self.work = fresh_folder(work)
+        self.folder = prepare.unpack(program, layout, work / "build")
+        self._pristine = self.folder.rename(work / "pristine")
+        self._serials = itertools.count()
+        self._shims = fresh_folder(work / "shims")
+        for name in COMPILERS:
+            (self._shims / name).symlink_to(SHIM)
+
+    def reset(self) -> Path:
+        """Restore the configured, unbuilt sources, and return their folder."""
+        shutil.copytree(self._pristine, fresh_folder(self.folder), symlinks=True, dirs_exist_ok=True)
+        return self.folder
+
+    def build(self, choice: Choice, timeout_s: float | None = None) -> Path:
+        """Return the built tree. Raises BenchError if the build fails."""
+        self.reset()
+        file_flags = fresh_folder(self.work / "file-flags")
+        for source, flags in choice.files.items():
+            write_file(file_flags / (self.folder / source).resolve().relative_to("/"), " ".join(flags).encode())
+        env = {
+            "PATH": f"{self._shims}:{os.environ['PATH']}",
+            "BENCH_PATH": os.environ["PATH"],
+            "BENCH_FLAGS": " ".join(choice.flags),
+            "BENCH_FILE_FLAGS": str(file_flags),
+        }
+        return self._make([], env, timeout_s)
+
+    def build_with_fragment(self) -> Path:
+        """Build the folder that peak has just tuned, as its user would."""
+        return self._make(["-f", "peak-flags.mk"], {}, None)
+
+    def _make(self, options: list[str], env: dict[str, str], timeout_s: float | None) -> Path:
+        make = ["make", f"-j{cores()}", "-f", "Makefile", *options, *self.program.goal.split()]
+        run(make, cwd=self.folder, env=env, timeout_s=timeout_s)
+        return self.folder.rename(self.work / f"v{next(self._serials):05}")
