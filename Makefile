@@ -13,7 +13,7 @@ headers := $(wildcard cbin/lib/*.h)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all tools: $(tools)
+all tools: $(tools) $(BUILD)/bin/intercept.so
 
 $(BUILD)/obj/%.o: cbin/%.c $(headers)
 	@mkdir -p $(@D)
@@ -26,6 +26,10 @@ $(BUILD)/obj/libpeak.a: $(library)
 $(BUILD)/bin/%: $(BUILD)/obj/%.o $(BUILD)/obj/libpeak.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GSL_LIBS) -lm -o $@
+
+$(BUILD)/bin/intercept.so: cbin/intercept.c $(headers)
+	@mkdir -p $(@D)
+	$(CC) $(required_flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC $< -o $@
 
 test: all
 	tests/run

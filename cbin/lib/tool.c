@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 void die(const char *format, ...)
 {
@@ -84,6 +85,13 @@ char *read_file(const char *path, size_t *size)
     if (size)
         *size = used;
     return text;
+}
+
+uint64_t now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
 void json_string(FILE *out, const char *text)

@@ -3,6 +3,7 @@
 #define PEAK_TOOL_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 
 /* Prints "TOOL: message" and exits with status 2. */
@@ -21,6 +22,9 @@ double option_number(const char *option, const char *text, double low, double hi
 
 /* The whole file with a NUL after it, or NULL and errno. `size` may be NULL. */
 char *read_file(const char *path, size_t *size);
+
+/* The monotonic clock. */
+uint64_t now_ns(void);
 
 void json_string(FILE *out, const char *text);
 

@@ -1,0 +1,126 @@
+#include "command.h"
+#include "tool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char takes_value[] =
+    "-o -x -D -U -I -L -l -T -u -z -e -A -B -MF -MT -MQ -MJ -include -imacros -isystem -iquote "
+    "-idirafter -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib -include-pch "
+    "-Xlinker -Xassembler -Xpreprocessor -Xclang -mllvm -target -arch --param --sysroot -specs "
+    "-aux-info -dumpbase -dumpbase-ext -dumpdir -wrapper";
+static const char source_suffixes[] = ".c .i .cc .cp .cxx .cpp .CPP .c++ .C .ii";
+static const char *const side_files[] = {
+    "-save-temps", "--save-temps",     "-gsplit-dwarf",       "--coverage",  "-coverage",
+    "-fdump-",     "-ftest-coverage",  "-fstack-usage",       "-Wp,",        "-Wa,",
+    "-MJ",         "-aux-info",        "-fsave-optimization", "-fmodule",    "-fplugin",
+    "-specs",      "-fcallgraph-info", "-fauto-profile",      "-include-pch"};
+
+struct scan {
+    const char *output, *dependency_file, *language;
+    size_t inputs;
+    bool object, assembly, preprocess, dependencies, side_file;
+};
+
+static const char *suffix_of(const char *path)
+{
+    const char *dot = strrchr(basename(path), '.');
+    return dot ? dot : path + strlen(path);
+}
+
+static char *with_suffix(const char *path, const char *suffix)
+{
+    return format_text("%.*s%s", (int)(suffix_of(path) - path), path, suffix);
+}
+
+static void scan_option(struct scan *scan, const char *option, const char *value)
+{
+    if (starts_with(option, "-o"))
+        scan->output = value ? value : option + 2;
+    else if (starts_with(option, "-MF"))
+        scan->dependency_file = value ? value : option + 3;
+    else if (starts_with(option, "-x"))
+        scan->language = value ? value : option + 2;
+    scan->object |= strcmp(option, "-c") == 0;
+    scan->assembly |= strcmp(option, "-S") == 0;
+    scan->preprocess |= is_listed(option, "-E -M -MM -fsyntax-only -###");
+    scan->dependencies |= is_listed(option, "-MD -MMD");
+    if (starts_with(option, "-Wp,-D") || starts_with(option, "-Wp,-U"))
+        return;
+    for (size_t i = 0; i < sizeof side_files / sizeof *side_files; i++)
+        scan->side_file |= starts_with(option, side_files[i]);
+}
+
+static bool is_source(const struct scan *scan, const char *input)
+{
+    if (strcmp(input, "-") == 0)
+        return false;
+    if (strcmp(scan->language, "none") != 0)
+        return is_listed(scan->language, "c c++");
+    return is_listed(suffix_of(input), source_suffixes);
+}
+
+static void conclude(struct command *command, const struct scan *scan)
+{
+    command->kind = scan->inputs == 0                ? QUERY
+                    : scan->preprocess               ? PREPROCESS
+                    : scan->object || scan->assembly ? COMPILE
+                                                     : LINK;
+    bool single = command->kind == COMPILE && scan->inputs == 1 && command->sources.count == 1;
+    if (scan->output)
+        command->output = format_text("%s", scan->output);
+    else if (command->kind == LINK)
+        command->output = format_text("a.out");
+    else if (single)
+        command->output =
+            with_suffix(basename(command->sources.items[0]), scan->assembly ? ".s" : ".o");
+
+    if (scan->dependencies && scan->dependency_file)
+        command->dependency_file = format_text("%s", scan->dependency_file);
+    else if (scan->dependencies && command->output)
+        command->dependency_file = with_suffix(command->output, ".d");
+    command->cacheable = single && !scan->side_file && strcmp(command->output, "-") != 0 &&
+                         !starts_with(command->output, "/dev/");
+}
+
+struct command command_parse(char *const *arguments, size_t count)
+{
+    struct words all = {0};
+    for (size_t i = 0; i < count; i++)
+        words_add_expanded(&all, arguments[i]);
+
+    struct command command = {0};
+    struct scan scan = {.language = "none"};
+    for (size_t i = 0; i < all.count; i++) {
+        const char *word = all.items[i];
+        if (starts_with(word, MARKER)) {
+            words_add(&command.via, word + strlen(MARKER));
+            continue;
+        }
+        words_add(&command.arguments, word);
+        if (word[0] != '-' || word[1] == '\0') {
+            scan.inputs++;
+            if (is_source(&scan, word))
+                words_add(&command.sources, word);
+            continue;
+        }
+        const char *value = i + 1 < all.count && is_listed(word, takes_value) ? all.items[++i] : 0;
+        if (value)
+            words_add(&command.arguments, value);
+        if (starts_with(word, "-O"))
+            words_free(&command.via);
+        scan_option(&scan, word, value);
+    }
+    conclude(&command, &scan);
+    words_free(&all);
+    return command;
+}
+
+void command_free(struct command *command)
+{
+    words_free(&command->arguments);
+    words_free(&command->sources);
+    words_free(&command->via);
+    free(command->output);
+    free(command->dependency_file);
+}

@@ -1,0 +1,30 @@
+/* Understands a GCC or Clang command line. */
+#ifndef PEAK_COMMAND_H
+#define PEAK_COMMAND_H
+
+#include "words.h"
+
+/* Appended to a make variable as MARKER "CFLAGS", it shows which commands that variable reaches. */
+#define MARKER "-D_PEAK_VIA_"
+
+enum command_kind {
+    QUERY,      /* no input, as in `cc --version` */
+    PREPROCESS, /* -E, -M, -fsyntax-only */
+    COMPILE,    /* -c or -S */
+    LINK,       /* which may compile sources first */
+};
+
+struct command {
+    enum command_kind kind;
+    struct words arguments; /* response files expanded, markers removed */
+    struct words sources;   /* C and C++ inputs */
+    struct words via;       /* variables whose marker follows the last -O */
+    char *output;           /* NULL if there are several */
+    char *dependency_file;  /* written at the command's own request, or NULL */
+    bool cacheable;         /* one source in, and nothing but the object and dependencies out */
+};
+
+struct command command_parse(char *const *arguments, size_t count);
+void command_free(struct command *command);
+
+#endif

@@ -1,0 +1,19 @@
+/* The descendants of this process, which must be a subreaper so that orphans stay among them. */
+#ifndef PEAK_FAMILY_H
+#define PEAK_FAMILY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct census {
+    size_t processes;
+    uint64_t rss_kb; /* summed over the processes; pages of files count once, for the largest */
+};
+
+/* Stops counting once there are more than `limit` processes. */
+struct census family_census(size_t limit);
+
+/* Kills and reaps every descendant. */
+void family_end(void);
+
+#endif

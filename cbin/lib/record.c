@@ -1,0 +1,74 @@
+#include "record.h"
+#include "tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+char *path_in_tree(const char *tree, const char *path)
+{
+    const char *name = basename(path);
+    char *folder = format_text("%.*s.", (int)(name - path), path), *real = realpath(folder, NULL);
+    free(folder);
+    if (!real)
+        return format_text("%s", path);
+    char *whole = format_text("%s/%s", real, name);
+    free(real);
+    size_t length = strlen(tree);
+    if (starts_with(whole, tree) && whole[length] == '/')
+        memmove(whole, whole + length + 1, strlen(whole + length));
+    return whole;
+}
+
+static void print_text(FILE *out, const char *key, const char *text)
+{
+    if (!text || !*text)
+        return;
+    fprintf(out, ",\"%s\":", key);
+    json_string(out, text);
+}
+
+static void print_words(FILE *out, const char *key, const struct words *words)
+{
+    fprintf(out, ",\"%s\":", key);
+    words_print(out, words);
+}
+
+void record_append(const char *log, const char *tree, const struct record *record)
+{
+    char *line;
+    size_t size;
+    FILE *out = open_memstream(&line, &size);
+    if (!out)
+        die("out of memory");
+    fprintf(out, "{\"link\":%s,\"status\":%d,\"compile_ns\":%" PRIu64 ",\"cached\":%s%s",
+            record->command->kind == LINK ? "true" : "false", record->status, record->compile_ns,
+            record->cached ? "true" : "false", record->refused ? ",\"refused\":true" : "");
+    char *dir = path_in_tree(tree, ".");
+    print_text(out, "dir", dir);
+    free(dir);
+    print_text(out, "called", record->called);
+    print_text(out, "compiler", record->compiler);
+    print_text(out, "output", record->output);
+    print_text(out, "target", getenv("_PEAK_TARGET"));
+    print_text(out, "make_dir", getenv("_PEAK_MAKE_DIR"));
+    print_text(out, "seen", getenv("_PEAK_SEEN"));
+    print_text(out, "cc", getenv("_PEAK_CC"));
+    print_text(out, "cxx", getenv("_PEAK_CXX"));
+    print_words(out, "sources", &record->sources);
+    print_words(out, "arguments", &record->command->arguments);
+    print_words(out, "added", &record->added);
+    print_words(out, "via", &record->command->via);
+    fputs("}\n", out);
+    fclose(out);
+
+    /* One write to a file in append mode, so that parallel compiles do not mix their lines. */
+    int file = open(log, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    errno = file < 0 ? errno : ENOSPC;
+    if (file < 0 || write(file, line, size) != (ssize_t)size || close(file) != 0)
+        die("cannot write %s: %s", log, strerror(errno));
+    free(line);
+}

@@ -1,0 +1,24 @@
+/* The build log: a line of JSON for each compiler command, with paths relative to the tree. */
+#ifndef PEAK_RECORD_H
+#define PEAK_RECORD_H
+
+#include "command.h"
+
+#include <stdint.h>
+
+struct record {
+    const struct command *command;
+    const char *called, *compiler; /* as the Makefile names it, and where it is */
+    struct words sources, added;
+    const char *output;
+    uint64_t compile_ns;
+    int status;
+    bool cached, refused;
+};
+
+/* `path` with the links in its folder resolved: relative to `tree` if inside it, else absolute. */
+char *path_in_tree(const char *tree, const char *path);
+
+void record_append(const char *log, const char *tree, const struct record *record);
+
+#endif

@@ -1,0 +1,14 @@
+/* Counts program-counter samples by mapped file, and reports them by function. */
+#ifndef PEAK_SAMPLES_H
+#define PEAK_SAMPLES_H
+
+#include <stdint.h>
+#include <stdio.h>
+#include <sys/types.h>
+
+/* Notes every file that the stopped process runs code from, and counts `address` unless 0. */
+void samples_add(pid_t pid, uint64_t address);
+
+void samples_print(FILE *out);
+
+#endif

@@ -1,0 +1,239 @@
+#include "supervise.h"
+#include "digest.h"
+#include "family.h"
+#include "tool.h"
+#include "view.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { CENSUS_MS = 20, PIPE_BYTES = 1 << 20, MAX_STDERR_BYTES = 1 << 20 };
+
+/* Output goes through a pipe: some programs skip work for /dev/null, and a file can fill a disk. */
+struct stream {
+    int pipe[2];
+    FILE *file;
+    uint64_t bytes, limit, digest;
+};
+
+static void check(bool ok, const char *action)
+{
+    if (!ok) {
+        int error = errno;
+        family_end();
+        die("cannot %s: %s", action, strerror(error));
+    }
+}
+
+static struct stream stream_open(const char *path, uint64_t limit)
+{
+    struct stream stream = {.limit = limit, .digest = DIGEST_START};
+    check(pipe2(stream.pipe, O_CLOEXEC) == 0, "make a pipe");
+    check(fcntl(stream.pipe[0], F_SETFL, O_NONBLOCK) == 0, "set up a pipe");
+    fcntl(stream.pipe[0], F_SETPIPE_SZ, PIPE_BYTES); /* only saves context switches */
+    if (path && !(stream.file = fopen(path, "we")))
+        die("cannot write %s: %s", path, strerror(errno));
+    return stream;
+}
+
+/* Takes one block; false when there is none now. */
+static bool stream_read(struct stream *stream)
+{
+    static char block[PIPE_BYTES];
+    ssize_t got = stream->pipe[0] < 0 ? -1 : read(stream->pipe[0], block, sizeof block);
+    if (got == 0) {
+        close(stream->pipe[0]);
+        stream->pipe[0] = -1;
+    }
+    if (got <= 0)
+        return false;
+    size_t size = (size_t)got;
+    if (stream->file && stream->bytes < stream->limit) {
+        size_t kept = size < stream->limit - stream->bytes ? size : stream->limit - stream->bytes;
+        check(fwrite(block, 1, kept, stream->file) == kept, "save the output");
+    }
+    stream->bytes += size;
+    stream->digest = digest_bytes(stream->digest, block, size);
+    return true;
+}
+
+static void stream_close(struct stream *stream)
+{
+    while (stream_read(stream))
+        continue;
+    check(!stream->file || fclose(stream->file) == 0, "save the output");
+}
+
+static _Noreturn void become_command(const char *command, const struct stream streams[2])
+{
+    /* A new session is a new scheduling group: a fork bomb cannot starve the supervisor. */
+    setsid();
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (dup2(nothing, 0) >= 0 && dup2(streams[0].pipe[1], 1) >= 0 &&
+        dup2(streams[1].pipe[1], 2) >= 0)
+        execl("/bin/sh", "sh", "-c", command, (char *)NULL);
+    perror("peak-time: /bin/sh");
+    _exit(127);
+}
+
+/* Reaps what has ended; true once `shell` has. */
+static bool reap(int signals, pid_t shell, struct measurement *result)
+{
+    struct signalfd_siginfo info;
+    if (read(signals, &info, sizeof info) == sizeof info && info.ssi_signo != SIGCHLD) {
+        kill(-shell, SIGKILL);
+        family_end();
+        _exit(128 + (int)info.ssi_signo);
+    }
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        if (pid != shell)
+            continue;
+        result->outcome = WIFSIGNALED(status) ? SIGNALLED : EXITED;
+        result->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+        return true;
+    }
+    return false;
+}
+
+static bool over_limit(const struct job *job, struct measurement *result)
+{
+    struct census census = family_census(job->max_processes);
+    if (census.rss_kb > result->max_rss_kb)
+        result->max_rss_kb = census.rss_kb;
+    if (census.processes > job->max_processes)
+        result->outcome = TOO_MANY_PROCESSES;
+    else if (census.rss_kb > job->max_rss_kb)
+        result->outcome = OUT_OF_MEMORY;
+    else if (job->timeout_s > 0 && (double)result->wall_ns > job->timeout_s * 1e9)
+        result->outcome = TIMED_OUT;
+    else
+        return false;
+    result->status = 128 + SIGKILL;
+    return true;
+}
+
+static uint64_t to_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
+}
+
+static void take_position(const struct job *job)
+{
+    if (job->copy)
+        view_enter(job->copy, job->view);
+    if (job->dir && chdir(job->dir) != 0)
+        die("cannot enter %s: %s", job->dir, strerror(errno));
+    if (job->cpu >= 0) {
+        cpu_set_t set;
+        CPU_ZERO(&set);
+        CPU_SET(job->cpu, &set);
+        if (sched_setaffinity(0, sizeof set, &set) != 0)
+            die("cannot run on CPU %d: %s; choose one that is online", job->cpu, strerror(errno));
+    }
+}
+
+static struct measurement measure(const struct job *job, pid_t parent)
+{
+    setsid();
+    struct stream streams[2] = {stream_open(job->stdout_path, job->max_output_bytes),
+                                stream_open(job->stderr_path, MAX_STDERR_BYTES)};
+    take_position(job);
+
+    sigset_t watched;
+    sigemptyset(&watched);
+    sigaddset(&watched, SIGCHLD);
+    sigaddset(&watched, SIGTERM);
+    sigaddset(&watched, SIGINT);
+    sigaddset(&watched, SIGHUP);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &watched, NULL);
+    int signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
+    /* After the namespace is made, since a change of credentials clears the death signal. */
+    check(signals >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+              prctl(PR_SET_PDEATHSIG, SIGTERM) == 0,
+          "watch the command");
+    if (getppid() != parent)
+        _exit(128 + SIGTERM);
+
+    struct measurement result = {0};
+    uint64_t start_ns = now_ns(), census_ns = 0;
+    pid_t shell = fork();
+    check(shell >= 0, "start the command");
+    if (shell == 0)
+        become_command(job->command, streams);
+    close(streams[0].pipe[1]);
+    close(streams[1].pipe[1]);
+
+    for (;;) {
+        struct pollfd waiting[] = {
+            {signals, POLLIN, 0}, {streams[0].pipe[0], POLLIN, 0}, {streams[1].pipe[0], POLLIN, 0}};
+        poll(waiting, 3, CENSUS_MS);
+        result.wall_ns = now_ns() - start_ns;
+        if (waiting[0].revents && reap(signals, shell, &result))
+            break;
+        for (int i = 0; i < 2; i++)
+            if (waiting[i + 1].revents)
+                stream_read(&streams[i]);
+        if (result.wall_ns - census_ns >= CENSUS_MS * UINT64_C(1000000)) {
+            census_ns = result.wall_ns;
+            if (over_limit(job, &result))
+                break;
+        }
+    }
+    kill(-shell, SIGKILL);
+    family_end();
+    stream_close(&streams[0]);
+    stream_close(&streams[1]);
+
+    /* Orphans were reaped here too, so their time is included. */
+    struct rusage usage;
+    check(getrusage(RUSAGE_CHILDREN, &usage) == 0, "read the resource usage");
+    result.cpu_ns = to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
+    if ((uint64_t)usage.ru_maxrss > result.max_rss_kb)
+        result.max_rss_kb = (uint64_t)usage.ru_maxrss;
+    result.stdout_bytes = streams[0].bytes;
+    result.stdout_digest = streams[0].digest;
+    return result;
+}
+
+struct supervisor supervise_start(const struct job *job)
+{
+    int report[2];
+    pid_t parent = getpid(), pid;
+    fflush(stdout);
+    if (pipe2(report, O_CLOEXEC) != 0 || (pid = fork()) < 0)
+        die("cannot start a supervisor: %s", strerror(errno));
+    if (pid == 0) {
+        struct measurement result = measure(job, parent);
+        _exit(write(report[1], &result, sizeof result) == sizeof result ? 0 : 2);
+    }
+    close(report[1]);
+    return (struct supervisor){pid, report[0]};
+}
+
+struct measurement supervise_finish(struct supervisor supervisor)
+{
+    struct measurement result;
+    ssize_t got = read(supervisor.report, &result, sizeof result);
+    close(supervisor.report);
+    waitpid(supervisor.pid, NULL, 0);
+    if (got != sizeof result)
+        exit(2);
+    return result;
+}

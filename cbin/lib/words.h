@@ -1,0 +1,31 @@
+/* Lists of strings, and the two file formats in which compilers keep them. */
+#ifndef PEAK_WORDS_H
+#define PEAK_WORDS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+
+/* Owns its strings. Once there is an item, items[count] is NULL, as exec wants. */
+struct words {
+    char **items;
+    size_t count;
+};
+
+void words_add(struct words *words, const char *word);
+void words_add_all(struct words *words, const struct words *more);
+void words_free(struct words *words);
+void words_print(FILE *out, const struct words *words);
+
+/* Adds `word`, or for @FILE the arguments in that response file, by GCC's rules. */
+void words_add_expanded(struct words *words, const char *word);
+
+/* Adds the prerequisites of the first rule in `text`, a dependency file written by -MD. */
+void words_add_prerequisites(struct words *words, const char *text);
+
+bool starts_with(const char *text, const char *prefix);
+
+/* Whether `word` is one of the space-separated words of `list`. */
+bool is_listed(const char *word, const char *list);
+
+#endif

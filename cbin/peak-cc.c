@@ -1,0 +1,231 @@
+/* Stands in for the compiler in a variant's build: appends the variant's flags last, takes the
+ * object from the cache if it is there, and logs the command. */
+#include "cache.h"
+#include "digest.h"
+#include "family.h"
+#include "plan.h"
+#include "record.h"
+#include "shim.h"
+#include "tool.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STATUS_TIMED_OUT = 124 };
+
+static const char usage[] =
+    "usage: peak-cc --shims FOLDER\n"
+    "Fills FOLDER with links to this program, one for each compiler on PATH. Called through such\n"
+    "a link, it runs that compiler as these variables direct:\n"
+    "  _PEAK_SLOT    folder with the file `plan`, which has the flags to add; gets the file `log`\n"
+    "  _PEAK_TREE    the tree being built; output elsewhere is refused, TMPDIR and /tmp/* aside\n"
+    "  _PEAK_CACHE   folder of the object cache (none)\n"
+    "  _PEAK_COMPILE_S, _PEAK_LINK_S, _PEAK_DEADLINE_S (on the monotonic clock)\n"
+    "                when to stop the compiler and exit with status 124 (never)\n"
+    "  _PEAK_TARGET  the make target; without one, the command is a probe and is left alone\n";
+
+static const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static double seconds_allowed(enum command_kind kind)
+{
+    const char *limit = setting(kind == LINK ? "_PEAK_LINK_S" : "_PEAK_COMPILE_S");
+    const char *deadline = setting("_PEAK_DEADLINE_S");
+    return fmin(limit ? strtod(limit, NULL) : 1e9,
+                deadline ? strtod(deadline, NULL) - (double)now_ns() / 1e9 : 1e9);
+}
+
+/* A hang is ended here, not by killing make, which would take its jobserver tokens with it. */
+static int run(const struct words *line, double limit_s)
+{
+    sigset_t child_ended, before;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_ended, &before);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t pid = fork();
+    if (pid == 0) {
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        execv(line->items[0], line->items);
+    }
+    if (pid <= 0)
+        die("cannot run %s: %s", line->items[0], strerror(errno));
+    int status;
+    for (uint64_t start_ns = now_ns(); waitpid(pid, &status, WNOHANG) != pid;) {
+        if ((double)(now_ns() - start_ns) / 1e9 > limit_s) {
+            family_end();
+            fprintf(stderr, "peak-cc: stopped %s after %.0f s\n", line->items[0], limit_s);
+            return STATUS_TIMED_OUT;
+        }
+        sigtimedwait(&child_ended, NULL, &(struct timespec){.tv_nsec = 50000000});
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *inside = strstr(word, tree);
+        /* A macro's value ends up in the code, so there the tree's path matters. */
+        if (inside && !starts_with(word, "-D")) {
+            digest = digest_bytes(digest, word, (size_t)(inside - word));
+            word = inside + strlen(tree);
+        }
+        digest = digest_text(digest, word);
+    }
+    return digest;
+}
+
+/* Headers are not in the name: the entry itself lists them. */
+static char *entry_name(const char *cache, const char *tree, const struct record *record)
+{
+    static const char *const variables[] = {
+        "CPATH",         "C_INCLUDE_PATH",    "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX",
+        "COMPILER_PATH", "SOURCE_DATE_EPOCH", "_PEAK_MACHINE"};
+    struct stat compiler = {0};
+    stat(record->compiler, &compiler);
+    uint64_t key = digest_text(DIGEST_START, record->compiler);
+    key = digest_bytes(key, &compiler.st_size, sizeof compiler.st_size);
+    key = digest_bytes(key, &compiler.st_mtim, sizeof compiler.st_mtim);
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
+    key = digest_text(digest_text(key, record->sources.items[0]), record->output);
+    key = digest_words(digest_words(key, &record->command->arguments, tree), &record->added, tree);
+    digest_file(&key, record->command->sources.items[0]);
+    return format_text("%s/" DIGEST_FORMAT, cache, key);
+}
+
+static void compile(struct record *record, struct words *line, const char *tree)
+{
+    const struct command *command = record->command;
+    const char *cache = command->cacheable ? setting("_PEAK_CACHE") : NULL;
+    char *entry = cache ? entry_name(cache, tree, record) : NULL, *listing = NULL;
+    cache_tree = tree;
+    record->cached = entry && cache_fetch(entry, command, &record->compile_ns);
+    if (!record->cached) {
+        if (entry && !command->dependency_file) {
+            listing = format_text("%s.%d.inputs", entry, getpid());
+            words_add(line, "-MD");
+            words_add(line, "-MF");
+            words_add(line, listing);
+        }
+        uint64_t start_ns = now_ns();
+        record->status = run(line, seconds_allowed(command->kind));
+        record->compile_ns = now_ns() - start_ns;
+        if (entry && record->status == 0)
+            cache_store(entry, command, listing ? listing : command->dependency_file,
+                        record->compile_ns);
+        if (listing)
+            unlink(listing);
+    }
+    free(listing);
+    free(entry);
+}
+
+/* Whether `output`, which is outside the tree, is a scratch file and so nothing of the user's. */
+static bool is_scratch(const char *output)
+{
+    const char *folder = setting("TMPDIR");
+    return starts_with(output, "/dev/") || (folder && starts_with(output, folder)) ||
+           (starts_with(output, "/tmp/") && !strchr(output + strlen("/tmp/"), '/'));
+}
+
+static int wrap(struct record record, char **arguments, const char *slot, const char *tree)
+{
+    const struct command *command = record.command;
+    for (size_t i = 0; i < command->sources.count; i++) {
+        char *source = path_in_tree(tree, command->sources.items[i]);
+        words_add(&record.sources, source);
+        free(source);
+    }
+    char *output = command->output ? path_in_tree(tree, command->output) : NULL;
+    char *plan_path = format_text("%s/plan", slot), *log = format_text("%s/log", slot);
+    struct plan plan = plan_read(plan_path);
+    struct words line = {0};
+    record.output = output;
+
+    plan_add(&plan, "all", &record.added);
+    if (record.sources.count == 1) {
+        char *key = format_text("source %s", record.sources.items[0]);
+        plan_add(&plan, key, &record.added);
+        free(key);
+    }
+    words_add(&line, record.compiler);
+    if (command->kind == LINK)
+        plan_add(&plan, "link", &line);
+    /* Symbols let the profile name the hot files, and do not change what is loaded. */
+    bool keep_symbols = command->kind == LINK && setting("_PEAK_KEEP_SYMBOLS");
+    for (; *arguments; arguments++)
+        if (!starts_with(*arguments, MARKER) &&
+            !(keep_symbols && is_listed(*arguments, "-s -Wl,-s -Wl,--strip-all")))
+            words_add(&line, *arguments);
+    words_add_all(&line, &record.added);
+
+    record.refused = output && output[0] == '/' && !is_scratch(output);
+    if (record.refused)
+        record.status = 1;
+    else
+        compile(&record, &line, tree);
+    if (command->kind != PREPROCESS || record.refused)
+        record_append(log, tree, &record);
+
+    words_free(&line);
+    words_free(&record.sources);
+    words_free(&record.added);
+    free(plan.bytes);
+    free(plan_path);
+    free(log);
+    free(output);
+    return record.status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = basename(argv[0]);
+    if (strcmp(name, "peak-cc") == 0) {
+        offer_help(argc, argv, usage);
+        if (argc != 3 || strcmp(argv[1], "--shims") != 0)
+            die("expected --shims FOLDER; see --help");
+        shim_fill(argv[2]);
+        return 0;
+    }
+    /* A launcher would serve or fetch an object without the variant's flags, so it is skipped. */
+    if (is_listed(name, LAUNCHERS) && argc > 1 && argv[1][0] != '-') {
+        execvp(argv[1], argv + 1);
+        die("cannot run %s: %s", argv[1], strerror(errno));
+    }
+
+    char *found = shim_step_aside(name);
+    bool by_path = strchr(argv[0], '/') && !shim_is_self(argv[0]);
+    char *compiler = by_path ? argv[0] : found;
+    if (!compiler)
+        die("%s is not on PATH; install it, or set CC", name);
+    const char *slot = setting("_PEAK_SLOT"), *tree = setting("_PEAK_TREE");
+    bool nested = setting("_PEAK_INSIDE");
+    setenv("_PEAK_INSIDE", "1", 1);
+
+    struct command command = command_parse(argv + 1, (size_t)argc - 1);
+    bool probe = !setting("_PEAK_TARGET") || command.kind == QUERY ||
+                 (command.output && strcmp(command.output, "/dev/null") == 0);
+    if (!slot || !tree || nested || probe) {
+        argv[0] = compiler;
+        execv(compiler, argv);
+        die("cannot run %s: %s", compiler, strerror(errno));
+    }
+    struct record record = {
+        .command = &command, .called = by_path ? argv[0] : name, .compiler = compiler};
+    int status = wrap(record, argv + 1, slot, tree);
+    command_free(&command);
+    free(found);
+    return status;
+}

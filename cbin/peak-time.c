@@ -1,0 +1,153 @@
+/* Times shell commands, one after another or side by side on one core.
+ * On a shared core the kernel alternates the commands every few milliseconds, so both meet the
+ * same disturbances, and the ratio of their CPU times is far steadier than that of solo runs. */
+#include "digest.h"
+#include "supervise.h"
+#include "tool.h"
+
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_COMMANDS = 256 };
+
+static const char usage[] =
+    "usage: peak-time [OPTION]... [COMMAND]...\n"
+    "Times shell commands: the arguments, or else one a line from standard input.\n"
+    "A run covers the whole process tree and ends when its shell exits; survivors are killed.\n"
+    "Prints a JSON list with an object for each run: command and run (from 0), wall_ns, cpu_ns,\n"
+    "max_rss_kb, status (128+n for signal n), stdout_bytes, stdout_digest, and outcome: exited,\n"
+    "signalled, timed_out, out_of_memory or too_many_processes.\n"
+    "\n"
+    "  --runs N            run every command N times, reversing the order each time (1)\n"
+    "  --shared            run the commands at once on one core; compare their cpu_ns\n"
+    "These apply to the commands that follow them:\n"
+    "  --timeout SECONDS   stop a run after this long (never)\n"
+    "  --max-memory MB     stop a run that holds more (three quarters of the machine's)\n"
+    "  --max-processes N   stop a run that has more at once (1000)\n"
+    "  --cpu N             run on this core\n"
+    "  --dir FOLDER        run in this folder\n"
+    "  --stdout FILE       save the output; --stderr FILE likewise, up to 1 MB\n"
+    "  --max-output BYTES  save no more of stdout than this (all); the digest covers all\n"
+    "  --copy FOLDER --view FILE\n"
+    "                      show FOLDER in place of the project that FILE describes\n";
+
+static struct job jobs[MAX_COMMANDS];
+static size_t job_count;
+
+static void add_job(struct job job, const char *command)
+{
+    if (job_count == MAX_COMMANDS)
+        die("more than %d commands; time them in several calls", MAX_COMMANDS);
+    if (job.copy && !job.view)
+        die("--copy needs --view");
+    job.command = command;
+    jobs[job_count++] = job;
+}
+
+static void read_jobs(struct job job)
+{
+    char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, stdin) > 0;) {
+        line[strcspn(line, "\r\n")] = '\0';
+        const char *command = strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? line + 3 : line;
+        command += strspn(command, " \t");
+        if (*command && *command != '#')
+            add_job(job, format_text("%s", command));
+    }
+    free(line);
+}
+
+static void set_option(struct job *job, const char *name, const char *value)
+{
+    if (strcmp(name, "--timeout") == 0)
+        job->timeout_s = option_number(name, value, 0.001, 1e9);
+    else if (strcmp(name, "--max-memory") == 0)
+        job->max_rss_kb = (uint64_t)(option_number(name, value, 1, 1e9) * 1024);
+    else if (strcmp(name, "--max-processes") == 0)
+        job->max_processes = (uint64_t)option_number(name, value, 1, 1e7);
+    else if (strcmp(name, "--max-output") == 0)
+        job->max_output_bytes = (uint64_t)option_number(name, value, 0, 1e18);
+    else if (strcmp(name, "--cpu") == 0)
+        job->cpu = (int)option_number(name, value, 0, CPU_SETSIZE - 1);
+    else if (strcmp(name, "--dir") == 0)
+        job->dir = value;
+    else if (strcmp(name, "--stdout") == 0)
+        job->stdout_path = value;
+    else if (strcmp(name, "--stderr") == 0)
+        job->stderr_path = value;
+    else if (strcmp(name, "--copy") == 0)
+        job->copy = value;
+    else if (strcmp(name, "--view") == 0)
+        job->view = value;
+    else
+        die("unknown option %s; see --help", name);
+}
+
+static void print_run(size_t command, size_t run, const struct measurement *m)
+{
+    static const char *const outcomes[] = {"exited", "signalled", "timed_out", "out_of_memory",
+                                           "too_many_processes"};
+    printf("%s{\"command\":%zu,\"run\":%zu,\"wall_ns\":%" PRIu64 ",\"cpu_ns\":%" PRIu64
+           ",\"max_rss_kb\":%" PRIu64 ",\"status\":%d,\"outcome\":\"%s\",\"stdout_bytes\":%" PRIu64
+           ",\"stdout_digest\":\"" DIGEST_FORMAT "\"}",
+           command || run ? ",\n" : "[", command, run, m->wall_ns, m->cpu_ns, m->max_rss_kb,
+           m->status, outcomes[m->outcome], m->stdout_bytes, m->stdout_digest);
+}
+
+/* The side that starts second looks up to 1% faster, hence the reversal. */
+static void time_round(size_t run, bool shared)
+{
+    struct supervisor running[MAX_COMMANDS];
+    struct measurement results[MAX_COMMANDS];
+    size_t count = job_count;
+    for (size_t turn = 0; turn < count; turn++) {
+        size_t i = run % 2 ? count - 1 - turn : turn;
+        running[i] = supervise_start(&jobs[i]);
+        if (!shared)
+            results[i] = supervise_finish(running[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (shared)
+            results[i] = supervise_finish(running[i]);
+        print_run(i, run, &results[i]);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    offer_help(argc, argv, usage);
+    uint64_t machine_kb = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)(getpagesize() / 1024);
+    struct job job = {.cpu = -1,
+                      .max_output_bytes = UINT64_MAX,
+                      .max_rss_kb = machine_kb / 4 * 3,
+                      .max_processes = 1000};
+    size_t runs = 1;
+    bool shared = false;
+    for (int i = 1; i < argc; i++) {
+        const char *word = argv[i];
+        if (strncmp(word, "--", 2) != 0)
+            add_job(job, word);
+        else if (strcmp(word, "--shared") == 0)
+            shared = true;
+        else if (++i == argc)
+            die("%s is unknown or lacks its value; see --help", word);
+        else if (strcmp(word, "--runs") == 0)
+            runs = (size_t)option_number(word, argv[i], 1, 1e6);
+        else
+            set_option(&job, word, argv[i]);
+    }
+    if (job_count == 0)
+        read_jobs(job);
+    if (job_count == 0)
+        die("no command to time; give one as an argument or on standard input");
+
+    int core = jobs[0].cpu >= 0 ? jobs[0].cpu : sched_getcpu();
+    for (size_t i = 0; shared && i < job_count; i++)
+        jobs[i].cpu = core;
+    for (size_t run = 0; run < runs; run++)
+        time_round(run, shared);
+    puts("]");
+    return finish_output();
+}
