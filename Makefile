@@ -31,6 +31,9 @@ $(BUILD)/bin/intercept.so: cbin/intercept.c $(headers)
 	@mkdir -p $(@D)
 	$(CC) $(required_flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC $< -o $@
 
+# Rules for the optional parts, each beside its sources.
+include $(wildcard cbin/*/rules.mk packaging/rules.mk)
+
 test: all
 	tests/run
 

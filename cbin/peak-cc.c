@@ -29,6 +29,7 @@ static const char usage[] =
     "  _PEAK_CACHE   folder of the object cache (none)\n"
     "  _PEAK_COMPILE_S, _PEAK_LINK_S, _PEAK_DEADLINE_S (on the monotonic clock)\n"
     "                when to stop the compiler and exit with status 124 (never)\n"
+    "  _PEAK_LAUNCHER  absolute path of a program that runs each single compile (none)\n"
     "  _PEAK_TARGET  the make target; without one, the command is a probe and is left alone\n";
 
 static const char *setting(const char *name)
@@ -132,6 +133,12 @@ static void compile(struct record *record, struct words *line, const char *tree)
     free(entry);
 }
 
+static int replace_object(const char *from, const char *to)
+{
+    char *copy[] = {"/bin/cp", "--", (char *)from, (char *)to, NULL};
+    return run(&(struct words){copy, 4}, seconds_allowed(COMPILE));
+}
+
 /* Whether `output`, which is outside the tree, is a scratch file and so nothing of the user's. */
 static bool is_scratch(const char *output)
 {
@@ -151,7 +158,7 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     char *output = command->output ? path_in_tree(tree, command->output) : NULL;
     char *plan_path = format_text("%s/plan", slot), *log = format_text("%s/log", slot);
     struct plan plan = plan_read(plan_path);
-    struct words line = {0};
+    struct words line = {0}, stand_in = {0};
     record.output = output;
 
     plan_add(&plan, "all", &record.added);
@@ -159,7 +166,12 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
         char *key = format_text("source %s", record.sources.items[0]);
         plan_add(&plan, key, &record.added);
         free(key);
+        key = format_text("object %s", record.sources.items[0]);
+        plan_add(&plan, key, &stand_in);
+        free(key);
     }
+    if (command->cacheable && setting("_PEAK_LAUNCHER"))
+        words_add(&line, setting("_PEAK_LAUNCHER"));
     words_add(&line, record.compiler);
     if (command->kind == LINK)
         plan_add(&plan, "link", &line);
@@ -176,10 +188,13 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
         record.status = 1;
     else
         compile(&record, &line, tree);
+    if (record.status == 0 && stand_in.count > 0 && command->kind == COMPILE)
+        record.status = replace_object(stand_in.items[0], command->output);
     if (command->kind != PREPROCESS || record.refused)
         record_append(log, tree, &record);
 
     words_free(&line);
+    words_free(&stand_in);
     words_free(&record.sources);
     words_free(&record.added);
     free(plan.bytes);

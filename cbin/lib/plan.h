@@ -1,6 +1,10 @@
 /* The words that one build adds to compiler commands.
  * A plan file is a series of NUL-terminated strings. Each entry is a key, its words, and an empty
- * string. Keys: "all", "link" (put first on links), and "source " followed by a source's path. */
+ * string. Keys:
+ *   all          added to every command
+ *   link         put first on links
+ *   source PATH  added when that source is compiled alone
+ *   object PATH  a file that then replaces the object */
 #ifndef PEAK_PLAN_H
 #define PEAK_PLAN_H
 

@@ -1,0 +1,75 @@
+-- Tells the user how the run is going, on stderr: one live line on a terminal, plain lines elsewhere.
+local process = require("peak.process")
+local text = require("peak.text")
+local uv = require("luv")
+
+local progress = {}
+
+local PLAIN_INTERVAL_S = 20
+
+---@class peak.Status
+---@field phase string?
+---@field variants integer
+---@field best number? log ratio to the baseline, as the search sees it
+---@field deadline number?
+local status = { variants = 0 }
+local live = uv.guess_handle(2) == "tty" and os.getenv("TERM") ~= "dumb"
+local timer, shown_at = nil, 0
+
+local function show()
+  local line = ("peak: %s, %d variants, best %s, %s left"):format(
+    status.phase,
+    status.variants,
+    status.best and text.gain(status.best) or "none yet",
+    text.duration(status.deadline - process.now())
+  )
+  io.stderr:write(live and "\r\27[K" .. line:sub(1, 79) or line .. "\n")
+  shown_at = process.now()
+end
+
+---@param format string
+---@param ... any
+function progress.say(format, ...)
+  io.stderr:write(live and "\r\27[K" or "", "peak: ", format:format(...), "\n")
+end
+
+---@param deadline number
+function progress.start(deadline)
+  status.deadline, timer = deadline, uv.new_timer()
+  timer:start(500, 500, function()
+    if status.phase and (live or process.now() - shown_at >= PLAIN_INTERVAL_S) then
+      show()
+    end
+  end)
+end
+
+---@param name string
+function progress.phase(name)
+  status.phase = name
+  if timer then
+    show()
+  end
+end
+
+---@param variants integer
+function progress.tried(variants)
+  status.variants = variants
+end
+
+---@param log_ratio number
+function progress.best(log_ratio)
+  status.best = log_ratio
+  if timer and process.now() - shown_at >= 1 then
+    show()
+  end
+end
+
+function progress.finish()
+  if timer then
+    timer:close()
+    timer = nil
+    io.stderr:write(live and "\r\27[K" or "")
+  end
+end
+
+return progress

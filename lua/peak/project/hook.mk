@@ -1,0 +1,15 @@
+# Read first by every make in a variant's build, through MAKEFILES. It tells peak-cc which target
+# each compiler command is for, and marks the variables that could carry flags to it.
+MAKEFILE_LIST := $(filter-out $(lastword $(MAKEFILE_LIST)),$(MAKEFILE_LIST))
+override _PEAK_TARGET = $@
+override _PEAK_MAKE_DIR = $(CURDIR)
+export _PEAK_TARGET _PEAK_MAKE_DIR
+
+$(foreach carrier,$(_PEAK_CARRIERS),$(eval %: private override $(carrier) += -D_PEAK_VIA_$(carrier)))
+
+ifdef _PEAK_OBSERVING
+override _PEAK_SEEN = $(foreach _peak_v,$(_PEAK_CARRIERS),$(if $(filter -O%,$($(_peak_v))),$(_peak_v)))
+override _PEAK_CC = $(CC)
+override _PEAK_CXX = $(CXX)
+export _PEAK_SEEN _PEAK_CC _PEAK_CXX
+endif

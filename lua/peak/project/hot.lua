@@ -1,0 +1,203 @@
+-- Profiles the workloads, to prove that they run the code just built and to find the hot files.
+local files = require("peak.files")
+local json = require("dkjson")
+local progress = require("peak.progress")
+local stop = require("peak.stop")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+local tools = require("peak.tools")
+
+local hot = {}
+
+---Files are hot until they cover this much of the project's samples; one under LEAST_SHARE never is.
+local COVERAGE, LEAST_SHARE = 0.95, 0.015
+
+---@class peak.HotFile: peak.Source
+---@field share number of the training time
+
+---@class peak.HotFunction
+---@field name string
+---@field file string?
+---@field share number
+
+---@class peak.Heat
+---@field used string[] the products that some workload loads
+---@field files peak.HotFile[] hottest first; empty if the profile cannot tell
+---@field functions peak.HotFunction[] hottest first
+---@field own_share number of the training time spent in the products
+
+---@param arena peak.Arena
+---@param workload peak.Workload
+---@param deadline number
+---@return table? # what peak-profile wrote, with `product` set on the project's own modules
+local function profile(arena, workload, deadline)
+  local work = arena.trees.work
+  local tick_ms = math.max(0.25, arena.expected[workload.name].wall_s * 1000 / 4000)
+  local out = work .. "/tmp/profile.json"
+  os.remove(out)
+  local command = text.join({ work .. "/tmp/peak-profile", out, workload.command, tostring(tick_ms) })
+  local run = arena:run({ false }, workload, { command = command, deadline = deadline, unchecked = true })[1]
+  local result = json.decode(files.read(out) or "")
+  for _, module in ipairs(result and result.modules or {}) do
+    local name = files.within(module.path, run.tree.seen)
+    module.product = tablex.find(arena.store.products, name) and name or nil
+  end
+  return result
+end
+
+---@param name string
+---@return string?
+local function library_stem(name)
+  return name:match("([^/]+)%.so[.%d]*$")
+end
+
+---@param workload peak.Workload
+---@param result table
+---@param products string[]
+local function refuse_foreign_library(workload, result, products)
+  local unloaded = {}
+  for _, product in ipairs(products) do
+    unloaded[library_stem(product) or ""] = product
+  end
+  for _, module in ipairs(result.modules) do
+    unloaded[module.product and library_stem(module.product) or ""] = nil
+  end
+  for _, module in ipairs(result.modules) do
+    local own = unloaded[library_stem(module.path)]
+    if own and module.samples > 0.05 * result.samples then
+      stop.because(
+        "%s does not run the code just built: it loads %s in place of %s. "
+          .. "Put LD_LIBRARY_PATH=%s in front of the command, or link with an $ORIGIN run path.",
+        workload.name,
+        module.path,
+        own,
+        files.parent(own)
+      )
+    end
+  end
+end
+
+---The test for when tracing is not allowed, or the workload runs a copy of the program.
+---@param arena peak.Arena
+---@param workload peak.Workload
+---@param deadline number
+local function need_products(arena, workload, deadline)
+  local run = arena:run({ false }, workload, { deadline = deadline, without_products = true })[1]
+  if run.status == "ok" then
+    stop.because(
+      "%s does not run the code just built: it gives the same output without %s. "
+        .. "Name the program by a relative path, such as ./%s, or check PEAK_GOAL.",
+      workload.name,
+      table.concat(arena.store.products, ", ", 1, math.min(3, #arena.store.products)),
+      arena.store.products[1]
+    )
+  end
+end
+
+---Finds each function's source by name and size, since two files may have statics of one name.
+---@param project peak.Project
+---@return table<string, string[]> by_function source keys
+---@return table<string, string[]> by_output those compiled straight into a linked file
+local function index_sources(project)
+  local objects, sources_of, by_function, by_output = {}, {}, {}, {}
+  for _, step in ipairs(project.steps) do
+    if step.output and step.link then
+      by_output[step.output] = step.sources
+    elseif step.output then
+      objects[#objects + 1], sources_of[step.output] = step.output, step.sources
+    end
+  end
+  for _, object in ipairs(tools.code(project.base.root, objects, "--functions")) do
+    for _, defined in ipairs(object.functions or {}) do
+      local key = defined.name .. " " .. defined.size
+      by_function[key] = by_function[key] or {}
+      local source = sources_of[object.path][1]
+      by_function[key][#by_function[key] + 1] = not tablex.find(by_function[key], source) and source or nil
+    end
+  end
+  return by_function, by_output
+end
+
+---@param a {share: number, name: string?, path: string?}
+---@param b {share: number, name: string?, path: string?}
+---@return boolean
+local function hotter(a, b)
+  return a.share > b.share or (a.share == b.share and (a.name or a.path) < (b.name or b.path))
+end
+
+---@param project peak.Project
+---@param profiles table[]
+---@param heat peak.Heat
+local function attribute(project, profiles, heat)
+  local by_function, by_output = index_sources(project)
+  local shares, functions, placed, sources = {}, {}, 0, {}
+  for _, source in ipairs(project.sources) do
+    sources[source.key] = source
+  end
+  for _, result in ipairs(profiles) do
+    local unit = 1 / math.max(1, result.samples) / #profiles
+    for _, module in ipairs(result.modules) do
+      heat.own_share = heat.own_share + (module.product and module.samples * unit or 0)
+      for _, sampled in ipairs(module.product and module.functions or {}) do
+        local keys = by_function[sampled.name .. " " .. sampled.size] or by_output[module.product] or {}
+        local share, file = sampled.samples * unit, #keys == 1 and sources[keys[1]].path or nil
+        for _, key in ipairs(keys) do
+          shares[key], placed = (shares[key] or 0) + share / #keys, placed + share / #keys
+        end
+        local label = sampled.name .. " " .. (file or "")
+        functions[label] = functions[label] or { name = sampled.name, file = file, share = 0 }
+        functions[label].share = functions[label].share + share
+      end
+    end
+  end
+  heat.functions = tablex.values(functions)
+  table.sort(heat.functions, hotter)
+  heat.functions = tablex.sub(heat.functions, 1, 30)
+
+  local ranked, covered = {}, 0
+  for key, share in pairs(placed >= 0.8 * heat.own_share and shares or {}) do
+    ranked[#ranked + 1] = tablex.merge(sources[key], { share = share }, true)
+  end
+  table.sort(ranked, hotter)
+  for _, file in ipairs(ranked) do
+    if covered < COVERAGE * placed and file.share >= LEAST_SHARE * placed then
+      heat.files[#heat.files + 1], covered = file, covered + file.share
+    end
+  end
+  heat.files = covered >= 0.7 * placed and heat.files or {}
+end
+
+---@param project peak.Project
+---@param arena peak.Arena
+---@param workloads peak.Workload[]
+---@param deadline number
+---@return peak.Heat
+function hot.find(project, arena, workloads, deadline)
+  local heat, used, profiles, blind = { files = {}, functions = {}, own_share = 0 }, {}, {}, false
+  for _, workload in ipairs(workloads) do
+    local result, loads_product = profile(arena, workload, deadline), false
+    for _, module in ipairs(result and result.modules or {}) do
+      if module.product then
+        used[module.product], loads_product = true, true
+      end
+    end
+    if result then
+      refuse_foreign_library(workload, result, project.products)
+    end
+    if not loads_product then
+      need_products(arena, workload, deadline)
+      blind = true
+    end
+    profiles[#profiles + 1] = not workload.reference and result or nil
+  end
+  heat.used = blind and project.products or text.keys(used)
+  if blind then
+    progress.say("the workload could not be profiled, so every file counts as hot")
+    heat.own_share = 1
+  else
+    attribute(project, profiles, heat)
+  end
+  return heat
+end
+
+return hot

@@ -1,0 +1,250 @@
+-- Builds a copy of the project with its own flags, and learns from that build what is compiled,
+-- how, and into what.
+local files = require("peak.files")
+local make = require("peak.project.make")
+local path = require("pl.path")
+local progress = require("peak.progress")
+local stop = require("peak.stop")
+local survey = require("peak.project.survey")
+local text = require("peak.text")
+local trees = require("peak.project.trees")
+local uv = require("luv")
+
+local observe = {}
+
+---Variables that a fragment may append to, best first. The last two are CMake's.
+observe.CARRIERS = { "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "C_FLAGS", "CXX_FLAGS" }
+
+---@class peak.Source
+---@field path string relative to the project's folder; the name used in candidates
+---@field key string as peak-cc names it
+---@field compile_s number
+---@field alone boolean always the only source of its command, so it can have flags of its own
+
+---@class peak.Project
+---@field trees peak.Trees
+---@field make peak.Make
+---@field base peak.Tree built with the project's own flags, and never changed afterwards
+---@field steps peak.Step[]
+---@field sources peak.Source[]
+---@field built table<string, string|true> files that the build wrote, with their kind if compiled
+---@field products string[] the programs and shared libraries among them
+---@field build_s number wall time of a whole build without the cache
+---@field compile_s number the compilers' share of it, summed
+---@field serial boolean the Makefile is not safe under -j
+---@field keeps_compiled boolean it needs compiled files that it cannot make
+---@field reads_fragment boolean it includes the fragment
+
+---The folder that holds all that the build writes, judging by a dry run.
+---@param maker peak.Make
+---@param tree peak.Tree
+---@param deadline number
+---@return string
+local function reach_of(maker, tree, deadline)
+  maker:run({ { tree = tree, arguments = { "-n", "-k", "-w" }, serial = true, timeout_s = 20 } }, deadline)
+  local reach, dirs = maker.trees.root, { tree.dir }
+  ---@param name string
+  local function cover(name)
+    local place = path.abspath(name, dirs[#dirs])
+    place = files.within(place, maker.trees.work .. "/trees/" .. tree.name)
+        and place:sub(#tree.root - #maker.trees.root + 1)
+      or place
+    while not files.within(place, reach) and reach ~= "/" do
+      reach = files.parent(reach)
+    end
+  end
+  for line in io.lines(tree.scratch .. "/output") do
+    local entered = line:match("^%S*make%S*: Entering directory '(.*)'$")
+    if entered then
+      cover(entered)
+      dirs[#dirs + 1] = entered
+    elseif line:match("^%S*make%S*: Leaving directory") then
+      dirs[math.max(2, #dirs)] = nil
+    elseif not line:match("%f[%w]cd ") then
+      for name in line:gmatch("%-o%s*(%.%./[^%s;'\"]+)") do
+        cover(name)
+      end
+      for name in line:gmatch("%s(%.%./[^%s;'\"]+%.o)%f[%s\0]") do
+        cover(name)
+      end
+    end
+  end
+  return reach
+end
+
+---@param settings peak.Settings
+---@param call peak.Invocation
+---@param work string
+---@param deadline number
+---@return peak.Make
+local function copy_project(settings, call, work, deadline)
+  local root = settings.root and (uv.fs_realpath(settings.root) or settings.root) or uv.cwd()
+  for _ = 1, 2 do
+    local copies = trees.open(settings, work, root)
+    local maker = make.new(call, copies, settings.goal)
+    -- The stand-in reports that it was included, and keeps the old flags out of every variant.
+    local fragment = copies:file(copies.snapshot, settings.fragment)
+    if files.within(fragment, copies.snapshot.root) then
+      files.make_folder(files.parent(fragment))
+      files.write(fragment, "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
+    end
+    local outward = not settings.root and copies:makefile_with("%.%.[/%s]")
+    local reach = outward and reach_of(maker, copies:clone(copies.snapshot, "base"), deadline) or root
+    if reach == root then
+      return maker
+    elseif reach == "/" or reach == "/tmp" or reach == os.getenv("HOME") then
+      break
+    end
+    progress.say("the build reaches outside this folder, so variants are copies of %s", reach)
+    root = reach
+  end
+  stop.because(
+    "the build writes outside %s, so a copy would write into the original tree. "
+      .. "Set PEAK_ROOT to the folder that holds all that it builds.",
+    root
+  )
+  error("unreachable")
+end
+
+---@param outcome peak.BuildOutcome
+---@param root string
+local function refuse_outward(outcome, root)
+  for _, step in ipairs(outcome.steps) do
+    if step.refused then
+      stop.because(
+        "the build writes %s, outside %s, so a copy would write into the original tree. "
+          .. "Build into the project's folder, or set PEAK_ROOT to a folder that holds both.",
+        step.output,
+        root
+      )
+    end
+  end
+end
+
+---Tries the quickest way first, then allows for a Makefile that is not safe under -j, then for one
+---that needs prebuilt files or chokes on the markers.
+---@param project peak.Project
+---@param deadline number
+---@return peak.BuildOutcome
+local function first_build(project, deadline)
+  local maker, outcome = project.make, nil
+  for attempt = 1, 4 do
+    project.serial, project.keeps_compiled = attempt > 1, attempt > 2
+    maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(observe.CARRIERS, " ") or nil
+    project.base = project.trees:clone(project.trees.snapshot, "base")
+    if project.keeps_compiled then
+      project.trees:add_compiled(project.base)
+    end
+    local env = { _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }
+    outcome = maker:run({ { tree = project.base, plan = {}, env = env, serial = project.serial } }, deadline)[1]
+    refuse_outward(outcome, project.trees.root)
+    if outcome.ok then
+      return outcome
+    elseif outcome.late then
+      stop.because("the budget ran out during the first build, too small to confirm anything. Raise PEAK_BUDGET.")
+    end
+  end
+  stop.because(
+    "the baseline does not build:\n%s\nMake `%s` work first, or set PEAK_GOAL to the goals that build the program.",
+    text.tail(assert(outcome).log),
+    maker:command_line(project.base)
+  )
+  error("unreachable")
+end
+
+---@param project peak.Project
+local function list_built(project)
+  local snapshot = project.trees.snapshot.root
+  files.walk(project.base.root, function(name, stat)
+    local before = uv.fs_lstat(snapshot .. "/" .. name)
+    local prebuilt = stat.mtime.sec == 86400
+    if stat.type == "file" and not prebuilt and (not before or files.mtime(before) ~= files.mtime(stat)) then
+      project.built[name] = survey.compiled_kind(project.base.root .. "/" .. name) or true
+      project.products[#project.products + 1] = project.built[name] == "program" and name or nil
+    end
+  end)
+end
+
+---A configure test leaves neither its source nor its output behind.
+---@param step peak.Step
+---@param root string
+---@return boolean
+local function is_real(step, root)
+  local sources_remain = true
+  for _, source in ipairs(step.sources) do
+    sources_remain = sources_remain and files.kind(path.abspath(source, root)) ~= nil
+  end
+  local scratch = step.output and step.output:sub(1, 1) == "/"
+  return step.status == 0
+    and not scratch
+    and (sources_remain or files.kind(root .. "/" .. (step.output or "/")) == "file")
+end
+
+---@param project peak.Project
+---@param steps peak.Step[]
+local function list_sources(project, steps)
+  local by_key, root = {}, project.trees.root
+  for _, step in ipairs(steps) do
+    if is_real(step, project.base.root) and (step.link or #step.sources > 0) then
+      step.make_dir = files.within(step.make_dir, project.base.seen) or step.make_dir
+      project.steps[#project.steps + 1] = step
+      project.compile_s = project.compile_s + step.compile_ns / 1e9
+      for _, key in ipairs(step.sources) do
+        local name = path.relpath(path.abspath(key, root), uv.cwd())
+        by_key[key] = by_key[key]
+          or { key = key, path = name, compile_s = 0, alone = name:match("^[%w_./+-]+$") ~= nil }
+        by_key[key].compile_s = by_key[key].compile_s + step.compile_ns / 1e9 / #step.sources
+        by_key[key].alone = by_key[key].alone and #step.sources == 1
+      end
+    end
+  end
+  for i, key in ipairs(text.keys(by_key)) do
+    project.sources[i] = by_key[key]
+  end
+  -- Parallel builds log in any order, and a fragment must not depend on it.
+  table.sort(project.steps, function(a, b)
+    return (a.output or "") .. "\0" .. a.target < (b.output or "") .. "\0" .. b.target
+  end)
+end
+
+---@param settings peak.Settings
+---@param call peak.Invocation
+---@param work string
+---@param deadline number
+---@return peak.Project
+function observe.project(settings, call, work, deadline)
+  local maker = copy_project(settings, call, work, deadline)
+  -- __DATE__ and __TIME__ would make every build differ, in code and perhaps in output.
+  local epoch = call.build_env.SOURCE_DATE_EPOCH or uv.fs_stat(work .. "/.gitignore").mtime.sec
+  maker.env.SOURCE_DATE_EPOCH = tostring(epoch)
+  local project =
+    { trees = maker.trees, make = maker, steps = {}, sources = {}, built = {}, products = {}, compile_s = 0 }
+  local outcome = first_build(project, deadline)
+  project.reads_fragment = files.kind(project.base.scratch .. "/included") ~= nil
+  list_built(project)
+  list_sources(project, outcome.steps)
+  if #project.sources == 0 then
+    stop.because(
+      "no compile was observed in `%s`. Set PEAK_GOAL to goals that compile C or C++ with gcc or clang.\n%s",
+      maker:command_line(project.base),
+      text.tail(outcome.log, 5)
+    )
+  elseif #project.products == 0 then
+    stop.because("the build linked no program or shared library. Set PEAK_GOAL to goals that build the program.")
+  end
+  project.trees:add_compiled(project.base)
+
+  local slowest_s, cached_s = 0, 0
+  for _, step in ipairs(project.steps) do
+    slowest_s = math.max(slowest_s, step.compile_ns / 1e9)
+    cached_s = cached_s + (step.cached and step.compile_ns / 1e9 or 0)
+  end
+  project.build_s = math.max(slowest_s, outcome.seconds + cached_s / (project.serial and 1 or call.jobs))
+  -- Jobs beyond the cores stretch every compile. A link may do all the compiling, under -flto.
+  local stretch = math.max(1, call.jobs / #require("peak.machine").cpus())
+  maker.env._PEAK_COMPILE_S = tostring(stretch * (4 + 15 * slowest_s))
+  maker.env._PEAK_LINK_S = tostring(stretch * (4 + 15 * project.compile_s))
+  return project
+end
+
+return observe

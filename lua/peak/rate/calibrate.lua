@@ -1,0 +1,251 @@
+-- Runs the baseline against itself: to learn the right output, choose how to time, and measure the noise.
+local files = require("peak.files")
+local machine = require("peak.machine")
+local output = require("peak.rate.output")
+local process = require("peak.process")
+local progress = require("peak.progress")
+local stats = require("peak.rate.stats")
+local stop = require("peak.stop")
+local text = require("peak.text")
+
+local calibrate = {}
+
+---Sharing a core misleads when a workload waits, uses threads, or fights its twin for the caches.
+local CPU_WALL_TOLERANCE, MOST_SLOWDOWN = 0.10, 0.15
+---Several lanes at once are used while a pair's deviation stays under this, or near one lane's.
+local QUIET_ENOUGH = 0.015
+
+---@class peak.Timing
+---@field mode "shared"|"alone"
+---@field reason string
+---@field lanes integer pairs timed at once
+---@field noise number standard deviation of one round's log ratio
+
+---@param workload peak.Workload
+---@param run peak.Run
+function calibrate.refuse_unsteady(workload, run)
+  stop.because(
+    "the baseline's output differs between runs of %s:\n    %s\n"
+      .. "Fix the seed, drop timings and dates with PEAK_FILTER, or allow for rounding with PEAK_TOLERANCE.",
+    workload.name,
+    run.detail
+  )
+end
+
+---@param workload peak.Workload
+---@param run peak.Run
+local function refuse_broken(workload, run)
+  local measured = run.measured
+  local errors = text.tail(files.read(measured.stderr) or "", 6)
+  if run.status == "unrated" then
+    stop.because(
+      "%s was stopped after %s: the budget is too small to confirm anything. Raise PEAK_BUDGET, or shorten it.",
+      workload.name,
+      text.duration(measured.wall_ns / 1e9)
+    )
+  elseif measured.outcome ~= "exited" or (measured.status >= 126 and measured.status <= 128 + 64) then
+    local how = measured.outcome == "exited" and "status " .. measured.status or measured.outcome:gsub("_", " ")
+    stop.because(
+      "the baseline does not run: %s ended with %s.\n%s\nMake the command work after a plain `make`, or set PEAK_GOAL.",
+      workload.name,
+      how,
+      errors
+    )
+  elseif errors:find("Read%-only file system") then
+    stop.because(
+      "%s writes to data that peak only borrows:\n%s\nName that file in PEAK_OUTPUTS, or move it away.",
+      workload.name,
+      errors
+    )
+  elseif measured.status ~= 0 and errors ~= "" then
+    progress.say(
+      "%s exits with status %d, which every variant must match. It printed:\n%s",
+      workload.name,
+      measured.status,
+      errors
+    )
+  end
+end
+
+---Runs each workload two to four times, in both trees of a lane.
+---@param arena peak.Arena
+---@param deadline number
+function calibrate.expect(arena, deadline)
+  local settings, written = arena.settings, {}
+  for i, workload in ipairs(settings.workloads) do
+    -- Confirming takes a dozen runs at the very least.
+    local first = arena:run({ false }, workload, { deadline = process.now() + (deadline - process.now()) / 8 })[1]
+    refuse_broken(workload, first)
+    local expected = output.expect(settings, first.measured, ("%s/tmp/expected/%d"):format(arena.trees.work, i))
+    local _, problem = (settings.metric and output.metric or function() end)(settings, first.measured)
+    if problem then
+      stop.because("%s. Correct the command; it reads the stdout of %s.", problem, workload.name)
+    end
+    arena.expected[workload.name] = expected
+    for round = 1, expected.wall_s < settings.budget / 200 and 3 or expected.wall_s < settings.budget / 60 and 2 or 1 do
+      local run = arena:run({ false }, workload, { deadline = deadline, swap = round % 2 == 1, patience = 5 })[1]
+      if run.status == "unrated" then
+        refuse_broken(workload, run)
+      elseif run.status ~= "ok" then
+        calibrate.refuse_unsteady(workload, run)
+      end
+      expected.wall_s = math.min(expected.wall_s, run.measured.wall_ns / 1e9)
+      expected.cpu_s = math.min(expected.cpu_s, run.measured.cpu_ns / 1e9)
+    end
+    for name in pairs(expected.written) do
+      written[name] = true
+    end
+  end
+  for _, name in ipairs(settings.outputs) do
+    if not written[name] then
+      stop.because("no workload writes the file %s. Correct PEAK_OUTPUTS; paths start at the project's folder.", name)
+    end
+  end
+end
+
+---@param arena peak.Arena
+---@return string? # why two runs at once would collide or say nothing
+local function must_be_alone(arena)
+  if arena.settings.objective ~= "time" then
+    return "the objective is not time"
+  end
+  for _, name in ipairs(arena.settings.outputs) do
+    if not files.within(arena.trees:file(arena.project.base, name), arena.project.base.root) then
+      return name .. " is outside the tree"
+    end
+  end
+end
+
+---@param arena peak.Arena
+---@return string? # why sharing a core is likely to mislead
+local function better_alone(arena)
+  for _, workload in ipairs(arena.settings.workloads) do
+    local expected = arena.expected[workload.name]
+    if math.abs(expected.cpu_s / expected.wall_s - 1) > CPU_WALL_TOLERANCE then
+      return ("%s uses the CPU for %.0f%% of its wall time"):format(
+        workload.name,
+        100 * expected.cpu_s / expected.wall_s
+      )
+    end
+    for target in workload.command:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
+      local place = arena.trees:file(arena.project.base, target)
+      if not files.within(place, arena.project.base.root) and not place:match("^/dev/") and not target:find("%$%$") then
+        return ("%s writes to %s, outside the tree"):format(workload.name, target)
+      end
+    end
+  end
+end
+
+---@class peak.SelfTest
+---@field noise number
+---@field slowdown number of a side's least CPU time, against a solo run's
+---@field collided string? the workload that went wrong beside its twin
+
+---@param session peak.Session
+---@param mode "shared"|"alone"
+---@param lanes integer
+---@param rounds integer
+---@return peak.SelfTest
+local function self_test(session, mode, lanes, rounds)
+  local arena, id = session.arena, session.baseline.id
+  local tasks, ratios, least_cpu_s, result = {}, {}, {}, { slowdown = 0 }
+  for round = 1, rounds do
+    for i, workload in ipairs(arena.settings.workloads) do
+      -- A reference workload is only tested for collisions.
+      if not workload.reference or (round <= lanes and mode == "shared") then
+        tasks[#tasks + 1], ratios[i] =
+          { index = i, workload = workload, round = round }, not workload.reference and {} or nil
+      end
+    end
+  end
+  process.each(tasks, lanes, function(task, lane)
+    local options = { deadline = session.deadline, shared = mode == "shared", lane = lane, swap = task.round % 4 > 1 }
+    local runs = not result.collided and arena:run({ id, id }, task.workload, options) or {}
+    for _, run in ipairs(runs) do
+      if run.status == "unrated" then
+        refuse_broken(task.workload, run)
+      elseif run.status ~= "ok" and mode == "alone" then
+        calibrate.refuse_unsteady(task.workload, run)
+      end
+      result.collided = run.status ~= "ok" and task.workload.name or result.collided
+      least_cpu_s[task.index] = math.min(least_cpu_s[task.index] or math.huge, run.measured.cpu_ns / 1e9)
+    end
+    if ratios[task.index] and not result.collided then
+      local a, b = session:cost(runs[1], mode, session.baseline), session:cost(runs[2], mode, session.baseline)
+      table.insert(ratios[task.index], math.log(a / b))
+    end
+  end)
+  for i in ipairs(ratios) do
+    result.slowdown =
+      math.max(result.slowdown, (least_cpu_s[i] or 0) / arena.expected[arena.settings.workloads[i].name].cpu_s - 1)
+  end
+  local pooled = stats.pool(ratios)
+  -- The true mean is 0, so no degree of freedom is spent on it.
+  local mean, squares = stats.moments(pooled)
+  result.noise = #pooled > 0 and math.sqrt(squares / #pooled + mean ^ 2) or 0
+  return result
+end
+
+---@param session peak.Session
+---@return integer
+local function most_lanes(session)
+  local largest_mb = 1
+  for _, expected in pairs(session.arena.expected) do
+    largest_mb = math.max(largest_mb, expected.max_rss_kb / 1024)
+  end
+  local by_memory = math.floor(machine.memory_mb() / 4 / largest_mb)
+  return math.max(1, math.min(#session.arena.cpus, 8, by_memory, (session.store.trees - 2) // 3))
+end
+
+---@param session peak.Session
+---@param rounds integer
+---@return peak.Timing? timing
+---@return string? # why not
+local function try_shared(session, rounds)
+  local lanes, forced = most_lanes(session), session.settings.timing == "shared"
+  local test = self_test(session, "shared", lanes, rounds * lanes)
+  if lanes > 1 and (test.collided or test.noise > QUIET_ENOUGH or test.slowdown > MOST_SLOWDOWN) then
+    local single = self_test(session, "shared", 1, rounds)
+    if test.collided or test.noise > 1.5 * single.noise or test.slowdown > single.slowdown + 0.1 then
+      test, lanes = single, 1
+    else
+      test.slowdown = math.min(test.slowdown, single.slowdown)
+    end
+  end
+  if test.collided and forced then
+    stop.because("two copies of %s at once give the wrong output. Use PEAK_TIMING=alone.", test.collided)
+  elseif test.collided then
+    return nil, ("two copies of %s at once give the wrong output"):format(test.collided)
+  elseif test.slowdown > MOST_SLOWDOWN and not forced then
+    return nil, ("it slows by %.0f%% when sharing a core with itself"):format(100 * test.slowdown)
+  end
+  return { mode = "shared", lanes = lanes, noise = test.noise, reason = forced and "PEAK_TIMING" or "it is CPU-bound" }
+end
+
+---@param session peak.Session
+---@return peak.Timing
+function calibrate.timing(session)
+  local settings, arena = session.settings, session.arena
+  if settings.objective == "size" then
+    return { mode = "alone", lanes = 1, noise = 0, reason = "size is exact" }
+  end
+  local round_s = session:round_s(session.training)
+  local rounds =
+    math.max(round_s > settings.budget / 20 and 1 or 2, math.min(12, math.floor(0.03 * settings.budget / round_s)))
+  local reason = must_be_alone(arena)
+  if reason and settings.timing == "shared" then
+    stop.because("PEAK_TIMING=shared cannot be used, because %s. Use PEAK_TIMING=alone.", reason)
+  end
+  reason = settings.timing == "alone" and "PEAK_TIMING"
+    or reason
+    or (settings.timing == "auto" and better_alone(arena))
+    or nil
+  local timing
+  if not reason then
+    timing, reason = try_shared(session, rounds)
+  end
+  return timing
+    or { mode = "alone", lanes = 1, noise = self_test(session, "alone", 1, rounds + 1).noise, reason = reason }
+end
+
+return calibrate

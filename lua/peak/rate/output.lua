@@ -1,0 +1,166 @@
+-- Decides whether a run behaved as the baseline's did: exit status, stdout and PEAK_OUTPUTS.
+local files = require("peak.files")
+local stop = require("peak.stop")
+local text = require("peak.text")
+local tools = require("peak.tools")
+
+local output = {}
+
+---@class peak.Measurement what peak-time prints, and where the run left its output
+---@field wall_ns integer
+---@field cpu_ns integer
+---@field max_rss_kb integer
+---@field status integer
+---@field outcome string
+---@field stdout_bytes integer
+---@field stdout_digest string
+---@field stdout string the file that holds it, up to the limit
+---@field stderr string
+---@field written table<string, string> the PEAK_OUTPUTS that it wrote, and their paths
+
+---@class peak.Expected
+---@field status integer
+---@field digest string
+---@field folder string holds stdout, filtered, and the outputs by number
+---@field written table<string, string>
+---@field wall_s number
+---@field cpu_s number
+---@field max_rss_kb integer
+
+---Pipes a run's stdout through one of the user's commands.
+---@param name string the setting
+---@param command string
+---@param run peak.Measurement
+---@param to string
+---@return integer status
+function output.pipe(name, command, run, to)
+  if require("luv").fs_stat(run.stdout).size < run.stdout_bytes then
+    stop.because(
+      "the workload prints too much for %s (%d MB). Pipe it through that command in PEAK_RUN itself.",
+      name,
+      run.stdout_bytes >> 20
+    )
+  end
+  local line = ("exec <%s; %s"):format(text.quote(run.stdout), command)
+  local argv = { "peak-time", "--timeout", "120", "--stdout", to, "--stderr", to .. ".err", line }
+  local status = tools.call(argv, { account = "run_s" })[1].status
+  -- grep says 1 when it passes nothing on.
+  if status > 1 then
+    return status
+  end
+  return files.read(to .. ".err") ~= "" and status or 0
+end
+
+---@param settings peak.Settings
+---@param run peak.Measurement
+---@return string? # the file to compare; nil if the filter failed
+local function filtered(settings, run)
+  local to = run.stdout .. ".filtered"
+  return not settings.filter and run.stdout or output.pipe("PEAK_FILTER", settings.filter, run, to) == 0 and to or nil
+end
+
+---@param settings peak.Settings
+---@param run peak.Measurement
+---@param folder string
+---@return peak.Expected
+function output.expect(settings, run, folder)
+  files.make_folder(folder)
+  local stdout, written = filtered(settings, run), {}
+  if not stdout then
+    stop.because(
+      "PEAK_FILTER failed. Correct the command.\n%s",
+      text.tail(files.read(run.stdout .. ".filtered.err") or "")
+    )
+  end
+  files.copy(assert(stdout), folder .. "/stdout")
+  for i, name in ipairs(settings.outputs) do
+    if run.written[name] then
+      written[name] = folder .. "/" .. i
+      files.copy(run.written[name], written[name])
+    end
+  end
+  return {
+    status = run.status,
+    digest = run.stdout_digest,
+    folder = folder,
+    written = written,
+    wall_s = run.wall_ns / 1e9,
+    cpu_s = run.cpu_ns / 1e9,
+    max_rss_kb = run.max_rss_kb,
+  }
+end
+
+---@param settings peak.Settings
+---@param name string
+---@param expected string
+---@param actual string
+---@return string? # where they differ
+local function difference(settings, name, expected, actual)
+  local found = tools.call({ "peak-same", expected, actual, tostring(settings.tolerance or 0) })
+  return not found.same
+      and ("%s, line %d: '%s' in place of '%s'"):format(name, found.line, found.actual, found.expected)
+    or nil
+end
+
+---@param settings peak.Settings
+---@param expected peak.Expected
+---@param run peak.Measurement
+---@return string?
+local function stdout_difference(settings, expected, run)
+  if run.stdout_digest == expected.digest then
+    return nil
+  end
+  local actual = filtered(settings, run)
+  if not actual then
+    return "PEAK_FILTER failed on its output"
+  end
+  local whole = require("luv").fs_stat(run.stdout).size == run.stdout_bytes
+  return difference(settings, "stdout", expected.folder .. "/stdout", actual)
+    or (not whole and "stdout differs beyond the part that is kept for comparing" or nil)
+end
+
+---@param settings peak.Settings
+---@param expected peak.Expected
+---@param run peak.Measurement
+---@return "ok"|"crashed"|"timed_out"|"wrong_output" status
+---@return string? detail
+function output.judge(settings, expected, run)
+  if run.outcome == "timed_out" then
+    return "timed_out", ("still running after %.1f s"):format(run.wall_ns / 1e9)
+  elseif run.outcome == "out_of_memory" or run.outcome == "too_many_processes" then
+    return "crashed", "stopped: " .. run.outcome:gsub("_", " ")
+  elseif run.status ~= expected.status and run.status > 128 and run.status <= 128 + 64 then
+    return "crashed", "signal " .. run.status - 128
+  elseif run.status ~= expected.status then
+    return "wrong_output", ("exit status %d in place of %d"):format(run.status, expected.status)
+  end
+  local detail = stdout_difference(settings, expected, run)
+  for _, name in ipairs(settings.outputs) do
+    if expected.written[name] and run.written[name] then
+      detail = detail or difference(settings, name, expected.written[name], run.written[name])
+    elseif expected.written[name] or run.written[name] then
+      detail = detail or name .. (run.written[name] and " was written" or " was not written")
+    end
+  end
+  return detail and "wrong_output" or "ok", detail
+end
+
+---@param settings peak.Settings
+---@param run peak.Measurement
+---@return number? value
+---@return string? problem
+function output.metric(settings, run)
+  local to = run.stdout .. ".metric"
+  local status = output.pipe("PEAK_METRIC", assert(settings.metric), run, to)
+  local printed = files.read(to) or ""
+  local value = status == 0 and tonumber(printed)
+  if value and value > 0 and value < math.huge then
+    return value
+  end
+  return nil,
+    ("PEAK_METRIC printed '%s', not one positive number"):format(
+      (printed .. files.read(to .. ".err")):sub(1, 200):match("^%s*(.-)%s*$")
+    )
+end
+
+return output

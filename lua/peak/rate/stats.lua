@@ -1,0 +1,73 @@
+-- Summaries of paired log ratios. Anything that needs a distribution is computed by the C tools.
+local tools = require("peak.tools")
+
+local stats = {}
+
+---@class peak.Estimate log ratios; above 0 is better
+---@field n integer
+---@field mean number
+---@field std_error number
+---@field low number
+---@field high number
+
+---@param values number[]
+---@return number mean
+---@return number squares summed squared deviations
+function stats.moments(values)
+  local sum, squares = 0, 0
+  for _, value in ipairs(values) do
+    sum = sum + value
+  end
+  for _, value in ipairs(values) do
+    squares = squares + (value - sum / #values) ^ 2
+  end
+  return sum / #values, squares
+end
+
+---@param values number[] two or more
+---@return number
+function stats.deviation(values)
+  return math.sqrt(select(2, stats.moments(values)) / (#values - 1))
+end
+
+---Student's interval for the mean.
+---@param values number[] two or more
+---@param level? number
+---@return peak.Estimate
+function stats.interval(values, level)
+  return tools.compute({ "peak-interval", "--level", tostring(level or 0.95) }, values)
+end
+
+---Haneda's trimming, applied to the ratios themselves.
+---@param log_ratios number[]
+---@return number[]
+function stats.trim(log_ratios)
+  local ratios, kept = {}, {}
+  for i, value in ipairs(log_ratios) do
+    ratios[i] = math.exp(-value)
+  end
+  for i, ratio in ipairs(tools.compute({ "peak-trim" }, ratios).kept) do
+    kept[i] = -math.log(ratio)
+  end
+  return kept
+end
+
+---Several workloads count equally: each round's value is the mean over them.
+---@param by_workload number[][]
+---@return number[] # for the rounds that every workload has
+function stats.pool(by_workload)
+  local pooled = {}
+  for round = 1, math.maxinteger do
+    local sum = 0
+    for _, values in ipairs(by_workload) do
+      if not values[round] then
+        return pooled
+      end
+      sum = sum + values[round]
+    end
+    pooled[round] = sum / #by_workload
+  end
+  return pooled
+end
+
+return stats

@@ -1,0 +1,317 @@
+-- Rates candidates by whole runs of the workloads (the paper's WHL), each paired with the reference.
+-- Samples are kept by program, so variants with identical code share them, and a resumed run takes
+-- the journal's samples, in order, before it measures any.
+local calibrate = require("peak.rate.calibrate")
+local candidate = require("peak.flags.candidate")
+local process = require("peak.process")
+local progress = require("peak.progress")
+local stats = require("peak.rate.stats")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local whole = {}
+
+---How many samples the machine's usual noise is worth, beside a candidate's own spread.
+local PRIOR_SAMPLES = 4
+
+---@class peak.Request: peak.Precision
+---@field workloads? peak.Workload[] the training ones unless given
+---@field mode? "shared"|"alone"
+
+---@class peak.Samples
+---@field status "ok"|"unrated"|peak.Failure
+---@field detail? string
+---@field same? boolean
+---@field program? peak.Program
+---@field by_workload number[][] log ratios
+
+---@class peak.Whole: peak.Rater
+---@field session peak.Session
+---@field deadline number
+---@field samples table<string, number[]>
+---@field failures table<string, {status: peak.Failure, detail: string}> by program
+---@field doubts table<string, boolean> programs that failed once beside another, but not alone
+---@field spreads table<string, {squares: number, degrees: integer}>
+---@field squares number
+---@field degrees number
+---@field memory_kb table<string, integer> the most that each program held
+---@field tried table<string, boolean>
+---@field variants integer
+---@field build_s number recent wall time to build one candidate
+local Whole = {}
+Whole.__index = Whole
+
+---@param record table
+---@return string
+local function sample_key(record)
+  return table.concat({ record.program, record.reference, record.workload, record.method, record.series or "" }, " ")
+end
+
+---@param record table a `pair` record
+function Whole:take(record)
+  local key = sample_key(record)
+  self.samples[key] = self.samples[key] or {}
+  local ratio = math.log(record.costs[2] / record.costs[1])
+  table.insert(self.samples[key], self.session.settings.objective == "max-metric" and -ratio or ratio)
+  for side, id in ipairs({ record.program, record.reference }) do
+    self.memory_kb[id] = math.max(self.memory_kb[id] or 0, record.max_rss_kb[side])
+  end
+end
+
+---@param session peak.Session
+---@return peak.Whole
+function whole.new(session)
+  local self = setmetatable({
+    session = session,
+    width = math.max(session.builder.width, session.timing.lanes),
+    deadline = session.deadline,
+    samples = {},
+    failures = {},
+    doubts = {},
+    spreads = {},
+    squares = PRIOR_SAMPLES * session.timing.noise ^ 2,
+    degrees = PRIOR_SAMPLES,
+    memory_kb = {},
+    tried = {},
+    variants = 0,
+    build_s = session.project.compile_s / session.cores,
+  }, Whole)
+  for _, record in ipairs(session.journal:recall("pair")) do
+    self:take(record)
+  end
+  for _, record in ipairs(session.journal:recall("failure")) do
+    self.failures[record.program] = record --[[@as table]]
+  end
+  return self
+end
+
+---@return number # standard deviation of one round's log ratio, from all rounds so far
+function Whole:noise()
+  return math.sqrt(self.squares / self.degrees)
+end
+
+---@param runs integer
+---@return number
+function Whole:room(runs)
+  local session = self.session
+  local each_s = self.build_s + runs * session:round_s(session.training) / session.timing.lanes
+  return math.max(0, self.deadline - process.now()) / each_s
+end
+
+---A program that fails beside another gets one more run alone, in case the two collided.
+---@param program peak.Program
+---@param run peak.Run
+---@param workload peak.Workload
+---@param options peak.RunOptions
+function Whole:blame(program, run, workload, options)
+  local session = self.session
+  local alone = { deadline = options.deadline, lane = options.lane }
+  if options.shared and not self.doubts[program.id] and run.status == "wrong_output" then
+    self.doubts[program.id] = true
+    if session.arena:run({ program.id }, workload, alone)[1].status == "ok" then
+      return
+    end
+  end
+  -- A date or a changed input is no fault of the flags.
+  local baseline = program.id == session.baseline.id and run
+    or (run.status == "wrong_output" and session.arena:run({ session.baseline.id }, workload, alone)[1])
+  if baseline and baseline.status ~= "ok" and baseline.status ~= "unrated" then
+    calibrate.refuse_unsteady(workload, baseline)
+  end
+  self.failures[program.id] = {
+    status = run.status --[[@as peak.Failure]],
+    detail = run.detail .. " on " .. workload.name,
+  }
+  session.journal:add("failure", tablex.merge(self.failures[program.id], { program = program.id }, true))
+end
+
+---Times one pair. The order and the trees alternate, since either can favour a side.
+---@param task {program: peak.Program, reference: peak.Program, workload: peak.Workload, record: table, round: integer}
+---@param lane integer
+function Whole:time_pair(task, lane)
+  local session, mode = self.session, task.record.method
+  local flipped = task.round % 2 == 0
+  if mode == "alone" then -- a random order within each two rounds, so that no rhythm can line up with it
+    flipped = flipped ~= (tonumber(text.digest(sample_key(task.record) .. (task.round + 1) // 2):sub(8, 8), 16) > 7)
+  end
+  local programs = flipped and { task.reference, task.program } or { task.program, task.reference }
+  local options = { deadline = self.deadline, shared = mode == "shared", lane = lane, swap = task.round % 4 > 1 }
+  local runs = session.arena:run({ programs[1].id, programs[2].id }, task.workload, options)
+  local costs, memory_kb = {}, {}
+  for turn, run in ipairs(runs) do
+    local side = flipped and 3 - turn or turn
+    if run.status == "ok" then
+      costs[side], run.detail = session:cost(run, mode, programs[turn])
+      run.status, memory_kb[side] = costs[side] and "ok" or "wrong_output", run.measured.max_rss_kb
+    end
+  end
+  for turn, run in ipairs(runs) do
+    if run.status ~= "ok" and run.status ~= "unrated" and not self.failures[programs[turn].id] then
+      self:blame(programs[turn], run, task.workload, options)
+    end
+  end
+  if costs[1] and costs[2] then
+    local record = tablex.merge(task.record, { costs = costs, max_rss_kb = memory_kb }, true)
+    session.journal:add("pair", record)
+    self:take(record)
+  end
+end
+
+---@param program peak.Program
+---@param reference peak.Program
+---@param workload peak.Workload
+---@param request peak.Request
+---@return table # what names a series of samples
+function Whole:series(program, reference, workload, request)
+  local mode = request.mode or self.session.timing.mode
+  return {
+    program = program.id,
+    reference = reference.id,
+    workload = workload.name,
+    method = mode,
+    series = request.series,
+  }
+end
+
+---@param builds peak.Build[] the reference last
+---@param request peak.Request
+---@return table[] # the pairs still to be timed, round by round
+function Whole:missing(builds, request)
+  local tasks, reference = {}, assert(builds[#builds].program)
+  for round = 1, request.runs do
+    local listed = { [reference.id] = true }
+    for _, build in ipairs(builds) do
+      local program = build.program
+      for _, workload in
+        ipairs(program and not listed[program.id] and not self.failures[program.id] and request.workloads or {})
+      do
+        local record = self:series(assert(program), reference, workload, request)
+        if #(self.samples[sample_key(record)] or {}) < round then
+          tasks[#tasks + 1] =
+            { program = program, reference = reference, workload = workload, record = record, round = round }
+        end
+      end
+      listed[program and program.id or ""] = true
+    end
+  end
+  return tasks
+end
+
+---@param subjects peak.Candidate[] the reference last
+---@param to_run? boolean
+---@return peak.Build[]
+function Whole:build(subjects, to_run)
+  local builder, started, fresh = self.session.builder, process.now(), 0
+  for _, subject in ipairs(subjects) do
+    fresh = fresh + (not builder.known[candidate.key(subject)] and not subject.layout and 1 or 0)
+  end
+  local builds = builder:build(subjects, self.deadline, to_run)
+  if fresh > 0 then
+    self.build_s = (self.build_s + (process.now() - started) / math.max(fresh, math.min(self.session.cores, 2))) / 2
+  end
+  for i, subject in ipairs(subjects) do
+    local key = candidate.key(subject)
+    if
+      not self.tried[key]
+      and not subject.layout
+      and builds[i].status ~= "unrated"
+      and not candidate.is_empty(subject)
+    then
+      self.tried[key], self.variants = true, self.variants + 1
+    end
+  end
+  progress.tried(self.variants)
+  return builds
+end
+
+---@param subjects peak.Candidate[] the reference last
+---@param request peak.Request
+---@return peak.Build[]
+function Whole:measure(subjects, request)
+  local session = self.session
+  session.store.pinned = { [session.baseline.id] = true }
+  local builds = self:build(subjects)
+  local lanes = (request.mode or session.timing.mode) == "shared" and session.timing.lanes or 1
+  -- The second pass makes up for pairs lost to a collision.
+  for _ = 1, 2 do
+    if builds[#builds].program and #self:missing(builds, request) > 0 and process.now() < self.deadline then
+      builds = self:build(subjects, true)
+      process.each(builds[#builds].program and self:missing(builds, request) or {}, lanes, function(task, lane)
+        local fits = process.now() + session:round_s({ task.workload }) <= self.deadline
+        if fits and not self.failures[task.program.id] and not self.failures[task.reference.id] then
+          self:time_pair(task, lane)
+        end
+      end)
+    end
+  end
+  return builds
+end
+
+---@param candidates peak.Candidate[]
+---@param reference peak.Candidate
+---@param asked peak.Request
+---@return peak.Samples[]
+function Whole:sample(candidates, reference, asked)
+  local request = tablex.merge({ workloads = self.session.training }, asked, true)
+  request.runs = self.session.settings.objective == "size" and math.min(request.runs, 2) or request.runs
+  local results = {}
+  for first = 1, #candidates, self.width do
+    local subjects = tablex.insertvalues(tablex.sub(candidates, first, first + self.width - 1), { reference })
+    local builds = self:measure(subjects, request)
+    local against = table.remove(builds).program
+    for _, build in ipairs(builds) do
+      local program = build.program
+      local result =
+        tablex.merge(program and self.failures[program.id] or build, { by_workload = {}, program = program }, true)
+      if result.status == "ok" and program and against then
+        result.same = program.id == against.id
+        for i, workload in ipairs(request.workloads) do
+          local all = self.samples[sample_key(self:series(program, against, workload, request))] or {}
+          result.by_workload[i] = tablex.sub(all, 1, request.runs)
+        end
+      end
+      if result.status == "ok" and not result.same and not (against and stats.pool(result.by_workload)[1]) then
+        result.status = "unrated"
+      end
+      results[#results + 1] = result
+    end
+  end
+  return results
+end
+
+---@param key string
+---@param values number[]
+---@return number mean
+---@return number std_error
+function Whole:estimate(key, values)
+  local mean, squares = stats.moments(values)
+  local counted = self.spreads[key] or { squares = 0, degrees = 0 }
+  if #values - 1 > counted.degrees then
+    -- One wild candidate must not make every other look uncertain.
+    local capped = math.min(squares, 9 * (#values - 1) * math.max(self:noise(), 0.005) ^ 2)
+    self.squares = self.squares + capped - counted.squares
+    self.degrees = self.degrees + #values - 1 - counted.degrees
+    self.spreads[key] = { squares = capped, degrees = #values - 1 }
+  end
+  return mean, math.sqrt((PRIOR_SAMPLES * self:noise() ^ 2 + squares) / (PRIOR_SAMPLES + #values - 1) / #values)
+end
+
+---@param candidates peak.Candidate[]
+---@param reference peak.Candidate
+---@param precision peak.Precision
+---@return peak.Rating[]
+function Whole:rate(candidates, reference, precision)
+  return tablex.imap(function(samples)
+    local rating =
+      { status = samples.status, detail = samples.detail, same = samples.same, log_ratio = 0, std_error = 0 }
+    if samples.status == "ok" and not samples.same then
+      local values = stats.pool(samples.by_workload)
+      local key = samples.program.id .. candidate.key(reference) .. (precision.series or "")
+      rating.log_ratio, rating.std_error =
+        self:estimate(key, precision.trim and #values > 2 and stats.trim(values) or values)
+    end
+    return rating
+  end, self:sample(candidates, reference, precision --[[@as peak.Request]]))
+end
+
+return whole

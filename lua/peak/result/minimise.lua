@@ -1,0 +1,110 @@
+-- Cuts a winner down to the flags that earn their place: those whose removal is a significant loss.
+local candidate = require("peak.flags.candidate")
+local race = require("peak.search.race")
+local tablex = require("pl.tablex")
+
+local minimise = {}
+
+---Up to this many flags are tried one by one; more are first tried in quarters.
+local FEW = 8
+
+---@param rating peak.Rating of a candidate with some flags taken out
+---@return boolean
+local function is_needless(rating)
+  return rating.status == "ok" and -rating.log_ratio <= math.max(race.MARGIN, 2.3 * rating.std_error)
+end
+
+---Gives more runs only to the removals that are neither clearly a loss nor clearly none.
+---@param rater peak.Rater
+---@param reduced peak.Candidate[]
+---@param current peak.Candidate
+---@return peak.Rating[]
+local function rate_removals(rater, reduced, current)
+  local ratings = rater:rate(reduced, current, { runs = 2 })
+  for _, runs in ipairs({ 6, 14, 30 }) do
+    local indexes, batch = {}, {}
+    for i, rating in ipairs(ratings) do
+      local loss, error = -rating.log_ratio, rating.std_error
+      if error > race.MARGIN / 3 and loss + error > race.MARGIN and loss - 4 * error < race.MARGIN then
+        indexes[#indexes + 1], batch[#batch + 1] = i, reduced[i]
+      end
+    end
+    for i, rating in ipairs(rater:rate(batch, current, { runs = runs })) do
+      ratings[indexes[i]] = rating
+    end
+  end
+  return ratings
+end
+
+---@param rater peak.Rater
+---@param current peak.Candidate
+---@param size integer flags in a chunk
+---@return peak.Candidate? # nil if every chunk is needed
+local function shed(rater, current, size)
+  local parts, chunks, reduced = candidate.parts(current), {}, {}
+  for first = 1, #parts, size do
+    chunks[#chunks + 1] = tablex.sub(parts, first, first + size - 1)
+    reduced[#chunks] = candidate.without(current, chunks[#chunks])
+  end
+  local ratings, needless, all = rate_removals(rater, reduced, current), {}, {}
+  for i, rating in ipairs(ratings) do
+    if is_needless(rating) then
+      needless[#needless + 1] = i
+      tablex.insertvalues(all, chunks[i])
+    end
+  end
+  if #needless == 0 then
+    return nil
+  end
+  local bare = candidate.without(current, all)
+  if #needless == 1 or is_needless(rate_removals(rater, { bare }, current)[1]) then
+    return bare
+  end
+  -- Each can go, but not all: they stand in for each other, or their small gains add up.
+  table.sort(needless, function(a, b)
+    return ratings[a].log_ratio > ratings[b].log_ratio or (ratings[a].log_ratio == ratings[b].log_ratio and a > b)
+  end)
+  local result = reduced[needless[1]]
+  for place = 2, #needless do
+    local smaller = candidate.without(result, chunks[needless[place]])
+    result = is_needless(rate_removals(rater, { smaller }, result)[1]) and smaller or result
+  end
+  return result
+end
+
+---Flags that there is no time to rate are kept.
+---@param rater peak.Rater
+---@param winner peak.Candidate
+---@return peak.Candidate
+function minimise.run(rater, winner)
+  local size = math.maxinteger
+  while true do
+    local count = #candidate.parts(winner)
+    size = math.min(size, count > FEW and (count + 3) // 4 or 1)
+    local smaller = shed(rater, winner, size)
+    if not smaller and size == 1 then
+      return winner
+    end
+    winner, size = smaller or winner, smaller and size or size // 2
+  end
+end
+
+---Puts a flag that all the hot files have on every command, if that costs nothing. The result is
+---shorter, and also covers the code that other inputs make hot.
+---@param rater peak.Rater
+---@param winner peak.Candidate
+---@param hot string[]
+---@return peak.Candidate
+function minimise.widen(rater, winner, hot)
+  local common, flags = {}, {}
+  for _, part in ipairs(candidate.parts(winner)) do
+    if part.files and #part.files == #hot and not tablex.find(winner.flags, part.flag) then
+      common[#common + 1], flags[#flags + 1] = part, part.flag
+    end
+  end
+  local wide = candidate.with(candidate.without(winner, common), flags)
+  local rating = #common > 0 and rater:rate({ wide }, winner, { runs = 6 })[1]
+  return rating and rating.status == "ok" and rating.log_ratio > -race.MARGIN - rating.std_error and wide or winner
+end
+
+return minimise

@@ -1,0 +1,132 @@
+-- Divides the budget. Confirming and proving the winner come first; the search gets what is left.
+local candidate = require("peak.flags.candidate")
+local plan = require("peak.project.plan")
+local process = require("peak.process")
+local stop = require("peak.stop")
+local text = require("peak.text")
+
+local schedule = {}
+
+---The half-width that confirmation aims at, and the most pairs that it spends on it.
+local AIM = { shared = { 0.003, 60 }, alone = { 0.005, 250 } }
+local FEWEST_PAIRS, USUAL_PAIRS = 4, 12
+local CONFIRM_SHARE, POLISH_SHARE = 0.15, 0.2
+
+---@class peak.ConfirmPlan numbers of pairs, fixed before the first of them runs
+---@field pairs integer on every workload
+---@field solo integer more by the wall clock, where `pairs` share a core
+---@field padded integer for each padding
+---@field seconds number
+
+---@param session peak.Session
+---@param subject peak.Candidate
+---@return number whole_s wall time to build it without the cache
+---@return number relink_s
+function schedule.build_costs(session, subject)
+  local project, known = session.project, session.builder.known[candidate.key(subject)]
+  local compile_s = known and known.compile_s or 1.5 * project.compile_s
+  local links_whole = table.concat(subject.flags, " "):find("-flto", 1, true)
+  local whole_s = math.max(project.build_s * compile_s / project.compile_s, links_whole and 0.8 * compile_s or 0)
+  return whole_s, session.builder.relink_s + (links_whole and 0.8 * compile_s or 0)
+end
+
+---@param session peak.Session
+---@param subject peak.Candidate
+---@param count integer
+---@return peak.ConfirmPlan
+local function plan_with(session, subject, count)
+  local timing, timed = session.timing, session.settings.objective ~= "size"
+  local result = { pairs = count, solo = timing.mode == "shared" and math.max(2, count // 2) or 0, padded = 0 }
+  local round_s, paddings = session:round_s(session.training), #plan.PADDINGS
+  result.seconds = count * session:round_s(session.settings.workloads) / timing.lanes + result.solo * round_s
+  if timed then
+    local _, relink_s = schedule.build_costs(session, subject)
+    result.padded = math.max(1, count // 6)
+    result.seconds = result.seconds
+      + paddings * (result.padded * round_s / timing.lanes + (relink_s + session.builder.relink_s) / session.cores)
+  end
+  return result
+end
+
+---The plan that the noise calls for, cut down to fit.
+---@param session peak.Session
+---@param subject peak.Candidate
+---@param available_s number
+---@return peak.ConfirmPlan
+function schedule.confirmation(session, subject, available_s)
+  if session.settings.objective == "size" then
+    return plan_with(session, subject, 2)
+  end
+  local half_width, most = table.unpack(AIM[session.timing.mode])
+  local count = math.min(most, math.max(USUAL_PAIRS, 2 * math.ceil((2 * session.rater:noise() / half_width) ^ 2 / 2)))
+  while count > FEWEST_PAIRS and plan_with(session, subject, count).seconds > available_s do
+    count = count - 2
+  end
+  return plan_with(session, subject, count)
+end
+
+---@class peak.Schedule
+---@field session peak.Session
+---@field check_s number
+---@field confirmations integer two if there is a committed fragment to compare with
+---@field search_from number?
+---@field advice_s number
+local Schedule = {}
+Schedule.__index = Schedule
+
+---@param session peak.Session
+---@param check_s number
+---@param has_incumbent boolean
+---@return peak.Schedule
+function schedule.new(session, check_s, has_incumbent)
+  local self = setmetatable({ session = session, check_s = check_s, advice_s = 0 }, Schedule)
+  self.confirmations = has_incumbent and 2 or 1
+  local one_variant_s = session.rater.build_s + 2 * session:round_s(session.training)
+  local least_s = self:proof_s(candidate.new()) + check_s + schedule.confirmation(session, candidate.new(), 0).seconds
+  if process.now() + one_variant_s + least_s > session.deadline then
+    stop.because(
+      "PEAK_BUDGET is too small to confirm anything: a build takes %.1f s and a pair of runs %.1f s. Give it %s or more.",
+      session.project.build_s,
+      session:round_s(session.settings.workloads),
+      text.duration(2 * (process.now() - session.started + one_variant_s + least_s))
+    )
+  end
+  return self
+end
+
+---@param subject peak.Candidate
+---@return number # seconds to build through the fragment and finish
+function Schedule:proof_s(subject)
+  return 1.15 * schedule.build_costs(self.session, subject) + 0.3
+end
+
+---When confirmation must begin.
+---@param subject peak.Candidate
+---@return number
+function Schedule:confirm_at(subject)
+  local session = self.session
+  local confirm_s = schedule.confirmation(session, subject, CONFIRM_SHARE * session.settings.budget).seconds
+  return session.deadline - self:proof_s(subject) - self.confirmations * confirm_s
+end
+
+---When minimising must end.
+---@param subject peak.Candidate
+---@return number
+function Schedule:check_at(subject)
+  return self:confirm_at(subject) - 1.5 * self.check_s
+end
+
+---When the search must end, if `subject` is its winner.
+---@param subject peak.Candidate
+---@return number
+function Schedule:polish_at(subject)
+  local session = self.session
+  local trial_s = session.rater.build_s + 8 * session:round_s(session.training) / session.timing.lanes
+  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (1.6 * #candidate.parts(subject) + 1) * trial_s)
+  local at = self:check_at(subject) - polish_s - self.advice_s - self.check_s
+  -- However tight the budget, the search gets half of what confirmation leaves.
+  self.search_from = self.search_from or process.now()
+  return math.max(at, (self.search_from + self:check_at(subject)) / 2)
+end
+
+return schedule

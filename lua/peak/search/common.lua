@@ -1,0 +1,126 @@
+-- What the searches over on/off states share.
+local candidate = require("peak.flags.candidate")
+local race = require("peak.search.race")
+local tools = require("peak.tools")
+
+local common = {}
+
+---@alias peak.States table<peak.Factor, boolean> a factor that is absent stays as the project has it
+
+---@param problem peak.Problem
+---@param states peak.States
+---@return peak.Candidate
+function common.candidate(problem, states)
+  local everywhere, hot, taken = {}, {}, {}
+  for _, factor in ipairs(problem.factors) do
+    local flags = states[factor] and factor.on or states[factor] == false and factor.off or {}
+    local list = (factor.whole or not problem.hot) and everywhere or hot
+    if #flags > 0 and not taken[factor.group] then
+      list[#list + 1], taken[factor.group] = flags[1], true
+    end
+  end
+  local floor = candidate.with(candidate.new(), taken.level and {} or problem.floor, problem.hot)
+  return candidate.with(candidate.with(floor, everywhere), hot, problem.hot)
+end
+
+---Where the eliminations start: -O3, or every word of PEAK_FLAGS that works.
+---@param problem peak.Problem
+---@return peak.States states
+---@return peak.Factor[] removable the factors that are on
+function common.everything(problem)
+  local states, removable = {}, {}
+  for _, factor in ipairs(problem.factors) do
+    states[factor] = factor.default and #factor.off == 0 or nil
+  end
+  local rater = problem.rater
+  repeat
+    local start = common.candidate(problem, states)
+    rater:rate({ start }, candidate.new(), { runs = 1 })
+    local rejection, dropped = rater:objection(start), false
+    for factor, on in pairs(rejection and states or {}) do
+      if on and factor.on[1] == assert(rejection).flags[#assert(rejection).flags] then
+        states[factor], dropped = false, true
+      end
+    end
+  until not dropped
+  for _, factor in ipairs(problem.factors) do
+    removable[#removable + 1] = factor.default and states[factor] ~= false and factor or nil
+  end
+  -- Likelier factors go first, in case the budget ends before the list does.
+  return states, common.by_weight(removable)
+end
+
+---@param factors peak.Factor[]
+---@return peak.Factor[] # heaviest first, otherwise in order
+function common.by_weight(factors)
+  local sorted = {}
+  for weight = 5, 1, -1 do
+    for _, factor in ipairs(factors) do
+      sorted[#sorted + 1] = factor.weight == weight and factor or nil
+    end
+  end
+  return sorted
+end
+
+---@param states peak.States
+---@param factors peak.Factor[]
+---@return peak.States # a copy with those factors off
+function common.without(states, factors)
+  local result = {}
+  for factor, on in pairs(states) do
+    result[factor] = on
+  end
+  for _, factor in ipairs(factors) do
+    result[factor] = false
+  end
+  return result
+end
+
+---Rates each factor off in turn, against `states`.
+---@param problem peak.Problem
+---@param states peak.States
+---@param factors peak.Factor[]
+---@return peak.Factor[] # those whose harm is significant, worst first
+function common.harmful(problem, states, factors)
+  local candidates, harmful = {}, {}
+  for i, factor in ipairs(factors) do
+    candidates[i] = common.candidate(problem, common.without(states, { factor }))
+  end
+  for i, index in ipairs(race.significant(problem.rater, candidates, common.candidate(problem, states))) do
+    harmful[i] = factors[index]
+  end
+  return harmful
+end
+
+---Reports `states` as the best so far.
+---@param problem peak.Problem
+---@param states peak.States
+---@return peak.Candidate
+function common.lead(problem, states)
+  local best = common.candidate(problem, states)
+  local rating = problem.rater:rate({ best }, candidate.new(), { runs = 2 })[1]
+  if rating.status == "ok" then
+    problem.lead(best, rating.log_ratio)
+  end
+  return best
+end
+
+---@class peak.RankTest
+---@field name string
+---@field rank_sum number
+---@field z number below 0: faster when on
+---@field p number
+
+---Mann-Whitney's test of every column.
+---@param names string[]
+---@param rows number[][] 0 or 1 for each name, then the cost
+---@return peak.RankTest[]
+function common.rank_test(names, rows)
+  local tests = tools.compute({ "peak-mwu" }, rows)
+  for i, test in ipairs(tests) do
+    test.name = names[i]
+  end
+  return tests
+end
+
+return common

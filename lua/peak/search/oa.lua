@@ -1,0 +1,166 @@
+-- Haneda, Knijnenburg and Wijshoff's search: time the rows of an orthogonal array, fix the options
+-- that Mann-Whitney's test finds significant, and repeat on a smaller array with the rest.
+local arrays = require("peak.search.arrays")
+local candidate = require("peak.flags.candidate")
+local common = require("peak.search.common")
+local stats = require("peak.rate.stats")
+local tablex = require("pl.tablex")
+
+local RUNS, SIGNIFICANCE = 10, 0.05
+---Rows whose costs vary less than this (relative deviation) cannot be ranked meaningfully.
+local LEAST_VARIATION = 0.005
+---Shrunken groups need this many rows each; three against three is the least that can reach 5%.
+local FEWEST_IN_GROUP = 3
+---With 12 rows, one strong option leaves too few ranks to show a second.
+local FEWEST_ROWS = 20
+
+---The array for this many factors, and the runs a row, within half of the time that is left.
+---@param rater peak.Rater
+---@param factors integer
+---@return {rows: integer, runs: integer}
+local function design(rater, factors)
+  local sizes, rows = arrays.sizes(), nil
+  for _, size in ipairs(sizes) do
+    if
+      not rows or (rows <= math.max(factors, FEWEST_ROWS - 1) and math.min(size, 2 ^ factors) <= rater:room(2) / 2)
+    then
+      rows = size
+    end
+  end
+  local runs = RUNS
+  while runs > 2 and math.min(rows, 2 ^ factors) > rater:room(runs) / 2 do
+    runs = runs - 1
+  end
+  return { rows = rows, runs = runs }
+end
+
+---@class peak.Experiment
+---@field problem peak.Problem
+---@field fixed peak.States
+---@field best? {candidate: peak.Candidate, log_ratio: number}
+
+---Fixes on its other side each factor of which one side was rejected.
+---@param experiment peak.Experiment
+---@param factors peak.Factor[]
+---@return boolean # whether there was any
+local function fix_rejected(experiment, factors)
+  local any = false
+  for _, rejection in ipairs(experiment.problem.rater.rejected) do
+    for _, factor in ipairs(#rejection.flags == 1 and factors or {}) do
+      local flag = rejection.flags[1]
+      if experiment.fixed[factor] == nil and (factor.on[1] == flag or factor.off[1] == flag) then
+        experiment.fixed[factor], any = factor.off[1] == flag, true
+      end
+    end
+  end
+  return any
+end
+
+---@param experiment peak.Experiment
+---@param factors peak.Factor[]
+---@param array integer[][]
+---@param runs integer
+---@return number[][] # a row for each that worked: the levels, then the relative cost
+local function measure(experiment, factors, array, runs)
+  local problem, rows, pending = experiment.problem, {}, tablex.copy(array)
+  repeat
+    local candidates, failed = {}, {}
+    for i, levels in ipairs(pending) do
+      local states = tablex.copy(experiment.fixed)
+      for column, factor in ipairs(factors) do
+        states[factor] = states[factor] or (states[factor] == nil and levels[column] == 1)
+      end
+      candidates[i] = common.candidate(problem, states)
+    end
+    for i, rating in ipairs(problem.rater:rate(candidates, candidate.new(), { runs = runs, trim = true })) do
+      if rating.status == "ok" then
+        rows[#rows + 1] = tablex.insertvalues(tablex.sub(pending[i], 1, #factors), { math.exp(-rating.log_ratio) })
+        if not experiment.best or rating.log_ratio > experiment.best.log_ratio then
+          experiment.best = { candidate = candidates[i], log_ratio = rating.log_ratio }
+          problem.lead(candidates[i], rating.log_ratio)
+        end
+      elseif rating.status ~= "unrated" then
+        failed[#failed + 1] = pending[i]
+      end
+    end
+    -- Rows lost to one bad flag are rated again without it; any others just shrink the groups.
+    pending = fix_rejected(experiment, factors) and failed or {}
+  until #pending == 0
+  return rows
+end
+
+---@param rows number[][]
+---@param column integer
+---@return boolean
+local function has_both_groups(rows, column)
+  local on = 0
+  for _, row in ipairs(rows) do
+    on = on + row[column]
+  end
+  return math.min(on, #rows - on) >= FEWEST_IN_GROUP
+end
+
+---@param experiment peak.Experiment
+---@param factors peak.Factor[]
+---@param round integer
+---@return string? # why the search stops
+local function iterate(experiment, factors, round)
+  local problem = experiment.problem
+  local plan = problem.decide("oa " .. round, design(problem.rater, #factors))
+  local columns = tablex.sub(factors, 1, plan.rows - 1)
+  local rows = measure(experiment, columns, arrays.load(plan.rows), plan.runs)
+  if #rows < 2 * FEWEST_IN_GROUP then
+    return "too few rows could be rated"
+  end
+  local costs, names = {}, {}
+  for i, row in ipairs(rows) do
+    costs[i] = row[#row]
+  end
+  if stats.deviation(costs) < LEAST_VARIATION * stats.moments(costs) then
+    return "the rows vary too little"
+  end
+  for i, factor in ipairs(columns) do
+    names[i] = factor.on[1]
+  end
+  local tests, decided = common.rank_test(names, rows), 0
+  for i, test in ipairs(tests) do
+    if experiment.fixed[columns[i]] == nil and test.p < SIGNIFICANCE and has_both_groups(rows, i) then
+      experiment.fixed[columns[i]], decided = test.z < 0, decided + 1
+    end
+  end
+  problem.note("rank_test", { round = round, rows = #rows, runs = plan.runs, tests = tests })
+  return decided == 0 and "no option is significant" or nil
+end
+
+---The factors still open, likeliest first. Two values of one option cannot share an array, so a
+---later value waits until the earlier one has been ruled out.
+---@param experiment peak.Experiment
+---@return peak.Factor[]
+local function undecided(experiment)
+  local open, taken = {}, {}
+  for factor, on in pairs(experiment.fixed) do
+    taken[factor.group] = on or taken[factor.group]
+  end
+  for _, factor in ipairs(common.by_weight(experiment.problem.factors)) do
+    if experiment.fixed[factor] == nil and not taken[factor.group] then
+      open[#open + 1], taken[factor.group] = factor, true
+    end
+  end
+  return open
+end
+
+---@type peak.Search
+return function(problem)
+  local experiment, reason, round = { problem = problem, fixed = {} }, nil, 0
+  while not reason do
+    local factors = undecided(experiment)
+    round = round + 1
+    reason = #factors == 0 and "all options are set" or iterate(experiment, factors, round)
+  end
+
+  local rest_off = common.without({}, problem.factors)
+  local papers = common.candidate(problem, tablex.merge(rest_off, experiment.fixed, true))
+  local o_base = common.candidate(tablex.merge(problem, { floor = problem.custom and {} or { "-O1" } }, true), rest_off)
+  problem.note("oa", { stopped = reason, o_base = o_base })
+  return { common.candidate(problem, experiment.fixed), papers, experiment.best and experiment.best.candidate }
+end
