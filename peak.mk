@@ -13,7 +13,6 @@ _peak_exists = $(wildcard $(subst [,\[,$(subst $(_peak_space),\ ,$1)))
 _peak_tail = $(if $(and $1,$(if $(call _peak_exists,$2),,x)),$(call _peak_tail,$(wordlist \
   2,$(words $1),x $1),$(strip $(lastword $1) $2)),$2)
 _peak_file := $(call _peak_tail,$(wordlist 2,$(words $(MAKEFILE_LIST)),x $(MAKEFILE_LIST)),$(lastword $(MAKEFILE_LIST)))
-MAKEFILE_LIST := $(strip $(subst $(_peak_file)|,,$(MAKEFILE_LIST)|))
 
 # The folder that holds lua/ and cbin/.
 _peak_home := $(subst peak.mk|,.,$(_peak_file)|)
@@ -44,3 +43,4 @@ unexport _peak_host_goal _peak_space _peak_exists _peak_tail _peak_file _peak_ho
   _peak_prefix _peak_quote _peak_lua _peak_recipe _peak_targets
 .DEFAULT_GOAL := $(_peak_host_goal)
 endif
+MAKEFILE_LIST := $(strip $(subst |,,$(subst $(_peak_file)|,,$(MAKEFILE_LIST)|)))

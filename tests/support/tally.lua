@@ -1,4 +1,4 @@
--- busted output handler: a line for each test, details of each failure, then "N passed, N failed".
+-- busted output handler: a line for each test, details of each failure, then the counts, which tests/run adds up.
 local busted = require("busted")
 
 return function()
@@ -17,8 +17,7 @@ return function()
         print(("\nFAILED %s\n%s"):format(problem.name, tostring(problem.message)))
       end
     end
-    local skipped = handler.pendingsCount > 0 and (", %d skipped"):format(handler.pendingsCount) or ""
-    print(("%d passed, %d failed%s"):format(handler.successesCount, #handler.failures + #handler.errors, skipped))
+    print(("tally %d %d %d"):format(handler.successesCount, #handler.failures + #handler.errors, handler.pendingsCount))
     return nil, true
   end)
 

@@ -2,12 +2,14 @@
 local files = require("peak.files")
 local machine = require("peak.machine")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
 local uv = require("luv")
 
 local invocation = {}
 
 ---@class peak.Invocation
 ---@field make string
+---@field command string as the user typed it, without the peak-* goals
 ---@field makefiles string[] the -f files, peak.mk aside
 ---@field makeflags string options and variables to pass on, in the syntax of MAKEFLAGS
 ---@field jobserver string the words of MAKEFLAGS that share or set the job limit
@@ -94,7 +96,8 @@ end
 ---@return peak.Invocation
 function invocation.read()
   local parent = ("/proc/%d/"):format(uv.os_getppid())
-  local makefiles, assignments = invocation.parse_arguments(nul_separated(parent .. "cmdline"))
+  local argv = nul_separated(parent .. "cmdline")
+  local makefiles, assignments = invocation.parse_arguments(argv)
   local options, jobserver, variables = invocation.parse_makeflags(os.getenv("MAKEFLAGS") or "")
   -- A Makefile may empty MAKEOVERRIDES, which takes the variables out of MAKEFLAGS.
   variables = variables
@@ -117,6 +120,9 @@ function invocation.read()
   local jobs = math.tointeger(tonumber(limit:match("%-j(%d+)"))) or #machine.cpus()
   return {
     make = os.getenv("_PEAK_MAKE") or "make",
+    command = text.join(tablex.filter(argv, function(word)
+      return not word:match("^peak%-[^=/.]*$")
+    end)),
     makefiles = makefiles,
     makeflags = table.concat(options, " ") .. " -- " .. variables,
     jobserver = limit:find("--jobserver", 1, true) and limit or "-j" .. jobs,
