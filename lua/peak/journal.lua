@@ -5,6 +5,8 @@ local files = require("peak.files")
 local json = require("dkjson")
 local process = require("peak.process")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
 
 local journal = {}
 
@@ -22,18 +24,193 @@ local FORMAT = 1
 local Journal = {}
 Journal.__index = Journal
 
----Calls `visit` on each whole record. A line torn by a kill or a full disk is passed over.
+---@alias peak.Shape table|fun(value: any): any a test, or the shapes of an object's fields
+
+---@param value any
+---@param shape peak.Shape
+---@return boolean
+local function fits(value, shape)
+  if type(shape) == "function" then
+    return shape(value) and true or false
+  end
+  for name, inner in pairs(shape) do
+    if type(value) ~= "table" or not fits(value[name], inner) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param shape peak.Shape
+---@return peak.Shape
+local function maybe(shape)
+  return function(value)
+    return value == nil or fits(value, shape)
+  end
+end
+
+---@param shape peak.Shape of each item
+---@param key_type? "string" for an object; else a list without holes
+---@return peak.Shape
+local function each(shape, key_type)
+  return function(value)
+    if type(value) ~= "table" then
+      return false
+    end
+    for key, item in pairs(value) do
+      local placed = type(key) == (key_type or "number") and (key_type or key == 1 or value[key - 1] ~= nil)
+      if not placed or not fits(item, shape) then
+        return false
+      end
+    end
+    return true
+  end
+end
+
+---@param ... string
+---@return peak.Shape
+local function among(...)
+  local choices = tablex.makeset({ ... })
+  return function(value)
+    return choices[value]
+  end
+end
+
+---@param low number
+---@param high number
+---@param whole? boolean
+---@return peak.Shape
+local function between(low, high, whole)
+  return function(value)
+    return type(value) == "number" and value >= low and value <= high and (not whole or math.type(value) == "integer")
+  end
+end
+
+---@param value any
+---@return boolean
+local function words(value)
+  return type(value) == "string"
+end
+
+---@param value any
+---@return string[]?
+local function shell_text(value)
+  return words(value) and text.split(value) or nil
+end
+
+local amount, cost, count = between(0, 1e300), between(1e-300, 1e300), between(0, 2 ^ 53, true)
+local logarithm, share = between(-700, 700), between(0, 1.001)
+local failure = among("build_failed", "crashed", "timed_out", "wrong_output", "check_failed")
+local candidate = {
+  flags = each(shell_text),
+  files = each(each(shell_text), "string"),
+  profile = maybe(words),
+  layout = maybe(count),
+  objects = maybe(each(words, "string")),
+}
+local estimate = { mean = logarithm, low = logarithm, high = logarithm, n = count }
+local costs = maybe({ code_bytes = maybe(amount), max_rss_kb = maybe(amount), compile_s = maybe(amount) })
+
+---@param fields table
+---@return peak.Shape # those fields, and either all of a gain as result.json spells it, or none
+local function with_gain(fields)
+  return function(value)
+    return fits(value, fields)
+      and (value.speedup == nil or fits(value, { speedup = amount, interval = { amount, amount }, pairs = count }))
+      and (value.speedup == nil or #value.interval == 2)
+  end
+end
+
+local cross_check = maybe(with_gain({ speedup = amount }))
+
+---What readers rely on in each kind of record. Further fields and other kinds pass as they are.
+---@type table<string, peak.Shape>
+local SHAPES = {
+  start = {
+    context = words,
+    time = maybe(between(0, 2 ^ 36, true)),
+    make = maybe(words),
+    workloads = maybe(each({ name = words, command = words })),
+  },
+  heat = {
+    key = words,
+    used = each(words),
+    own_share = share,
+    files = each({ path = words, key = words, share = share, compile_s = amount }),
+    functions = each({ name = words, file = maybe(words), share = share }),
+  },
+  timing = {
+    key = words,
+    mode = among("shared", "alone"),
+    reason = words,
+    lanes = between(1, 4096, true),
+    noise = amount,
+  },
+  build = function(record)
+    local outcome = record.status == "ok" and { program = { id = words, code = words, bytes = count } }
+      or { status = failure, program = maybe(among()) }
+    return fits(record, { candidate = candidate, detail = maybe(words), compile_s = maybe(amount) })
+      and fits(record, outcome)
+  end,
+  pair = {
+    program = words,
+    reference = words,
+    workload = words,
+    method = words,
+    series = maybe(words),
+    costs = { cost, cost },
+    max_rss_kb = { amount, amount },
+  },
+  failure = { program = words, status = failure, detail = words },
+  profile = { key = words, id = words },
+  decision = function(record)
+    local is_array = words(record.key) and record.key:match(" oa %d+$")
+    return words(record.key)
+      and record.value ~= nil
+      and (not is_array or fits(record.value, { rows = count, runs = count }))
+  end,
+  level = { flag = words, gain = estimate, workloads = each({ name = words, gain = estimate }) },
+  best = { candidate = candidate, log_ratio = logarithm },
+  rejected = { flags = each(shell_text), reason = failure, detail = maybe(words), candidate = maybe(candidate) },
+  rank_test = { tests = each({ name = words, rank_sum = amount, z = between(-1e9, 1e9), p = share }) },
+  o_base = { log_ratio = logarithm },
+  advice = { allow = words, gain = maybe(estimate), note = maybe(words) },
+  sections = { sections = each({ name = words, share = maybe(share) }) },
+  result = {
+    result = with_gain({
+      verdict = among("improved", "kept", "no_gain"),
+      speedup = amount,
+      flags = each(words),
+      files = each(each(words), "string"),
+      noise = maybe(amount),
+      workloads = maybe(each(with_gain({ name = words }))),
+      contributions = maybe(each(with_gain({ flag = words, files = maybe(each(words)) }))),
+      reference = cross_check,
+      shared = cross_check,
+      solo = cross_check,
+      padded = cross_check,
+      unconfirmed = cross_check,
+      before = costs,
+      after = costs,
+    }),
+  },
+}
+
+---Calls `visit` on each whole record. A line torn by a kill or a full disk is passed over, and so is
+---one that lacks what its kind needs. After a damaged `start` nothing has a context until the next.
 ---@param path string
 ---@param visit fun(record: peak.Record)
 local function scan(path, visit)
   local file <close> = io.open(path, "rb")
   for line in file and file:lines() or function() end do
     local ok, record = pcall(json.decode, line)
-    if ok and type(record) == "table" and type(record.kind) == "string" and math.type(record.format) then
-      if record.format > FORMAT then
-        stop.because("%s was written by a newer peak. Upgrade peak, or run `make peak-clean`.", path)
-      end
+    local framed = ok and fits(record, { kind = words, format = count })
+    if framed and record.format > FORMAT then
+      stop.because("%s was written by a newer peak. Upgrade peak, or run `make peak-clean`.", path)
+    elseif framed and fits(record.seconds, between(0, 1e9)) and fits(record, SHAPES[record.kind] or {}) then
       visit(record)
+    elseif line:find('"kind":"start"', 1, true) or line:find('"context":', 1, true) then
+      visit({ format = FORMAT, kind = "start", seconds = 0 })
     end
   end
 end

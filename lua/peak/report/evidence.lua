@@ -1,0 +1,175 @@
+-- The parts of the report that say how the search went, and on what machine.
+local chart = require("peak.report.chart")
+local html = require("peak.report.html")
+local reproduce = require("peak.report.reproduce")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local evidence = {}
+
+local tag = html.tag
+
+---Longer tables fold the rest away.
+local MOST_SHOWN = 10
+local SIGNIFICANCE = 0.05
+
+---@param columns table[]
+---@param rows peak.Content[][]
+---@return peak.Content
+local function folded_table(columns, rows)
+  local rest = tablex.sub(rows, MOST_SHOWN + 1, math.max(#rows, MOST_SHOWN))
+  return {
+    html.table(columns, tablex.sub(rows, 1, MOST_SHOWN)),
+    #rest > 0 and tag("details", { tag("summary", #rest .. " more"), html.table(columns, rest) }),
+  }
+end
+
+---@param story peak.Story
+---@return peak.Content
+function evidence.history(story)
+  local result, rows = story.result, {}
+  local confirmed = result and result.verdict ~= "no_gain" and result.pairs > 0 and result.speedup or nil
+  for i, lead in ipairs(story.leads) do
+    rows[i] = { ("%.0f s"):format(lead.seconds), text.gain(math.log(lead.speedup)), tag("code", lead.flags) }
+  end
+  local columns = { { "After", "number" }, { "Rated", "number" }, { "Flags" } }
+  return #rows > 0
+    and html.section("history", "Best so far", {
+      html.note({
+        "The search's own figures, which are optimistic: it keeps whatever was luckiest. ",
+        confirmed and "The dashed line is the confirmed gain.",
+      }),
+      chart.history(story.leads, story.seconds, confirmed),
+      tag("details", { tag("summary", "Each step"), html.table(columns, rows) }),
+      story.o_base
+        and html.note(
+          ("The search's best takes %.1f%% less time than O_base."):format(
+            100 * (1 - math.exp(-story.o_base.log_ratio))
+          )
+        ),
+    })
+end
+
+---@param tests peak.RankTest[]
+---@return peak.Content
+local function rank_table(tests)
+  local sorted, rows = tablex.copy(tests), {}
+  table.sort(sorted, function(a, b)
+    return a.p < b.p or (a.p == b.p and a.name < b.name)
+  end)
+  for i, test in ipairs(sorted) do
+    local finding = test.p >= SIGNIFICANCE and tag("span.quiet", "unclear")
+      or (test.z < 0 and tag("b.better", "helps") or tag("b.worse", "hurts"))
+    local p = test.p < 0.001 and "<0.001" or ("%.3f"):format(test.p)
+    rows[i] = { tag("code", test.name), ("%g"):format(test.rank_sum), ("%+.2f"):format(test.z), p, finding }
+  end
+  return folded_table(
+    { { "Flag" }, { "Rank sum", "number" }, { "z", "number" }, { "p", "number" }, { "Finding" } },
+    rows
+  )
+end
+
+---@param story peak.Story
+---@return peak.Content
+function evidence.rank_tests(story)
+  local rounds = {}
+  for i, round in ipairs(story.rank_tests) do
+    rounds[#rounds + 1] = #round.tests > 0
+        and { tag("h3", { "Round ", i, round.rows and { ": ", round.rows, " builds" } }), rank_table(round.tests) }
+      or nil
+  end
+  return html.section("ranks", "Mann-Whitney tests", #rounds > 0 and {
+    html.note(
+      "Builds with a flag are ranked against those without; a negative z means that it helps. "
+        .. "At the 5% level, one idle flag in twenty is marked by chance."
+    ),
+    rounds,
+  } or html.note("None: this search has not ranked enough builds to test a flag."))
+end
+
+---@param heading string
+---@param items table[]
+---@param label fun(item: table): peak.Content
+---@return peak.Content
+local function share_table(heading, items, label)
+  local rows = {}
+  for i, item in ipairs(items) do
+    rows[i] =
+      { label(item), item.share and ("%.1f%%"):format(100 * item.share), item.share and chart.share(item.share) }
+  end
+  return #rows > 0 and folded_table({ { heading }, { "Time", "number narrow" }, { "", "meter" } }, rows)
+end
+
+---@param story peak.Story
+---@return peak.Content
+function evidence.hot(story)
+  local heat = story.heat or { files = {}, functions = {} }
+  local tables = {
+    share_table("File", heat.files, function(file)
+      return tag("code", file.path)
+    end),
+    share_table("Function", heat.functions, function(item)
+      return { tag("code", item.name), " ", tag("span.quiet", item.file) }
+    end),
+    share_table("Section, and how it is rated", story.sections, function(section)
+      local name = { tag("code", section.name), " ", tag("span.quiet", section.file), " " }
+      return html.remarked({ name, section.rating and tag("span.badge", section.rating) }, section.why)
+    end),
+  }
+  local own = heat.functions[1]
+    and ("%.0f%% of the training time is spent in the project's own code, as built with its own flags."):format(
+      100 * heat.own_share
+    )
+  return html.section("hot", "Where the time goes", { html.note(own or "There is no profile."), tables })
+end
+
+---@param story peak.Story
+---@return peak.Content
+function evidence.rejected(story)
+  local items = {}
+  for i, flags in ipairs(text.keys(story.rejected)) do
+    local rejection = story.rejected[flags]
+    local only_on = text.keys(rejection.candidate and rejection.candidate.files or {})
+    items[i] = tag("article", {
+      tag("h3", { tag("code", flags), " ", tag("span.badge worse", (rejection.reason:gsub("_", " "))) }),
+      rejection.detail and tag("p.detail", rejection.detail),
+      #only_on > 0
+        and html.note({ "Seen on ", table.concat(only_on, ", "), "; the command applies it to every file." }),
+      tag("pre.reproduce", reproduce.command(story.start.make or "make", rejection)),
+    })
+  end
+  local lead = #items > 0
+    and "Each command shows the failure again. A changed output can point to undefined behaviour in the program."
+  return html.section(
+    "rejected",
+    "Rejected flags",
+    { html.note(lead or "None: no flag was found to break anything."), items }
+  )
+end
+
+---@param story peak.Story
+---@return peak.Content
+function evidence.noise(story)
+  local timing, squares = story.timing, 0
+  if not timing then
+    return html.section("noise", "The machine's noise", html.note("Not measured yet."))
+  end
+  for _, value in ipairs(story.errors) do
+    squares = squares + value ^ 2
+  end
+  local noise = story.result and story.result.noise or timing.noise
+  local how = timing.mode == "shared" and "Both builds of a pair ran at once on one core"
+    or "The builds of a pair ran one after the other"
+  return html.section("noise", "The machine's noise", {
+    tag(
+      "p",
+      { "A pair of runs deviates by ", tag("b", ("%.1f%%"):format(100 * noise)), ". ", how, " (", timing.reason, ")." }
+    ),
+    #story.errors >= 10 and squares > 1e-18 and {
+      chart.spread(story.errors, math.sqrt(squares / #story.errors)),
+      html.note(("How far each of %d pairs lies from the mean of the same two builds."):format(#story.errors)),
+    },
+  })
+end
+
+return evidence

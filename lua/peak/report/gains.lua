@@ -1,0 +1,208 @@
+-- The parts of the report that say what was gained: the verdict, the workloads, the flags, the costs.
+local chart = require("peak.report.chart")
+local html = require("peak.report.html")
+local record = require("peak.result.record")
+local summary = require("peak.result.summary")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local gains = {}
+
+local tag = html.tag
+
+---@class peak.GainRow
+---@field label peak.Content
+---@field gain peak.Gain
+---@field words string? in place of the figure
+
+---@param heading peak.Content
+---@param rows peak.GainRow[]
+---@param scale? peak.Axis
+---@return peak.Markup
+local function gain_table(heading, rows, scale)
+  scale = scale or chart.gain_axis(tablex.imap(function(row)
+    return row.gain
+  end, rows))
+  local cells, measured = {}, false
+  for _, row in ipairs(rows) do
+    measured = measured or (row.gain.pairs or 0) > 0
+  end
+  for i, row in ipairs(rows) do
+    local words = row.words or row.gain.pairs == 0 and "same code" or summary.gain(row.gain)
+    local figure, interval = words:match("^(%S+%%) %((.*)%)$")
+    local shown = figure and html.remarked(tag("b", figure), ("%s, %d pairs"):format(interval, row.gain.pairs))
+    cells[i] = { row.label, shown or tag("span.quiet", words), measured and chart.gain(scale, row.gain, words) }
+  end
+  local labels = measured and chart.gain_labels(scale)
+  local columns = { { heading, "label" }, { "Gain, 95% interval", "figure" }, { labels, "plot" } }
+  return tag("div.gains", html.table(columns, cells))
+end
+
+---@param result table
+---@return peak.Content
+local function flag_list(result)
+  local lines = { #result.flags > 0 and text.join(result.flags) or nil }
+  for _, file in ipairs(text.keys(result.files)) do
+    lines[#lines + 1] = ("%s: %s"):format(file, text.join(result.files[file]))
+  end
+  lines[#lines + 1] = result.profile and ("with the profile in %s/"):format(result.profile) or nil
+  return #lines > 0 and tag("pre", table.concat(lines, "\n"))
+end
+
+---@param story peak.Story
+---@return peak.Content
+function gains.verdict(story)
+  local result, lead = story.result, story.leads[#story.leads]
+  if not result then
+    local so_far = lead
+      and ("Its best so far rates %s, which is optimistic until it is confirmed:"):format(
+        text.gain(math.log(lead.speedup))
+      )
+    return tag("section.verdict unfinished", {
+      tag("p.big", "No verdict yet"),
+      tag("p.headline", { "unfinished: the run is in progress or was interrupted. ", so_far or "It has no best yet." }),
+      lead and tag("pre", lead.flags),
+      html.note({
+        "If it was interrupted, ",
+        tag("code", (story.start.make or "make") .. " peak-tune"),
+        " resumes it.",
+      }),
+      story.earlier and html.note({ "The last finished run on these sources said ", summary.headline(story.earlier) }),
+    }, { id = "verdict" })
+  end
+  local measured = result.verdict ~= "no_gain" and result.pairs > 0
+  return tag("section.verdict " .. result.verdict, {
+    tag(
+      "p.big",
+      measured and text.gain(math.log(result.speedup)) or result.verdict == "kept" and "Flags kept" or "No gain"
+    ),
+    tag("p.headline", summary.headline(result)),
+    flag_list(result),
+    measured and html.note(
+      ("A 95%% interval from %d fresh pairs of runs that played no part in the search."):format(result.pairs)
+    ),
+  }, { id = "verdict" })
+end
+
+---@param workloads table[]?
+---@param name string
+---@return table
+local function named(workloads, name)
+  for _, workload in ipairs(workloads or {}) do
+    if workload.name == name then
+      return workload
+    end
+  end
+  return {}
+end
+
+---@param story peak.Story
+---@return peak.Content
+function gains.workloads(story)
+  local result, groups, all = story.result, {}, {}
+  local own = html.remarked("Your own flags", story.start.level and tag("code", story.start.level))
+  local last = result and result.verdict == "no_gain" and html.remarked("Best candidate", "not written")
+    or tag("b", "Result")
+  for i, workload in ipairs(story.start.workloads or {}) do
+    local rows = { { label = own, gain = {}, words = "baseline" } }
+    for _, flag in ipairs({ "-O2", "-O3" }) do
+      local rated = named((story.levels[flag] or {}).workloads, workload.name)
+      rows[#rows + 1] = { label = tag("code", flag), gain = record.gain(rated.gain, {}) }
+    end
+    rows[#rows + 1] = { label = last, gain = named(result and result.workloads, workload.name) }
+    for _, row in ipairs(rows) do
+      all[#all + 1] = row.gain
+    end
+    groups[i] = rows
+  end
+  local scale, content = chart.gain_axis(all), {}
+  for i, workload in ipairs(story.start.workloads or {}) do
+    content[i] = {
+      tag("h3", { workload.name, " ", tag("span.badge", workload.reference and "never searched on" or "training") }),
+      tag("p.command", tag("code", workload.command)),
+      gain_table("Build", groups[i], scale),
+    }
+  end
+  return #content > 0 and html.section("workloads", "Each workload", content)
+end
+
+---@param story peak.Story
+---@return peak.Content
+function gains.flags(story)
+  local rows = {}
+  for i, part in ipairs(story.result and story.result.contributions or {}) do
+    local label = { tag("code", part.flag), part.files and { " on ", table.concat(part.files, ", ") } }
+    rows[i] = { label = html.remarked(label, part.about), gain = part }
+  end
+  return #rows > 0
+    and html.section("flags", "What each flag contributes", {
+      html.note("The result against the result without that flag. Flags interact, so the figures need not add up."),
+      gain_table("Flag", rows),
+    })
+end
+
+local CROSS_CHECKS = {
+  { "unconfirmed", "Best candidate", "not written" },
+  { "shared", "Sharing a core", "both builds at once, by CPU time" },
+  { "solo", "Solo runs", "one build at a time, by the wall clock" },
+  { "padded", "Code shifted", "a gain from lucky placement vanishes here" },
+  { "reference", "Reference workloads", "inputs that the search never saw" },
+}
+
+---@param story peak.Story
+---@return peak.Content
+function gains.cross_checks(story)
+  local rows = {}
+  for _, check in ipairs(CROSS_CHECKS) do
+    local gain = story.result and story.result[check[1]]
+    rows[#rows + 1] = gain and { label = html.remarked(check[2], check[3]), gain = gain } or nil
+  end
+  return #rows > 0 and html.section("checks", "Cross-checks", gain_table("Measured again", rows))
+end
+
+---@param story peak.Story
+---@return peak.Content
+function gains.levers(story)
+  local rows = {}
+  for i, lever in ipairs(text.keys(story.advice)) do
+    local advice = story.advice[lever]
+    rows[i] =
+      { label = html.remarked(tag("code", "PEAK_ALLOW=" .. lever), advice.note), gain = record.gain(advice.gain, {}) }
+  end
+  return #rows > 0
+    and html.section("levers", "Levers not pulled", {
+      html.note("What each opt-in would add to the result."),
+      gain_table("Setting", rows),
+    })
+end
+
+local COSTS = {
+  { "Code size", "code_bytes", "%.1f KiB", 1024 },
+  { "Peak memory", "max_rss_kb", "%.1f MiB", 1024 },
+  { "Build time", "compile_s", "%.2f s", 1 },
+}
+
+---@param story peak.Story
+---@return peak.Content
+function gains.costs(story)
+  local result, rows = story.result or {}, {}
+  for _, cost in ipairs(COSTS) do
+    local label, key, format, unit = table.unpack(cost)
+    local before, after = (result.before or {})[key], (result.after or {})[key]
+    rows[#rows + 1] = (before or after)
+      and {
+        label,
+        before and format:format(before / unit) or "not measured",
+        after and format:format(after / unit) or "not measured",
+        before and after and before > 0 and ("%+.1f%%"):format(100 * (after / before - 1)),
+      }
+  end
+  local columns = { { "Cost" }, { "Before", "number" }, { "After", "number" }, { "Change", "number" } }
+  return #rows > 0
+    and html.section("costs", "What it costs", {
+      html.table(columns, rows),
+      html.note("Build time is the sum of the compiler's steps, measured once."),
+    })
+end
+
+return gains

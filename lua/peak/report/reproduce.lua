@@ -1,0 +1,43 @@
+-- The shell command that makes a rejected flag fail again, for pasting where peak-tune was run.
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local reproduce = {}
+
+local PROFILE = "-fprofile-use"
+
+---Flags are shell text inside a make variable inside a shell word.
+---@param name string
+---@param flags string[]
+---@return string
+local function assignment(name, flags)
+  return name .. "=" .. text.quote((table.concat(flags, " "):gsub("%$", "$$")))
+end
+
+---@param make string the user's make command line without a goal, as shell text
+---@param rejection {flags: string[], reason: string, candidate: peak.Candidate?}
+---@return string
+function reproduce.command(make, rejection)
+  if rejection.candidate and rejection.candidate.profile then
+    -- Only peak-tune trains a profile. -DPEAK_PLAIN keeps the catalogue out when no flag is at fault.
+    local others = tablex.filter(rejection.flags, function(flag)
+      return flag ~= PROFILE
+    end)
+    return ("%s peak-tune PEAK_ALLOW=pgo %s"):format(
+      make,
+      assignment("PEAK_FLAGS", others[1] and others or { "-DPEAK_PLAIN" })
+    )
+  end
+  local set = assignment("PEAK_SET_bad", rejection.flags)
+  if rejection.reason ~= "check_failed" then
+    return ("%s peak-compare %s"):format(make, set)
+  end
+  -- Make itself expands PEAK_CHECK. The dot keeps the rule from becoming a sub-make's default goal.
+  return ([[%s -C "$(%s -s peak-build-bad %s)" PEAK_TUNED=no --eval='.check: ; $(PEAK_CHECK)' .check]]):format(
+    make,
+    make,
+    set
+  )
+end
+
+return reproduce
