@@ -2,6 +2,7 @@
  * object from the cache if it is there, and logs the command. */
 #include "cache.h"
 #include "digest.h"
+#include "distribute.h"
 #include "family.h"
 #include "plan.h"
 #include "record.h"
@@ -29,7 +30,10 @@ static const char usage[] =
     "  _PEAK_CACHE   folder of the object cache (none)\n"
     "  _PEAK_COMPILE_S, _PEAK_LINK_S, _PEAK_DEADLINE_S (on the monotonic clock)\n"
     "                when to stop the compiler and exit with status 124 (never)\n"
-    "  _PEAK_LAUNCHER  absolute path of a program that runs each single compile (none)\n"
+    "  _PEAK_LAUNCHER  absolute path of distcc, which gets the first try at a single compile "
+    "(none)\n"
+    "  _PEAK_HOSTS   its DISTCC_HOSTS\n"
+    "  _PEAK_PROBES  folder of local objects, whose version stamp its objects must bear\n"
     "  _PEAK_TARGET  the make target; without one, the command is a probe and is left alone\n";
 
 static const char *setting(const char *name)
@@ -47,7 +51,7 @@ static double seconds_allowed(enum command_kind kind)
 }
 
 /* A hang is ended here, not by killing make, which would take its jobserver tokens with it. */
-static int run(const struct words *line, double limit_s)
+static int run(const struct words *line, double limit_s, void (*prepare)(void))
 {
     sigset_t child_ended, before;
     sigemptyset(&child_ended);
@@ -57,6 +61,8 @@ static int run(const struct words *line, double limit_s)
     pid_t pid = fork();
     if (pid == 0) {
         sigprocmask(SIG_SETMASK, &before, NULL);
+        if (prepare)
+            prepare();
         execv(line->items[0], line->items);
     }
     if (pid <= 0)
@@ -65,12 +71,50 @@ static int run(const struct words *line, double limit_s)
     for (uint64_t start_ns = now_ns(); waitpid(pid, &status, WNOHANG) != pid;) {
         if ((double)(now_ns() - start_ns) / 1e9 > limit_s) {
             family_end();
-            fprintf(stderr, "peak-cc: stopped %s after %.0f s\n", line->items[0], limit_s);
             return STATUS_TIMED_OUT;
         }
         sigtimedwait(&child_ended, NULL, &(struct timespec){.tv_nsec = 50000000});
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* Its messages are dropped, because a compile that fails there is repeated here. */
+static void prepare_launcher(void)
+{
+    const char *hosts = setting("_PEAK_HOSTS");
+    setenv("DISTCC_HOSTS", hosts ? hosts : "", 1);
+    setenv("DISTCC_FALLBACK", "0", 1);
+    setenv("DISTCC_PAUSE_TIME_MSEC", "20", 0); /* between looks for a free slot; usually 1 s */
+    if (!freopen("/dev/null", "w", stderr))
+        _exit(1);
+}
+
+/* Only a sound object is taken from another machine: a failure there may be the host's. */
+static bool compile_elsewhere(const struct command *command, const struct words *line)
+{
+    const char *launcher = setting("_PEAK_LAUNCHER"), *probes = setting("_PEAK_PROBES");
+    if (!launcher || !probes || !command->cacheable || !distribute_allows(line, probes))
+        return false;
+    struct words launch = {0};
+    words_add(&launch, launcher);
+    words_add_all(&launch, line);
+    int status = run(&launch, seconds_allowed(COMPILE), prepare_launcher);
+    words_free(&launch);
+    bool sound = status == 0 && distribute_stamp_matches(command->output, line->items[0], probes);
+    if (!sound && (status == 0 || status == STATUS_TIMED_OUT))
+        distribute_doubt(probes);
+    if (!sound)
+        unlink(command->output);
+    return sound;
+}
+
+static int compile_here(const struct command *command, const struct words *line)
+{
+    double limit_s = seconds_allowed(command->kind);
+    int status = run(line, limit_s, NULL);
+    if (status == STATUS_TIMED_OUT)
+        fprintf(stderr, "peak-cc: stopped %s after %.0f s\n", line->items[0], limit_s);
+    return status;
 }
 
 static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
@@ -121,7 +165,10 @@ static void compile(struct record *record, struct words *line, const char *tree)
             words_add(line, listing);
         }
         uint64_t start_ns = now_ns();
-        record->status = run(line, seconds_allowed(command->kind));
+        if (!compile_elsewhere(command, line)) {
+            start_ns = now_ns();
+            record->status = compile_here(command, line);
+        }
         record->compile_ns = now_ns() - start_ns;
         if (entry && record->status == 0)
             cache_store(entry, command, listing ? listing : command->dependency_file,
@@ -136,7 +183,7 @@ static void compile(struct record *record, struct words *line, const char *tree)
 static int replace_object(const char *from, const char *to)
 {
     char *copy[] = {"/bin/cp", "--", (char *)from, (char *)to, NULL};
-    return run(&(struct words){copy, 4}, seconds_allowed(COMPILE));
+    return run(&(struct words){copy, 4}, seconds_allowed(COMPILE), NULL);
 }
 
 /* Whether `output`, which is outside the tree, is a scratch file and so nothing of the user's. */
@@ -170,8 +217,6 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
         plan_add(&plan, key, &stand_in);
         free(key);
     }
-    if (command->cacheable && setting("_PEAK_LAUNCHER"))
-        words_add(&line, setting("_PEAK_LAUNCHER"));
     words_add(&line, record.compiler);
     if (command->kind == LINK)
         plan_add(&plan, "link", &line);
@@ -237,6 +282,8 @@ int main(int argc, char **argv)
         execv(compiler, argv);
         die("cannot run %s: %s", compiler, strerror(errno));
     }
+    /* The compiler on PATH may be distcc under another name, whose hosts nobody has checked. */
+    setenv("DISTCC_HOSTS", "localhost/64", 1);
     struct record record = {
         .command = &command, .called = by_path ? argv[0] : name, .compiler = compiler};
     int status = wrap(record, argv + 1, slot, tree);

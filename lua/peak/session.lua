@@ -3,14 +3,16 @@
 local arena = require("peak.rate.arena")
 local builder = require("peak.project.builder")
 local calibrate = require("peak.rate.calibrate")
+local cluster = require("peak.remote.cluster")
 local compiler = require("peak.flags.compiler")
+local distcc = require("peak.remote.distcc")
 local files = require("peak.files")
 local hot = require("peak.project.hot")
 local invocation = require("peak.project.invocation")
 local journal = require("peak.journal")
 local machine = require("peak.machine")
 local observe = require("peak.project.observe")
-local output = require("peak.rate.output")
+local pair = require("peak.rate.pair")
 local plan = require("peak.project.plan")
 local process = require("peak.process")
 local progress = require("peak.progress")
@@ -25,6 +27,10 @@ local work = require("peak.work")
 
 local session = {}
 
+local USUAL_JOBS = 8
+---Minimising and confirming ask for a few pairs at a time, so more jobs than this do not speed them up.
+local JOBS_AT_THE_END = 4
+
 ---@class peak.Session
 ---@field settings peak.Settings
 ---@field started number
@@ -33,6 +39,8 @@ local session = {}
 ---@field work string
 ---@field project peak.Project
 ---@field compiler peak.Compiler
+---@field distcc peak.Distcc?
+---@field jobs integer rating jobs on other machines that there is disk space for
 ---@field store peak.Store
 ---@field builder peak.Builder
 ---@field training peak.Workload[] this and the rest are set by `start_rating`
@@ -41,6 +49,8 @@ local session = {}
 ---@field journal peak.Journal
 ---@field baseline peak.Program
 ---@field timing peak.Timing
+---@field lanes integer pairs that this machine times at once; `timing.lanes` is for planning
+---@field cluster peak.Cluster?
 ---@field rater peak.Whole
 local Session = {}
 Session.__index = Session
@@ -66,23 +76,33 @@ function session.open(settings, budgeted)
   self.project = observe.project(settings, call, self.work, self.deadline)
   self.project.make.env._PEAK_MACHINE = machine.cpu_model()
   self.compiler = compiler.of(self.project)
+  self.distcc = distcc.open(self.project, self.compiler)
+  self.cores = math.max(self.cores, self.distcc and math.min(call.jobs, self.distcc.slots) or 0)
 
   -- Twice as many builds as jobs, so that a long compile does not leave the other cores idle.
   local width, stands = math.min(64, math.max(2, 2 * call.jobs)), 2 * math.min(8, #machine.cpus())
-  self.store = store.open(self.project, settings.max_disk, 2 + width + stands)
+  local jobs = settings.launch and (settings.jobs or USUAL_JOBS) or 0
+  self.store = store.open(self.project, settings.max_disk, 2 + width + stands + 2 * jobs)
   stands = math.min(stands, 2 * math.max(1, (self.store.trees - 2) // 3))
-  width = math.min(width, self.store.trees - 2 - stands)
+  -- Short of space, builds and jobs share what there is in proportion.
+  local spare = self.store.trees - 2 - stands
+  self.jobs = math.min(jobs, math.max(1, jobs * spare // (width + 2 * jobs)))
+  width = math.max(1, math.min(width, spare - 2 * self.jobs))
+  if self.jobs < jobs then
+    progress.say("there is space for %d of the %d rating jobs. Raise PEAK_MAX_DISK for more.", self.jobs, jobs)
+  end
   self.builder = builder.new(self.project, self.store, plan.maker(self.project, self.compiler), width)
   return self
 end
 
----Wall time of one pair of runs of each workload.
+---Wall time of one pair of runs of each workload. A job's launch is spread over two such rounds,
+---which is about what the small batches at the end of a run hold.
 ---@param workloads peak.Workload[]
 ---@return number
 function Session:round_s(workloads)
-  local seconds = 0
+  local seconds = self.cluster and self.cluster.launch_s / 2 or 0
   for _, workload in ipairs(workloads) do
-    seconds = seconds + 2.2 * self.arena.expected[workload.name].wall_s + 0.012
+    seconds = seconds + pair.seconds(self.arena, workload)
   end
   return seconds
 end
@@ -94,12 +114,7 @@ end
 ---@return number? cost
 ---@return string? problem
 function Session:cost(run, mode, program)
-  if self.settings.objective == "size" then
-    return program.bytes
-  elseif self.settings.metric then
-    return output.metric(self.settings, run.measured)
-  end
-  return math.max(1, mode == "shared" and run.measured.cpu_ns or run.measured.wall_ns)
+  return pair.cost(self.settings, run, mode, program)
 end
 
 ---A digest of all that a measurement depends on: sources, commands, compiler, CPU and workloads.
@@ -155,6 +170,7 @@ function Session:open_journal(goal)
   self.journal = journal.open(self.work, self.started, {
     context = self:context(),
     goal = goal,
+    make = self.project.make.call.command,
     time = os.time(),
     project = uv.cwd():match("[^/]*$"),
     host = uv.os_gethostname(),
@@ -176,7 +192,7 @@ function Session:start_rating(goal)
     return not workload.reference
   end)
   progress.phase("calibrating")
-  self.arena = arena.new(settings, self.project, self.store)
+  self.arena = arena.new(settings, self.project, self.store, self.jobs)
   calibrate.expect(self.arena, self.deadline)
   self:open_journal(goal)
   -- A resumed search must see the same hot files, or it would not retrace its steps.
@@ -190,6 +206,11 @@ function Session:start_rating(goal)
   self.timing = self:once("timing", machine_key, function()
     return calibrate.timing(self)
   end)
+  self.lanes = self.timing.lanes
+  if settings.launch then
+    self.cluster = cluster.open(self, self.jobs)
+    self.timing.lanes = math.min(self.cluster.jobs, JOBS_AT_THE_END)
+  end
   self.rater = whole.new(self)
   if self.heat.own_share < 0.5 and settings.objective == "time" then
     progress.say("only %.0f%% of the time is spent in the project's own code", 100 * self.heat.own_share)

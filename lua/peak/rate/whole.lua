@@ -3,6 +3,7 @@
 -- the journal's samples, in order, before it measures any.
 local calibrate = require("peak.rate.calibrate")
 local candidate = require("peak.flags.candidate")
+local pair = require("peak.rate.pair")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local stats = require("peak.rate.stats")
@@ -63,7 +64,7 @@ end
 function whole.new(session)
   local self = setmetatable({
     session = session,
-    width = math.max(session.builder.width, session.timing.lanes),
+    width = math.max(session.builder.width, session.cluster and session.cluster.jobs or session.lanes),
     deadline = session.deadline,
     samples = {},
     failures = {},
@@ -94,7 +95,8 @@ end
 ---@return number
 function Whole:room(runs)
   local session = self.session
-  local each_s = self.build_s + runs * session:round_s(session.training) / session.timing.lanes
+  local lanes = session.cluster and session.cluster.jobs or session.lanes
+  local each_s = self.build_s + runs * session:round_s(session.training) / lanes
   return math.max(0, self.deadline - process.now()) / each_s
 end
 
@@ -125,36 +127,46 @@ function Whole:blame(program, run, workload, options)
   session.journal:add("failure", tablex.merge(self.failures[program.id], { program = program.id }, true))
 end
 
----Times one pair. The order and the trees alternate, since either can favour a side.
----@param task {program: peak.Program, reference: peak.Program, workload: peak.Workload, record: table, round: integer}
+---@param turn peak.Turn
+---@param sample peak.Sample
+function Whole:keep(turn, sample)
+  local record = tablex.merge(turn.record, sample, true)
+  self.session.journal:add("pair", record)
+  self:take(record)
+end
+
+---@param turn peak.Turn
 ---@param lane integer
-function Whole:time_pair(task, lane)
-  local session, mode = self.session, task.record.method
-  local flipped = task.round % 2 == 0
-  if mode == "alone" then -- a random order within each two rounds, so that no rhythm can line up with it
-    flipped = flipped ~= (tonumber(text.digest(sample_key(task.record) .. (task.round + 1) // 2):sub(8, 8), 16) > 7)
-  end
-  local programs = flipped and { task.reference, task.program } or { task.program, task.reference }
-  local options = { deadline = self.deadline, shared = mode == "shared", lane = lane, swap = task.round % 4 > 1 }
-  local runs = session.arena:run({ programs[1].id, programs[2].id }, task.workload, options)
-  local costs, memory_kb = {}, {}
-  for turn, run in ipairs(runs) do
-    local side = flipped and 3 - turn or turn
-    if run.status == "ok" then
-      costs[side], run.detail = session:cost(run, mode, programs[turn])
-      run.status, memory_kb[side] = costs[side] and "ok" or "wrong_output", run.measured.max_rss_kb
+function Whole:time_pair(turn, lane)
+  local session, programs = self.session, pair.programs(turn)
+  local options = { deadline = self.deadline, shared = turn.mode == "shared", lane = lane, swap = turn.swap }
+  local runs = session.arena:run({ programs[1].id, programs[2].id }, turn.workload, options)
+  local sample = pair.sample(session.settings, turn, runs)
+  for i, run in ipairs(runs) do
+    if run.status ~= "ok" and run.status ~= "unrated" and not self.failures[programs[i].id] then
+      self:blame(programs[i], run, turn.workload, options)
     end
   end
-  for turn, run in ipairs(runs) do
-    if run.status ~= "ok" and run.status ~= "unrated" and not self.failures[programs[turn].id] then
-      self:blame(programs[turn], run, task.workload, options)
+  if sample then
+    self:keep(turn, sample)
+  end
+end
+
+---@param turns peak.Turn[] of one mode
+function Whole:time_pairs(turns)
+  local session = self.session
+  local lanes = turns[1] and turns[1].mode == "shared" and session.lanes or 1
+  if session.cluster and turns[1] and not self.failures[turns[1].reference.id] then
+    turns = session.cluster:time(turns, self.deadline, function(turn, sample)
+      self:keep(turn, sample)
+    end)
+  end
+  process.each(turns, lanes, function(turn, lane)
+    local fits = process.now() + pair.seconds(session.arena, turn.workload) <= self.deadline
+    if fits and not self.failures[turn.program.id] and not self.failures[turn.reference.id] then
+      self:time_pair(turn, lane)
     end
-  end
-  if costs[1] and costs[2] then
-    local record = tablex.merge(task.record, { costs = costs, max_rss_kb = memory_kb }, true)
-    session.journal:add("pair", record)
-    self:take(record)
-  end
+  end)
 end
 
 ---@param program peak.Program
@@ -173,11 +185,23 @@ function Whole:series(program, reference, workload, request)
   }
 end
 
+---The order and the trees alternate, since either can favour a side.
+---@param record table
+---@param round integer
+---@return {mode: string, flipped: boolean, swap: boolean, record: table}
+local function arrangement(record, round)
+  local flipped = round % 2 == 0
+  if record.method == "alone" then -- a random order within each two rounds, so that no rhythm can line up with it
+    flipped = flipped ~= (tonumber(text.digest(sample_key(record) .. (round + 1) // 2):sub(8, 8), 16) > 7)
+  end
+  return { mode = record.method, flipped = flipped, swap = round % 4 > 1, record = record }
+end
+
 ---@param builds peak.Build[] the reference last
 ---@param request peak.Request
----@return table[] # the pairs still to be timed, round by round
+---@return peak.Turn[] # the pairs still to be timed, round by round
 function Whole:missing(builds, request)
-  local tasks, reference = {}, assert(builds[#builds].program)
+  local turns, reference = {}, assert(builds[#builds].program)
   for round = 1, request.runs do
     local listed = { [reference.id] = true }
     for _, build in ipairs(builds) do
@@ -187,14 +211,14 @@ function Whole:missing(builds, request)
       do
         local record = self:series(assert(program), reference, workload, request)
         if #(self.samples[sample_key(record)] or {}) < round then
-          tasks[#tasks + 1] =
-            { program = program, reference = reference, workload = workload, record = record, round = round }
+          local turn = { program = program, reference = reference, workload = workload }
+          turns[#turns + 1] = tablex.update(turn, arrangement(record, round))
         end
       end
       listed[program and program.id or ""] = true
     end
   end
-  return tasks
+  return turns
 end
 
 ---@param subjects peak.Candidate[] the reference last
@@ -206,6 +230,9 @@ function Whole:build(subjects, to_run)
     fresh = fresh + (not builder.known[candidate.key(subject)] and not subject.layout and 1 or 0)
   end
   local builds = builder:build(subjects, self.deadline, to_run)
+  if self.session.distcc then
+    self.session.distcc:review()
+  end
   if fresh > 0 then
     self.build_s = (self.build_s + (process.now() - started) / math.max(fresh, math.min(self.session.cores, 2))) / 2
   end
@@ -231,17 +258,11 @@ function Whole:measure(subjects, request)
   local session = self.session
   session.store.pinned = { [session.baseline.id] = true }
   local builds = self:build(subjects)
-  local lanes = (request.mode or session.timing.mode) == "shared" and session.timing.lanes or 1
   -- The second pass makes up for pairs lost to a collision.
   for _ = 1, 2 do
     if builds[#builds].program and #self:missing(builds, request) > 0 and process.now() < self.deadline then
       builds = self:build(subjects, true)
-      process.each(builds[#builds].program and self:missing(builds, request) or {}, lanes, function(task, lane)
-        local fits = process.now() + session:round_s({ task.workload }) <= self.deadline
-        if fits and not self.failures[task.program.id] and not self.failures[task.reference.id] then
-          self:time_pair(task, lane)
-        end
-      end)
+      self:time_pairs(builds[#builds].program and self:missing(builds, request) or {})
     end
   end
   return builds

@@ -1,0 +1,17 @@
+/* Decides which compiles may leave this machine, and whether to believe what comes back.
+ * `probes` is a folder with an object of each local compiler, as LANGUAGE/COMPILER_PATH.o. */
+#ifndef PEAK_DISTRIBUTE_H
+#define PEAK_DISTRIBUTE_H
+
+#include "words.h"
+
+/* False if the command `line` needs this machine's files or CPU, or the hosts are in doubt. */
+bool distribute_allows(const struct words *line, const char *probes);
+
+/* Whether `object` bears the version stamp of the local `compiler`. */
+bool distribute_stamp_matches(const char *object, const char *compiler, const char *probes);
+
+/* Keeps all compiles local until the file `doubt` in `probes` is removed. */
+void distribute_doubt(const char *probes);
+
+#endif

@@ -1,0 +1,167 @@
+-- Times one program, or two, in trees that are ready, and judges what they print.
+-- It is given plain data, so that a job on another machine runs the same code as a local lane.
+local files = require("peak.files")
+local machine = require("peak.machine")
+local output = require("peak.rate.output")
+local process = require("peak.process")
+local tablex = require("pl.tablex")
+local tools = require("peak.tools")
+local uv = require("luv")
+
+local pair = {}
+
+---@class peak.Rules what all runs have in common
+---@field settings peak.Settings
+---@field env table<string, string>
+---@field expected table<string, peak.Expected> by workload
+---@field max_output integer bytes of stdout kept from one run
+
+---@class peak.Side
+---@field tree peak.Tree
+---@field command string[] arguments of peak-time
+---@field outputs table<string, string> where each of PEAK_OUTPUTS is
+
+---@class peak.Turn a pair to be timed
+---@field program peak.Program
+---@field reference peak.Program
+---@field workload peak.Workload
+---@field mode "shared"|"alone"
+---@field flipped boolean the reference starts first
+---@field swap boolean the two trees change places
+---@field record table what names its series of samples
+
+---@class peak.Sample the candidate's figure, then the reference's
+---@field costs number[]
+---@field max_rss_kb integer[]
+---@field host string? the machine, if not this one
+
+---@param path string
+---@return number?
+local function changed_at(path)
+  local stat = uv.fs_stat(path)
+  return stat and stat.type == "file" and files.mtime(stat) or nil
+end
+
+---Clears the way for PEAK_OUTPUTS, so that an old file never passes for a new one. Those outside
+---the copy are the user's, and are only dated.
+---@param side peak.Side
+---@return fun(): table<string, string> # the outputs written since
+local function watch_outputs(side)
+  local before = {}
+  for name, path in pairs(side.outputs) do
+    if files.within(uv.fs_realpath(path) or "", side.tree.root) then
+      os.remove(path)
+    end
+    before[name] = changed_at(path)
+  end
+  return function()
+    local written = {}
+    for name, path in pairs(side.outputs) do
+      written[name] = changed_at(path) and changed_at(path) ~= before[name] and path or nil
+    end
+    return written
+  end
+end
+
+---@param expected peak.Expected?
+---@param options peak.RunOptions
+---@return number timeout_s
+---@return number memory_mb
+local function limits(expected, options)
+  local memory_mb = machine.memory_mb() * 0.75
+  if not expected then
+    return math.huge, memory_mb
+  end
+  -- Unoptimised code can be ten times slower, and is not a hang.
+  local timeout_s = (1 + (options.shared and 12 or 10) * expected.wall_s) * (options.patience or 1)
+  return timeout_s, math.min(memory_mb, 512 + 4 * expected.max_rss_kb / 1024)
+end
+
+---@param rules peak.Rules
+---@param sides peak.Side[] in the order in which they start
+---@param workload string its name
+---@param cpus integer[] the lanes take them from the last
+---@param options peak.RunOptions
+---@return peak.Run[]
+function pair.run(rules, sides, workload, cpus, options)
+  local expected = rules.expected[workload]
+  local usual_s, memory_mb = limits(expected, options)
+  local timeout_s = math.max(0.01, math.min(usual_s, options.deadline - process.now()))
+  local argv = { "peak-time", "--timeout", ("%.3f"):format(timeout_s), "--max-output", tostring(rules.max_output) }
+  tablex.insertvalues(argv, { "--max-memory", ("%d"):format(memory_mb // 1) })
+  if options.shared then
+    tablex.insertvalues(argv, { "--shared", "--cpu", tostring(cpus[#cpus - ((options.lane or 1) - 1) % #cpus]) })
+  end
+  ---@param at_once peak.Side[]
+  ---@return peak.Measurement[]
+  local function time(at_once)
+    local line = tablex.copy(argv)
+    for _, side in ipairs(at_once) do
+      tablex.insertvalues(line, side.command)
+    end
+    return tools.call(line, { env = rules.env, account = "run_s" })
+  end
+
+  local written = tablex.imap(watch_outputs, sides)
+  local together, runs = options.shared and time(sides), {}
+  for i, side in ipairs(sides) do
+    local measured, tree = together and together[i] or time({ side })[1], side.tree
+    measured.stdout, measured.stderr = tree.scratch .. "/stdout", tree.scratch .. "/stderr"
+    measured.written = written[i]()
+    runs[i] = { status = "ok", tree = tree, measured = measured }
+    if measured.outcome == "timed_out" and timeout_s < usual_s then
+      runs[i].status = "unrated"
+    elseif expected and not options.unchecked then
+      runs[i].status, runs[i].detail = output.judge(rules.settings, expected, measured)
+    end
+  end
+  return runs
+end
+
+---What the objective makes of a run.
+---@param settings peak.Settings
+---@param run peak.Run
+---@param mode "shared"|"alone"
+---@param program peak.Program
+---@return number? cost
+---@return string? problem
+function pair.cost(settings, run, mode, program)
+  if settings.objective == "size" then
+    return program.bytes
+  elseif settings.metric then
+    return output.metric(settings, run.measured)
+  end
+  return math.max(1, mode == "shared" and run.measured.cpu_ns or run.measured.wall_ns)
+end
+
+---@param turn peak.Turn
+---@return peak.Program[] # in the order in which they start
+function pair.programs(turn)
+  return turn.flipped and { turn.reference, turn.program } or { turn.program, turn.reference }
+end
+
+---A run that yields no cost is marked as wrong.
+---@param settings peak.Settings
+---@param turn peak.Turn
+---@param runs peak.Run[] in the order in which they started
+---@return peak.Sample? # nil unless both went well
+function pair.sample(settings, turn, runs)
+  local programs, costs, memory_kb = pair.programs(turn), {}, {}
+  for i, run in ipairs(runs) do
+    local side = turn.flipped and 3 - i or i
+    if run.status == "ok" then
+      costs[side], run.detail = pair.cost(settings, run, turn.mode, programs[i])
+      run.status, memory_kb[side] = costs[side] and "ok" or "wrong_output", run.measured.max_rss_kb
+    end
+  end
+  return costs[1] and costs[2] and { costs = costs, max_rss_kb = memory_kb } or nil
+end
+
+---@param rules peak.Rules
+---@param workload peak.Workload
+---@return number # the wall time to expect of one pair
+function pair.seconds(rules, workload)
+  return 2.2 * rules.expected[workload.name].wall_s + 0.012
+end
+
+return pair
