@@ -46,7 +46,7 @@ require("peak.progress").finish()
 process.shut_down()
 if ok then
   os.exit(0)
-elseif stop.is_stop(problem) then
+elseif problem and stop.is_stop(problem) then
   quit(problem.message, problem.status)
 end
 quit("internal error; please report it:\n" .. tostring(problem), 70)

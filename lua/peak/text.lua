@@ -4,7 +4,7 @@ local text = {}
 ---@param word string
 ---@return string # one shell word
 function text.quote(word)
-  return word:match("^[%w_@%%+=:,./-]+$") or "'" .. word:gsub("'", [['\'']]) .. "'"
+  return word:match("^[%w_@%%+=:,./-]+$") or ("'" .. word:gsub("'", [['\'']]) .. "'")
 end
 
 ---@param words string[]

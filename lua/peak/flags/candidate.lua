@@ -17,10 +17,8 @@ local candidate = {}
 ---@field files? string[] nil: on every command
 ---@field profile? string
 
-local takes_value = {}
-for option in ("-mllvm -Xclang -Xlinker -Xassembler -include -imacros -isystem -iquote -z -u -T -target"):gmatch("%S+") do
-  takes_value[option] = true
-end
+local takes_value =
+  tablex.makeset(text.split("-mllvm -Xclang -Xlinker -Xassembler -include -imacros -isystem -iquote -z -u -T -target"))
 
 ---Groups compiler arguments into flags.
 ---@param words string[]

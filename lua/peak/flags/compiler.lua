@@ -137,8 +137,8 @@ end
 ---@param level string
 ---@return table<string, boolean> # GCC's switches at that level, by name
 function Compiler:switches_at(level)
-  local states = {}
-  for name, state in self:ask({ self.path, "-Q", "--help=optimizers", level }).stdout:gmatch("%-f([%w-]+)%s+%[(%l+)%]") do
+  local states, listing = {}, self:ask({ self.path, "-Q", "--help=optimizers", level }).stdout
+  for name, state in listing:gmatch("%-f([%w-]+)%s+%[(%l+)%]") do
     states[name] = state == "enabled"
   end
   return states

@@ -133,7 +133,7 @@ local function levers(settings, compiler, notes)
     if missing and #missing == 0 then
       factors[#factors + 1] = optional(flag, "isa", 5, "uses the instructions of that class of CPU")
     elseif settings.allow[name] then
-      notes[#notes + 1] = ("%s is not tried: %s"):format(name, obstacle or "this CPU lacks " .. missing[1])
+      notes[#notes + 1] = ("%s is not tried: %s"):format(name, obstacle or ("this CPU lacks " .. assert(missing)[1]))
     end
   end
   for _, width in ipairs(#factors > 0 and { 256, 512, 128 } or {}) do

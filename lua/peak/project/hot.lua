@@ -18,6 +18,7 @@ local COVERAGE, LEAST_SHARE = 0.95, 0.015
 ---@class peak.HotFunction
 ---@field name string
 ---@field file string?
+---@field size integer bytes of code
 ---@field share number
 
 ---@class peak.Heat
@@ -145,7 +146,7 @@ local function attribute(project, profiles, heat)
           shares[key], placed = (shares[key] or 0) + share / #keys, placed + share / #keys
         end
         local label = sampled.name .. " " .. (file or "")
-        functions[label] = functions[label] or { name = sampled.name, file = file, share = 0 }
+        functions[label] = functions[label] or { name = sampled.name, file = file, size = sampled.size, share = 0 }
         functions[label].share = functions[label].share + share
       end
     end

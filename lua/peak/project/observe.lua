@@ -1,6 +1,7 @@
 -- Builds a copy of the project with its own flags, and learns from that build what is compiled,
 -- how, and into what.
 local files = require("peak.files")
+local machine = require("peak.machine")
 local make = require("peak.project.make")
 local path = require("pl.path")
 local progress = require("peak.progress")
@@ -130,7 +131,7 @@ local function first_build(project, deadline)
   local maker, outcome = project.make, nil
   for attempt = 1, 4 do
     project.serial, project.keeps_compiled = attempt > 1, attempt > 2
-    maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(observe.CARRIERS, " ") or nil
+    maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(observe.CARRIERS, " ") or ""
     project.base = project.trees:clone(project.trees.snapshot, "base")
     if project.keeps_compiled then
       project.trees:add_compiled(project.base)
@@ -216,7 +217,7 @@ function observe.project(settings, call, work, deadline)
   local maker = copy_project(settings, call, work, deadline)
   -- __DATE__ and __TIME__ would make every build differ, in code and perhaps in output.
   local epoch = call.build_env.SOURCE_DATE_EPOCH or uv.fs_stat(work .. "/.gitignore").mtime.sec
-  maker.env.SOURCE_DATE_EPOCH = tostring(epoch)
+  maker.env.SOURCE_DATE_EPOCH, maker.env._PEAK_MACHINE = tostring(epoch), machine.cpu_model()
   local project =
     { trees = maker.trees, make = maker, steps = {}, sources = {}, built = {}, products = {}, compile_s = 0 }
   local outcome = first_build(project, deadline)
@@ -241,7 +242,7 @@ function observe.project(settings, call, work, deadline)
   end
   project.build_s = math.max(slowest_s, outcome.seconds + cached_s / (project.serial and 1 or call.jobs))
   -- Jobs beyond the cores stretch every compile. A link may do all the compiling, under -flto.
-  local stretch = math.max(1, call.jobs / #require("peak.machine").cpus())
+  local stretch = math.max(1, call.jobs / #machine.cpus())
   maker.env._PEAK_COMPILE_S = tostring(stretch * (4 + 15 * slowest_s))
   maker.env._PEAK_LINK_S = tostring(stretch * (4 + 15 * project.compile_s))
   return project

@@ -19,7 +19,7 @@
 
 ---@class peak.Rater
 ---@field width integer a batch of this size keeps every worker busy
----@field rate fun(self, candidates: peak.Candidate[], reference: peak.Candidate, precision: peak.Precision): peak.Rating[]
+---@field rate fun(self, batch: peak.Candidate[], reference: peak.Candidate, precision: peak.Precision): peak.Rating[]
 ---@field room fun(self, runs: integer): number how many more candidates there is time for, at that precision
 
 ---@class peak.Scope files that get their flags together
@@ -33,6 +33,8 @@
 ---@field rater peak.Guard
 ---@field floor string[] flags without which no others have an effect
 ---@field hot string[]? the files to which flags are confined; nil: every command
+---@field confined? boolean not even a level may go on the others
+---@field calls_across_files? boolean much of the time goes to small functions in several files
 ---@field scopes peak.Scope[] those files, divided for flags of their own
 ---@field seeds peak.Candidate[] worth trying first
 ---@field train? fun(on: peak.Candidate): string? makes a profile, where that is allowed

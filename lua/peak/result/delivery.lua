@@ -2,6 +2,7 @@
 -- that were seen to reach every command; a shim on PATH is for builds where none does.
 -- The make text is in delivery/; this file fills in what was observed.
 local candidate = require("peak.flags.candidate")
+local compilers = require("peak.flags.compiler")
 local files = require("peak.files")
 local observe = require("peak.project.observe")
 local path = require("pl.path")
@@ -63,7 +64,7 @@ function delivery.ways(project)
     if step.called:find("/") and #step.sources > 0 and not compiler_variable(step) then
       if #ways == 0 then
         stop.because(
-          "the recipe for %s names %s itself and ends in no CFLAGS, so no fragment could deliver flags. Use $(CC) there.",
+          "the recipe for %s names %s itself and has no CFLAGS, so flags cannot be delivered. Use $(CC) there.",
           step.target,
           step.called
         )
@@ -122,7 +123,7 @@ local function profile_lines(session, subject, top, real_root)
   local folder = path.normpath(files.parent(session.settings.fragment) .. "/" .. pgo.FOLDER)
   local options = pgo.use_options(session.project, session.compiler, top .. "/" .. folder, real_root)
   return table.concat({
-    ("_peak_use := $(if $(realpath $(_peak_top)/%s/sources.txt),%s,$(warning peak: %s is missing; commit it too))"):format(
+    ("_peak_use := $(if $(realpath $(_peak_top)/%s/sources.txt),%s,$(warning peak: %s is missing; commit it))"):format(
       folder,
       table.concat(options, " "),
       folder
@@ -193,20 +194,10 @@ end
 ---@param root string
 ---@return string
 local function shim(session, subject, root)
-  local names, absolute, has_level = {}, {}, true
+  local names, has_level = {}, true
   for _, step in ipairs(session.project.steps) do
-    local variable = step.called:find("/") and compiler_variable(step)
     names[step.called:match("[^/]*$")] = true
-    has_level = has_level and (#step.sources == 0 or require("peak.flags.compiler").level_of(step) ~= "-O0")
-    if variable then
-      -- Make expands GPATH once, after it has read every makefile.
-      absolute[("GPATH += $(eval override %s := $$(patsubst /%%,$(_peak_dir)/shim/run /%%,$$(firstword $$(%s))) $$(wordlist 2,99,$$(%s)))"):format(
-        variable,
-        variable,
-        variable
-      )] =
-        true
-    end
+    has_level = has_level and (#step.sources == 0 or compilers.level_of(step) ~= "-O0")
   end
   local levels, others = debug_marks(session.compiler)
   return fill("shim", {
@@ -223,7 +214,6 @@ local function shim(session, subject, root)
       "|"
     ),
     names = table.concat(text.keys(names), " "),
-    absolute = table.concat(text.keys(absolute), "\n"),
   })
 end
 

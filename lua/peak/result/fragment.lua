@@ -61,8 +61,8 @@ function fragment.read(settings)
   if not content or not content:find("%S") then
     return nil
   end
-  local values = {}
-  for name, value in (content:gsub("\r\n", "\n"):gsub("\\\n", " ") .. "\n"):gmatch("\n%s*peak_([^%s:=]+)%s*:?=([^\n]*)") do
+  local values, unfolded = {}, content:gsub("\r\n", "\n"):gsub("\\\n", " ")
+  for name, value in unfolded:gmatch("\n%s*peak_([^%s:=]+)%s*:?=([^\n]*)") do
     values[name] = unescape((" " .. value):gsub("([^\\])#.*", "%1"):match("^%s*(.-)%s*$"))
   end
   local format = tonumber(values.format or "")

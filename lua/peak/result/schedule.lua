@@ -85,7 +85,7 @@ function schedule.new(session, check_s, has_incumbent)
   local least_s = self:proof_s(candidate.new()) + check_s + schedule.confirmation(session, candidate.new(), 0).seconds
   if process.now() + one_variant_s + least_s > session.deadline then
     stop.because(
-      "PEAK_BUDGET is too small to confirm anything: a build takes %.1f s and a pair of runs %.1f s. Give it %s or more.",
+      "PEAK_BUDGET is too small to confirm anything: a build takes %.1f s, a pair of runs %.1f s. Give it %s or more.",
       session.project.build_s,
       session:round_s(session.settings.workloads),
       text.duration(2 * (process.now() - session.started + one_variant_s + least_s))

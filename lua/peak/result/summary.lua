@@ -116,17 +116,14 @@ function summary.text(result, settings, project, outcome)
   add("compare", levels)
   add("rejected", rejected)
   add("levers", levers)
-  add(
-    "search",
-    {
-      ("%s, %d variants in %s, %s timing, 95%% intervals"):format(
-        result.search,
-        result.variants,
-        text.duration(result.seconds),
-        result.timing
-      ),
-    }
-  )
+  add("search", {
+    ("%s, %d variants in %s, %s timing, 95%% intervals"):format(
+      result.search,
+      result.variants,
+      text.duration(result.seconds),
+      result.timing
+    ),
+  })
   lines[#lines + 1] = next_step(result, settings, project, outcome)
   return table.concat(lines, "\n") .. "\n"
 end

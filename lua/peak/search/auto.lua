@@ -7,6 +7,7 @@ local propose = require("peak.search.propose")
 local FEWEST_IN_ROUND = 8
 ---A user's own list of flags is small, and is done with after this many rounds without a gain.
 local IDLE_ROUNDS = 3
+local ROOM_FOR_WHOLE_PROGRAM = 60
 
 ---@type peak.Search
 return function(problem)
@@ -21,6 +22,10 @@ return function(problem)
     local gained = state:challenge(propose.splits(state))
   until not (gained and problem.custom)
 
+  -- Whole-program moves cost several candidates' time each, so a short search leaves them out.
+  if problem.decide("whole-program moves", rater:room(2) < ROOM_FOR_WHOLE_PROGRAM) then
+    put_off = {}
+  end
   local size, idle = math.max(FEWEST_IN_ROUND, rater.width), 0
   while rater:room(2) >= (put_off[1] and 2 * size or 1) and not (problem.custom and idle >= IDLE_ROUNDS) do
     local batch = propose.round(state, size)

@@ -28,9 +28,13 @@ end
 ---@param climb peak.Climb
 local function choose_level(climb)
   local problem = climb.problem
-  local batch = singles(climb, function(move)
-    return move.factor.group == "level"
-  end)
+  local batch = {}
+  for _, move in ipairs(climb.moves) do
+    -- On every file where that is allowed: the levels have been built that way already.
+    if move.factor.group == "level" then
+      climb:offer(batch, climb:with(climb.best, move, not problem.confined and { 0 } or nil))
+    end
+  end
   for _, seed in ipairs(problem.seeds) do
     climb:offer(batch, point.nearest(seed, climb.moves, problem.scopes))
   end
@@ -105,9 +109,16 @@ function opening.play(climb)
   if climb.problem.train then
     add_profile(climb)
   end
-  return combine(climb, function(move)
-    return move.factor.weight == STRONG and move.factor.group ~= "level"
-  end, not climb.problem.custom)
+  local problem, later = climb.problem, {}
+  local put_off = combine(climb, function(move)
+    local strong = move.factor.weight == STRONG and move.factor.group ~= "level"
+    if strong and move.flag:match("^%-flto") and not problem.custom and problem.calls_across_files == false then
+      later[#later + 1] = move
+      return false
+    end
+    return strong
+  end, not problem.custom)
+  return table.move(later, 1, #later, #put_off + 1, put_off)
 end
 
 return opening

@@ -11,6 +11,8 @@ local problem = {}
 local OWN_SCOPE_SHARE = 0.15
 ---If the hot files take this much of the compiling anyway, flags may as well go on every file.
 local HOT_ENOUGH_TO_SKIP = 0.75
+---About the largest function that a compiler inlines unasked.
+local INLINABLE_BYTES = 600
 
 ---Sources that the project compiles without optimisation while it optimises the rest: a decision.
 ---@param session peak.Session
@@ -18,7 +20,8 @@ local HOT_ENOUGH_TO_SKIP = 0.75
 local function kept_unoptimised(session)
   local keys = {}
   for _, step in ipairs(session.compiler.level ~= "-O0" and session.project.steps or {}) do
-    for _, key in ipairs(compiler.level_of(step) == "-O0" and tablex.find(step.arguments, "-O0") and step.sources or {}) do
+    local on_purpose = compiler.level_of(step) == "-O0" and tablex.find(step.arguments, "-O0")
+    for _, key in ipairs(on_purpose and step.sources or {}) do
       keys[key] = true
     end
   end
@@ -48,9 +51,7 @@ function problem.divide(session)
   local hot, hot_s, total = {}, 0, 0
   for i, file in ipairs(ranked) do
     if not file.alone then
-      everything.note = ("%s is compiled in one command with other sources, or has a name that make cannot hold"):format(
-        file.path
-      )
+      everything.note = file.path .. " shares a command with other sources, or has a name that make cannot hold"
     end
     hot[i], hot_s, total = file.path, hot_s + file.compile_s, total + file.share
   end
@@ -73,6 +74,17 @@ function problem.divide(session)
     return everything
   end
   return { hot = not spread and hot or nil, scopes = scopes, confined = confined }
+end
+
+---Whether link-time inlining is likely to pay. Without a profile, it may.
+---@param session peak.Session
+---@return boolean
+local function calls_across_files(session)
+  local heat, share = session.heat, 0
+  for _, hot_function in ipairs(heat.functions) do
+    share = share + ((hot_function.size or 0) <= INLINABLE_BYTES and hot_function.share or 0)
+  end
+  return #heat.files == 0 or (#heat.files > 1 and share >= 0.1 * heat.own_share)
 end
 
 ---@param session peak.Session
@@ -110,6 +122,8 @@ function problem.pose(session, space, division, rater, seeds, lead)
     rater = rater,
     floor = not space.custom and session.compiler.level == "-O0" and { "-O1" } or {},
     hot = division.hot,
+    confined = division.confined,
+    calls_across_files = calls_across_files(session),
     scopes = division.scopes,
     seeds = tablex.imap(candidate.copy, seeds),
     train = trainer(session),

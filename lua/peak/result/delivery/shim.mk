@@ -4,7 +4,7 @@ ifneq ($(_peak_state),)
 define _peak_script
 #!/bin/sh
 cc=$${0##*/} here=$${0%/*} level={{unoptimised}} sources=
-[ "$$cc" != run ] || { cc=$$1; shift; }
+[ "$$cc" != run ] || { cc=$$1; shift; case $$cc in (*ccache|*distcc) cc=$$1; shift;; esac; }
 while case $$PATH in (*"$$here":*) ;; (*) false;; esac; do PATH=$${PATH%%"$$here":*}$${PATH#*"$$here":}; done
 for word; do case $$word in (-O*) level=$$word;; ({{debug_case}}) exec "$$cc" "$$@";; (*.[cC]|*.cc|*.c[px+][px+]) sources=1;; esac; done
 case $$sources$$level in ({{debug_levels}}) exec "$$cc" "$$@";; esac
@@ -19,5 +19,7 @@ _peak_fresh := $(shell mkdir -p $(_peak_dir)/shim)$(file >$(_peak_dir)/shim/scri
   cd $(_peak_dir)/shim && chmod +x script && for name in {{names}} run; do ln -sf script $$name; done)
 endif
 export PATH := $(_peak_dir)/shim:$(PATH)
-{{absolute}}
+# A compiler that the shim's names miss is run through it. Make expands GPATH once, after the last makefile.
+GPATH += $(foreach _peak_v,CC CXX,$(if $(filter {{names}} %/shim/run,$($(_peak_v))),,$(if $($(_peak_v)),$(eval \
+  override $(_peak_v) := $(_peak_dir)/shim/run $$($(_peak_v))))))
 endif

@@ -1,0 +1,160 @@
+local expect = require("support.expect")
+local project = require("support.project")
+
+local SHIM_RULES = "OPT = -O2\nprog: main.o work.o\n\tgcc $(OPT) -o $@ $^\n%.o: %.c\n\t$(CC) -c $< $(OPT)\n"
+local DEBUG_GOAL = "debug: CFLAGS += -O0\ndebug: OPT = -O0\ndebug: prog\n"
+
+-- Whether work.o, as make left it, was compiled with -DFAST.
+local function is_tuned(p, compile)
+  p:must(("%s -c work.c -o ../plain.o && %s -DFAST -c work.c -o ../fast.o"):format(compile, compile))
+  local code = p:code("work.o")
+  assert(code == p:code("../plain.o") or code == p:code("../fast.o"), "work.o was not built by " .. compile)
+  return code == p:code("../fast.o")
+end
+
+describe("the committed fragment", function()
+  after_each(project.remove_all)
+
+  for way, rules in pairs({ plain = project.RULES, shim = SHIM_RULES }) do
+    it("rebuilds on change and leaves other builds alone, by " .. way, function()
+      local p = project.new({ Makefile = rules .. DEBUG_GOAL .. project.INCLUDES })
+      assert.equal(way, p:tune().delivery)
+      p:write("Makefile", rules .. DEBUG_GOAL .. "include peak-flags.mk\n")
+      p:must("rm -rf .peak && make")
+      assert.is_true(is_tuned(p, "cc -O2"))
+      p:must("make -q")
+
+      p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub(":= %-DFAST", ":= -DIDLE")))
+      p:must("make")
+      assert.is_false(is_tuned(p, "cc -O2"))
+      p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub(":= %-DIDLE", ":= -DFAST")))
+
+      for flags, make in pairs({
+        ["-O0"] = "make debug",
+        ["-g"] = "make CFLAGS=-g OPT=-g",
+        ["-O1 -fsanitize=undefined"] = "make work.o CFLAGS='-O1 -fsanitize=undefined' OPT='-O1 -fsanitize=undefined'",
+      }) do
+        p:must("rm -f *.o prog && " .. make)
+        assert.is_false(is_tuned(p, "cc " .. flags), make)
+      end
+
+      local said = p:must("rm -f *.o && make -j2 CC=clang").stderr
+      assert.is_false(is_tuned(p, "clang -O2"))
+      assert.equal(1, select(2, said:gsub("building untuned", "")), said)
+    end)
+  end
+
+  it("keeps a user's text as text", function()
+    local p = project.new()
+    p:write(
+      "settings.mk",
+      "PEAK_FLAGS = '-DFAST=\"a\\#b $$(touch x) `c`, '\\''d'\\'' \\\\\"'\ndefine PEAK_RUN\n./prog \\\n  3000000 # $$(info oops)\ntrue '\\'\nendef\n"
+    )
+    local result = p:tune("-f Makefile -f settings.mk")
+    assert.same({ "-DFAST=\"a#b $(touch x) `c`, 'd' \\\\\"" }, result.flags)
+    expect.lacks(p:must("make").output, "oops")
+    assert.is_true(is_tuned(p, "cc -O2"))
+    assert.is_false(p:exists("x"))
+    p:must("make -f Makefile -f settings.mk peak-verify")
+  end)
+
+  it("is verified, kept while it pays, and replaced when beaten or stale", function()
+    local work = project.WORK_C:gsub("#ifdef SLOW", "#ifdef HALF\n    repeats = (repeats + 1) / 2;\n#endif\n%0")
+    local p = project.new({ ["work.c"] = work })
+    expect.refusal(p:run("make peak-verify"), "there is no peak-flags.mk")
+    p:tune("PEAK_FLAGS=-DHALF")
+    local committed = p:read("peak-flags.mk")
+    expect.contains(p:must("make peak-verify").stdout, "verified")
+    expect.refusal(p:run("make peak-verify CC=clang"), "another compiler")
+
+    p:write("main.c", project.MAIN_C .. "/* edited */\n")
+    local kept = p:tune("PEAK_FLAGS='-DHALF -DIDLE'")
+    assert.same({ "kept", { "-DHALF" } }, { kept.verdict, kept.flags })
+    assert.equal(committed, p:read("peak-flags.mk"))
+    assert.same({ "-DFAST" }, p:tune("PEAK_FLAGS='-DHALF -DFAST'").flags)
+
+    p:write("Makefile", project.RULES .. "%.o: %.c\n\t$(CC) -O2 -c $<\n" .. project.INCLUDES)
+    expect.refusal(p:run("make peak-verify"), "do not reach the compiler")
+    p:write("Makefile", project.RULES .. project.INCLUDES:gsub("%-include peak%-flags.mk", ""))
+    expect.refusal(p:run("make peak-verify"), "does not include peak-flags.mk")
+    p:write("Makefile", project.RULES .. project.INCLUDES)
+    p:write("work.c", "#ifdef FAST\n#define WRONG\n#endif\n" .. work)
+    expect.refusal(p:run("make peak-verify"), "change the output")
+    p:write("work.c", "#ifdef FAST\n#undef FAST\n#define SLOW\n#endif\n" .. work)
+    expect.refusal(p:run("make peak-verify"), "no longer pay")
+    assert.equal("no_gain", p:tune().verdict)
+    expect.lacks(p:read("peak-flags.mk"), "-DFAST")
+  end)
+
+  it("states its CPU requirement, and is refused on another CPU", function()
+    local p = project.new({ ["work.c"] = "#ifdef __SSE4_2__\n#define FAST\n#endif\n" .. project.WORK_C })
+    local result = p:tune("PEAK_FLAGS=-march=native")
+    assert.same({ "-march=native" }, result.flags)
+    local fragment = p:read("peak-flags.mk")
+    expect.contains(fragment, "requires", "peak_native := -march=")
+    expect.lacks(p:must("make -n").stdout, "=native")
+    p:write("peak-flags.mk", (fragment:gsub("(#%s+CPU%s+)", "%1Other ")))
+    expect.refusal(p:run("make peak-verify"), "another CPU")
+
+    expect.lacks(p:must("make peak-list").stdout, "-march")
+    expect.contains(p:must("make peak-list PEAK_ALLOW=native").stdout, "-march=native -ffp-contract=off")
+    expect.contains(p:must("make peak-list PEAK_ALLOW=native CPPFLAGS=-mno-sse4.1").stdout, "native is not tried")
+  end)
+
+  it("is read by later releases: format 1", function()
+    local p = project.new({ ["peak-flags.mk"] = require("pl.utils").readfile("tests/formats/fragment-1.mk") })
+    local version = p:must("cc -dumpversion").stdout:match("%d+")
+    p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub("(peak_compiler := gcc version )%d+", "%1" .. version)))
+    p:must("make && make peak-verify")
+    assert.is_true(is_tuned(p, "cc -O2"))
+  end)
+end)
+
+describe("PEAK_ALLOW=pgo", function()
+  after_each(project.remove_all)
+
+  -- Only a profile shows that the divisor is always 8 (GCC uses that) and the callee always `step`.
+  local work = [[
+static unsigned step(unsigned x) { return x + 1; }
+unsigned (*volatile callee)(unsigned) = step;
+volatile unsigned eight = 8;
+unsigned work(unsigned rounds) {
+    unsigned x = 1;
+    unsigned (*call)(unsigned) = callee;
+    for (unsigned i = 0; i < rounds; i++)
+#ifdef __clang__
+        x = call(call(call(call(x))));
+#else
+        x = x / eight * 9 + 12345;
+#endif
+    return call(x);
+}
+]]
+
+  for _, compiler in ipairs({ "gcc", "clang" }) do
+    it("ships a profile that works from another path and survives an edit, with " .. compiler, function()
+      local rules = ("CC = %s\nCPPFLAGS = -Wall -Werror\n"):format(compiler)
+      local p = project.new({ ["work.c"] = work, Makefile = rules .. project.RULES .. project.INCLUDES })
+      local result, output = p:tune("PEAK_FLAGS=-DUNUSED PEAK_ALLOW=pgo")
+      assert.same({ "improved", "peak-profile" }, { result.verdict, result.profile }, output)
+      p:must("make && make peak-verify")
+      local tuned = p:code("prog")
+
+      p:must(
+        "mkdir '../other place' && cp -r *.c Makefile peak-flags.mk peak-profile '../other place' && ln -s 'other place' ../link"
+      )
+      p:must("cd ../link && make")
+      assert.equal(tuned, p:code("../link/prog"))
+      p:must("make PEAK_TUNED=no")
+      assert.not_equal(tuned, p:code("prog"))
+
+      p:write(
+        "work.c",
+        "int added(int x) { return x ? 1 : 7; }\n"
+          .. work:gsub("unsigned x = 1;", "unsigned x = rounds %% 7 ? 1 : eight;")
+      )
+      p:must("make")
+      expect.refusal(p:run("make peak-verify"), "stale", "work.c")
+    end)
+  end
+end)

@@ -1,0 +1,137 @@
+local candidate = require("peak.flags.candidate")
+local committed = require("peak.result.committed")
+local confirm = require("peak.result.confirm")
+local invocation = require("peak.project.invocation")
+local settings = require("peak.settings")
+local shell = require("support.shell")
+local text = require("peak.text")
+
+local function parse(values)
+  local exported = ""
+  for name, value in pairs(values) do
+    exported = exported .. ("<peak-setting %s file>%s "):format(name, value)
+  end
+  return settings.parse(exported)
+end
+
+local function refusal(values)
+  local ok, raised = pcall(parse, values)
+  assert.is_false(ok)
+  return raised.message
+end
+
+describe("settings", function()
+  it("read as people type them", function()
+    local read = parse({
+      PEAK_BUDGET = " 1.5 H\r",
+      PEAK_SEARCH = "OA",
+      PEAK_ALLOW = "Native, PGO",
+      PEAK_MIN_GAIN = "2.5 %",
+      PEAK_MAX_DISK = "500MB",
+      PEAK_TOLERANCE = "1E-9",
+      PEAK_FLAGS = "--param x=1  -D 'A=b c' -mllvm -y",
+      PEAK_REF = "",
+    })
+    assert.same(
+      { 5400, "oa", { native = true, pgo = true }, 0.025 },
+      { read.budget, read.search, read.allow, read.min_gain }
+    )
+    assert.same({ 500 << 20, 1e-9, {} }, { read.max_disk, read.tolerance, read.workloads })
+    assert.same({ "--param=x=1", "-DA=b c", "-mllvm", "-y" }, candidate.words(read.flags))
+    assert.equal(3, #read.flags)
+  end)
+
+  it("order the workloads, training first", function()
+    local workloads = parse({ PEAK_REF = "c", PEAK_RUN_b = "b", PEAK_RUN = "a", PEAK_REF_d = "d" }).workloads
+    assert.equal("abcd", workloads[1].command .. workloads[2].command .. workloads[3].command .. workloads[4].command)
+  end)
+
+  it("refuse what is wrong or ambiguous, with the remedy", function()
+    assert.matches("90s, 10m or 2h", refusal({ PEAK_BUDGET = "soon" }))
+    assert.matches("Did you mean 2%%", refusal({ PEAK_MIN_GAIN = "2" }))
+    assert.matches("Did you mean native", refusal({ PEAK_ALLOW = "pgo nativ" }))
+    assert.matches("Did you mean PEAK_RUN_big", refusal({ PEAK_RUM_big = "x" }))
+    assert.matches("open quote", refusal({ PEAK_FLAGS = "'-O3" }))
+    assert.matches("needs PEAK_METRIC", refusal({ PEAK_OBJECTIVE = "max-metric" }))
+    assert.matches("limit is 400", refusal({ PEAK_FLAGS = ("-x "):rep(401) }))
+  end)
+end)
+
+describe("shell words", function()
+  it("survive quoting, by peak's reading and by the shell's", function()
+    math.randomseed(3)
+    local alphabet, words = { "a", " ", "'", '"', "\\", "$", "#", "*", "\n", "é", "`", "~", "=", "-" }, {}
+    for i = 1, 300 do
+      words[i] = ""
+      for _ = 1, math.random(0, 6) do
+        words[i] = words[i] .. alphabet[math.random(#alphabet)]
+      end
+    end
+    assert.same(words, text.split(text.join(words)))
+    assert.equal(table.concat(words, "\0") .. "\0", shell.run("printf '%s\\0' " .. text.join(words)).stdout)
+  end)
+end)
+
+describe("make's invocation", function()
+  it("gives the makefiles and variables, in each spelling", function()
+    local argv =
+      text.split("make -sfa.mk -C f -f b.mk --file=c.mk --makefile d.mk -f x/peak.mk -I -f -j4 X=1 peak-tune")
+    assert.same({ { "a.mk", "b.mk", "c.mk", "d.mk" }, { "X=1" } }, { invocation.parse_arguments(argv) })
+  end)
+
+  it("passes on what shapes a build, and not what hides its failure", function()
+    local parsed = { invocation.parse_makeflags([[ikrRB -I/a\ b -j2 --jobserver-auth=3,4 --trace -- X=a\ --\ b]]) }
+    assert.same({ { "-r", "-R", [[-I/a\ b]] }, { "-j2", "--jobserver-auth=3,4" }, [[X=a\ --\ b]] }, parsed)
+  end)
+end)
+
+describe("the catalogues", function()
+  local unsafe = text.split([[math finite single-precision associative reciprocal signed-zeros trapping fp-contract
+    excess-precision cx-limited pack-struct short-enums short-wchar reg-struct store-data-races strict-aliasing
+    strict-overflow wrapv null-pointer stack-protector stack-clash cf-protection pie interposition frame-pointer
+    exceptions rtti threadsafe unwind march avx]])
+  for _, family in ipairs({ "gcc", "clang" }) do
+    it("of " .. family .. " hold nothing that changes meaning, and describe each entry once", function()
+      local catalogue, seen = require("peak.flags." .. family), {}
+      for _, entries in ipairs({ catalogue.switches, catalogue.choices }) do
+        for _, entry in ipairs(entries) do
+          assert.is_nil(seen[entry[1]])
+          seen[entry[1]] = true
+          assert.is_true(entry[#entry - 1] >= 1 and entry[#entry - 1] <= 5 and #entry[#entry] > 10, entry[1])
+          for _, word in ipairs(unsafe) do
+            assert.is_nil(entry[1]:find("%f[%w]" .. word:gsub("%-", "%%-")), entry[1])
+          end
+        end
+      end
+    end)
+  end
+end)
+
+describe("the verdict", function()
+  local function estimate(low, high)
+    return { mean = (low + high) / 2, low = low, high = high }
+  end
+  local function objection(fields)
+    local result = { status = "ok", gain = estimate(0.04, 0.06), workloads = {} }
+    return confirm.objection(require("pl.tablex").update(result, fields), 0.01)
+  end
+
+  it("needs a clear gain of PEAK_MIN_GAIN that holds on every workload, solo and shifted", function()
+    assert.is_nil(objection({ solo = estimate(-0.05, 0.09), padded = estimate(0.01, 0.05) }))
+    assert.is_nil(objection({ workloads = { { name = "PEAK_REF", gain = estimate(-0.02, 0.01) } } }))
+    assert.matches("no clear gain", objection({ gain = estimate(-0.001, 0.2) }))
+    assert.matches("under PEAK_MIN_GAIN", objection({ gain = estimate(0.004, 0.006) }))
+    assert.matches(
+      "worse on PEAK_REF",
+      objection({ workloads = { { name = "PEAK_REF", gain = estimate(-0.02, -0.01) } } })
+    )
+    assert.matches("solo", objection({ solo = estimate(-0.09, 0.05) }))
+    assert.matches("lucky", objection({ padded = estimate(-0.01, 0.012) }))
+  end)
+
+  it("does not take noise for flags that have stopped paying", function()
+    assert.is_false(committed.stopped_paying(estimate(-0.05, 0.06), 0.01, 1.03))
+    assert.is_true(committed.stopped_paying(estimate(-0.05, 0.06), 0.01, 1.5))
+    assert.is_true(committed.stopped_paying(estimate(0.001, 0.005), 0.01, 1.03))
+  end)
+end)

@@ -1,0 +1,259 @@
+local candidate = require("peak.flags.candidate")
+local minimise = require("peak.result.minimise")
+local race = require("peak.search.race")
+local scripted = require("support.scripted")
+local tablex = require("pl.tablex")
+
+local function search(name, problem)
+  return require("peak.search." .. name)(problem)
+end
+
+local function notes_of(problem, kind)
+  local found = {}
+  for _, note in ipairs(problem.notes) do
+    found[#found + 1] = note.kind == kind and note.fields or nil
+  end
+  return found
+end
+
+describe("every search", function()
+  for _, name in ipairs({ "auto", "oa", "ie", "be", "ce", "random" }) do
+    it(name .. " keeps what helps, sheds what hurts and names what fails, over seeds", function()
+      for seed = 1, 5 do
+        local effects = { ["-f1"] = 0.2, ["-f2"] = -0.15, ["-f3"] = "crashed", ["-f5"] = 0.1, ["-f6"] = -0.1 }
+        local problem = scripted.problem(6, { gain = scripted.additive(effects), noise = 0.003, seed = seed })
+        local best = minimise.run(problem.rater, search(name, problem)[1])
+        assert.same({ "-f1", "-f5" }, best.flags, "seed " .. seed)
+        assert.equal(1, #problem.rater.rejected)
+        assert.same({ { "-f3" }, "crashed" }, { problem.rater.rejected[1].flags, problem.rater.rejected[1].reason })
+      end
+    end)
+
+    it(name .. " returns a candidate when time runs out at any point", function()
+      for budget = 0, 24, 3 do
+        local problem =
+          scripted.problem(10, { gain = scripted.additive({ ["-f2"] = -0.1, ["-f4"] = "timed_out" }), budget = budget })
+        assert.is_table(search(name, problem)[1].flags)
+      end
+    end)
+  end
+end)
+
+describe("the eliminations", function()
+  -- Either of -f1 and -f2 does the job, and each has a cost; -f3 only harms.
+  local function overlapping(has)
+    return ((has["-f1"] or has["-f2"]) and 0.3 or 0)
+      - (has["-f1"] and 0.05 or 0)
+      - (has["-f2"] and 0.08 or 0)
+      - (has["-f3"] and 0.02 or 0)
+  end
+
+  it("differ where flags interact: Batch removes both, the others only the worse", function()
+    assert.same({}, search("be", scripted.problem(3, { gain = overlapping }))[1].flags)
+    assert.same({ "-f1" }, search("ie", scripted.problem(3, { gain = overlapping }))[1].flags)
+    assert.same({ "-f1" }, search("ce", scripted.problem(3, { gain = overlapping }))[1].flags)
+  end)
+
+  it("cost least for Batch and most for Iterative", function()
+    local effects, builds = { ["-f1"] = -0.05, ["-f2"] = -0.04, ["-f3"] = -0.03, ["-f4"] = -0.02 }, {}
+    for _, name in ipairs({ "be", "ce", "ie" }) do
+      local problem, rater = scripted.problem(12, { gain = scripted.additive(effects) })
+      assert.equal(8, #search(name, problem)[1].flags)
+      builds[name] = rater.builds
+    end
+    assert.is_true(builds.be < builds.ce and builds.ce < builds.ie)
+  end)
+
+  it("remove a flag only when its harm is significant", function()
+    local removed = 0
+    for seed = 1, 20 do
+      removed = removed
+        + 10
+        - #search("be", scripted.problem(10, { gain = scripted.additive({}), noise = 0.05, seed = seed }))[1].flags
+    end
+    assert.is_true(removed <= 10, removed .. " of 200 harmless flags were removed")
+  end)
+end)
+
+describe("the orthogonal-array search", function()
+  it("uses 10 trimmed runs a row, and smaller arrays as options are fixed", function()
+    local effects = { ["-f1"] = 0.4, ["-f2"] = -0.4, ["-f3"] = 0.4, ["-f4"] = 0.4, ["-f30"] = 0.04 }
+    local problem, rater = scripted.problem(42, { gain = scripted.additive(effects), noise = 0.002 })
+    local finalists, rounds = search("oa", problem), notes_of(problem, "rank_test")
+    assert.same({ runs = 10, trim = true }, rater.asked[1].precision)
+    assert.is_true(rounds[1].rows == 44 and rounds[2].rows < 44)
+    assert.same({ "-f1", "-f3", "-f4", "-f30" }, minimise.run(problem.rater, finalists[1]).flags)
+    assert.equal(3, #finalists)
+  end)
+
+  it("stops by each of its three rules", function()
+    for reason, script in pairs({
+      ["all options are set"] = { gain = scripted.additive({ ["-f1"] = 0.3, ["-f2"] = -0.1 }) },
+      ["the rows vary too little"] = { gain = scripted.additive({ ["-f1"] = 0.001 }) },
+      ["no option is significant"] = {
+        gain = function(has)
+          return has["-f1"] == has["-f2"] and 0 or 0.2
+        end,
+      },
+    }) do
+      local problem = scripted.problem(2, script)
+      search("oa", problem)
+      assert.equal(reason, notes_of(problem, "oa")[1].stopped)
+    end
+  end)
+
+  it("turns undecided switches off in the paper's finalist, and leaves them in the other", function()
+    local problem = scripted.problem(2, { gain = scripted.additive({ ["-f1"] = 0.3 }) })
+    problem.factors[2].off = { "-fno-2" }
+    local finalists = search("oa", problem)
+    assert.same({ { "-f1" }, { "-f1", "-fno-2" } }, { finalists[1].flags, finalists[2].flags })
+  end)
+
+  it("shrinks the groups when rows fail for a combination", function()
+    local problem = scripted.problem(8, {
+      gain = function(has)
+        return has["-f2"] and has["-f7"] and "wrong_output" or has["-f1"] and 0.2 or 0
+      end,
+    })
+    assert.is_truthy(tablex.find(search("oa", problem)[1].flags, "-f1"))
+    assert.equal(15, notes_of(problem, "rank_test")[1].rows)
+    assert.same({ "-f2", "-f7" }, problem.rater.rejected[1].flags)
+  end)
+end)
+
+describe("the default search", function()
+  it("finds a few small gains among a hundred flags, and beats random search on the same budget", function()
+    local effects, reached =
+      { ["-f7"] = 0.02, ["-f31"] = 0.03, ["-f64"] = 0.015, ["-f90"] = 0.025 }, { auto = 0, random = 0 }
+    for i = 2, 100, 5 do
+      effects["-f" .. i + 1] = -0.02
+    end
+    for seed = 1, 3 do
+      for name in pairs(reached) do
+        local script = { gain = scripted.additive(effects), noise = 0.008, budget = 200, weight = 3, seed = seed }
+        local best = search(name, scripted.problem(100, script, { custom = false }))[1]
+        reached[name] = reached[name] + script.gain(tablex.makeset(best.flags)) / 3
+      end
+    end
+    assert.is_true(
+      reached.auto > 0.07 and reached.auto > 2 * reached.random,
+      reached.auto .. " against " .. reached.random
+    )
+  end)
+
+  it("finds flags that only work together", function()
+    local problem = scripted.problem(5, {
+      gain = function(has)
+        return has["-f2"] and has["-f4"] and 0.3 or 0
+      end,
+    })
+    assert.same({ "-f2", "-f4" }, minimise.run(problem.rater, search("auto", problem)[1]).flags)
+  end)
+
+  it("gives each hot file its own flags", function()
+    local scopes = { { files = { "a.c" }, share = 0.5, cost = 1 }, { files = { "b.c" }, share = 0.5, cost = 1 } }
+    local problem = scripted.problem(20, {
+      weight = 3,
+      budget = 120,
+      gain = function(_, subject)
+        local a, b = tablex.makeset(subject.files["a.c"] or {}), tablex.makeset(subject.files["b.c"] or {})
+        return (a["-f3"] and 0.1 or 0) - (b["-f3"] and 0.1 or 0) + (b["-f9"] and 0.1 or 0) - (a["-f9"] and 0.1 or 0)
+      end,
+    }, { custom = false, scopes = scopes, hot = { "a.c", "b.c" } })
+    local best = search("auto", problem)[1]
+    problem.rater.inner.builds = 0
+    assert.same({ ["a.c"] = { "-f3" }, ["b.c"] = { "-f9" } }, minimise.run(problem.rater, best).files)
+  end)
+
+  it("passes over a gain that goes when the code is shifted", function()
+    local problem = scripted.problem(2, {
+      gain = function(has, subject)
+        return (has["-f1"] and (subject.layout and -0.03 or 0.03) or 0) + (has["-f2"] and 0.02 or 0)
+      end,
+      noise = 0.001,
+    })
+    assert.same({ "-f2" }, search("auto", problem)[1].flags)
+  end)
+
+  it("offers enough in each round for 32 workers", function()
+    local problem, rater = scripted.problem(
+      100,
+      { gain = scripted.additive({}), noise = 0.01, budget = 200, weight = 3 },
+      { custom = false }
+    )
+    local rate, sizes = rater.rate, {}
+    rater.width, problem.rater.width = 32, 32
+    function rater.rate(self, candidates, reference, precision)
+      sizes[#sizes + 1] = precision.runs == 1 and #candidates or nil
+      return rate(self, candidates, reference, precision)
+    end
+    search("auto", problem)
+    assert.same({ 32, 32, 32, 32 }, tablex.sub(sizes, 1, 4))
+  end)
+end)
+
+describe("racing", function()
+  it("spends one run on a clear loser", function()
+    local rater = scripted.rater({ gain = scripted.additive({ a = -0.1, b = -0.2, c = 0.1 }), noise = 0.01 })
+    assert.same(
+      { 3 },
+      (race.best(rater, { candidate.new({ "a" }), candidate.new({ "b" }), candidate.new({ "c" }) }, candidate.new()))
+    )
+    assert.equal(1 + 1 + 2, rater.runs)
+  end)
+end)
+
+describe("isolating a failure", function()
+  it("finds exactly the planted culprits among many flags, in few trials", function()
+    math.randomseed(7)
+    for _ = 1, 40 do
+      local flags, planted = {}, {}
+      for i = 1, math.random(64) do
+        flags[i] = "-f" .. i
+      end
+      for _ = 1, math.random(3) do
+        planted[flags[math.random(#flags)]] = true
+      end
+      local problem, rater = scripted.problem(0, {
+        gain = function(has)
+          return next(tablex.difference(planted, has)) and 0 or "build_failed"
+        end,
+      })
+      problem.rater:rate({ candidate.new(flags) }, candidate.new(), { runs = 1 })
+      assert.same(
+        planted,
+        tablex.map(function()
+          return true
+        end, tablex.makeset(problem.rater.rejected[1].flags))
+      )
+      assert.is_true(rater.builds <= 1 + 12 * tablex.size(planted))
+      assert.equal(
+        "ok",
+        problem.rater:rate({ problem.rater:repair(candidate.new(flags)) }, candidate.new(), { runs = 1 })[1].status
+      )
+    end
+  end)
+end)
+
+describe("minimising", function()
+  it("keeps exactly the flags that matter, and one of two that stand in for each other", function()
+    math.randomseed(11)
+    for seed = 1, 20 do
+      local flags, effects = { "-x", "-y" }, {}
+      for i = 1, math.random(40) do
+        flags[#flags + 1], effects["-f" .. i] = "-f" .. i, math.random(8) == 1 and 0.05 or nil
+      end
+      local rater = scripted.rater({
+        noise = 0.002,
+        seed = seed,
+        gain = function(has)
+          return scripted.additive(effects)(has) + ((has["-x"] or has["-y"]) and 0.1 or 0)
+        end,
+      })
+      local kept = tablex.makeset(minimise.run(rater, candidate.new(flags)).flags)
+      assert.is_true((kept["-x"] == nil) ~= (kept["-y"] == nil))
+      assert.equal(tablex.size(effects) + 1, tablex.size(kept))
+      assert.same({}, tablex.difference(effects, kept))
+    end
+  end)
+end)
