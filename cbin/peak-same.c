@@ -40,11 +40,13 @@ static int peek(struct reader *reader)
 }
 
 /* The length of the number at the position, or 0. Digits inside a word, as in a checksum, are no
- * number: a tolerance must not excuse them. */
+ * number: a tolerance must not excuse them. Nor are those after the point of one, as in v1.05. */
 static size_t number_at(const struct reader *reader, double *value)
 {
     const char *start = reader->text + reader->at;
     if (reader->at > 0 && isalnum((unsigned char)start[-1]))
+        return 0;
+    if (reader->at > 1 && start[-1] == '.' && isdigit((unsigned char)start[-2]))
         return 0;
     const char *digits = start + (*start == '-' || *start == '+');
     if (!isdigit((unsigned char)digits[*digits == '.']) || tolower(digits[1]) == 'x')
@@ -58,15 +60,21 @@ static size_t number_at(const struct reader *reader, double *value)
     return isfinite(*value) && !in_word ? (size_t)(end - start) : 0;
 }
 
-static bool skip_close_numbers(struct reader *a, struct reader *b, double tolerance)
+enum numbers { NO_NUMBERS, CLOSE, APART };
+
+/* Moves past two close numbers. Two that are apart end the comparison: read on, the 100 and 101
+ * of 1e+100 and 1e+101 would pass for close. */
+static enum numbers compare_numbers(struct reader *a, struct reader *b, double tolerance)
 {
     double x = 0, y = 0;
     size_t length_a = number_at(a, &x), length_b = number_at(b, &y);
-    if (!length_a || !length_b || fabs(x - y) > tolerance * fmax(fabs(x), fabs(y)))
-        return false;
+    if (!length_a || !length_b)
+        return NO_NUMBERS;
+    if (fabs(x - y) > tolerance * fmax(fabs(x), fabs(y)))
+        return APART;
     a->at += length_a;
     b->at += length_b;
-    return true;
+    return CLOSE;
 }
 
 static void skip_blanks(struct reader *reader)
@@ -94,15 +102,16 @@ int main(int argc, char **argv)
     if (argc < 3 || argc > 4)
         die("give two files and perhaps a tolerance; see --help");
     double tolerance = argc == 4 ? option_number("TOLERANCE", argv[3], 0, 1) : 0;
-    static struct reader a, b;
+    struct reader a = {0}, b = {0};
     if (!(a.file = fopen(argv[1], "rb")) || !(b.file = fopen(argv[2], "rb")))
         die("cannot read %s: %s", argv[a.file ? 2 : 1], strerror(errno));
 
     for (unsigned long long line = 1;;) {
         int left = peek(&a), right = peek(&b);
-        if (tolerance > 0 && skip_close_numbers(&a, &b, tolerance))
+        enum numbers numbers = tolerance > 0 ? compare_numbers(&a, &b, tolerance) : NO_NUMBERS;
+        if (numbers == CLOSE)
             continue;
-        if (left != right) {
+        if (numbers == APART || left != right) {
             printf("{\"same\":false,\"line\":%llu", line);
             print_excerpt("expected", &a);
             print_excerpt("actual", &b);
@@ -121,5 +130,7 @@ int main(int argc, char **argv)
             skip_blanks(&b);
         }
     }
+    fclose(a.file);
+    fclose(b.file);
     return finish_output();
 }

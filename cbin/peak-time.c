@@ -5,6 +5,7 @@
 #include "supervise.h"
 #include "tool.h"
 
+#include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
@@ -48,15 +49,21 @@ static void add_job(struct job job, const char *command)
 
 static void read_jobs(struct job job)
 {
-    char *line = NULL;
-    for (size_t room = 0; getline(&line, &room, stdin) > 0;) {
-        line[strcspn(line, "\r\n")] = '\0';
+    char *text = NULL, *rest = NULL;
+    size_t room = 0;
+    ssize_t size = getdelim(&text, &room, '\0', stdin);
+    if (ferror(stdin))
+        die("cannot read standard input: %s", strerror(errno));
+    if (size > 0 && text[size - 1] == '\0')
+        die("standard input holds a NUL byte; save the commands as UTF-8 text");
+    char *line = size > 0 ? strtok_r(text, "\r\n", &rest) : NULL;
+    for (; line; line = strtok_r(NULL, "\r\n", &rest)) {
         const char *command = strncmp(line, "\xEF\xBB\xBF", 3) == 0 ? line + 3 : line;
         command += strspn(command, " \t");
         if (*command && *command != '#')
             add_job(job, format_text("%s", command));
     }
-    free(line);
+    free(text);
 }
 
 static void set_option(struct job *job, const char *name, const char *value)
@@ -125,19 +132,25 @@ int main(int argc, char **argv)
                       .max_processes = 1000};
     size_t runs = 1;
     bool shared = false;
+    const char *unused = NULL;
     for (int i = 1; i < argc; i++) {
         const char *word = argv[i];
-        if (strncmp(word, "--", 2) != 0)
+        if (strncmp(word, "--", 2) != 0) {
             add_job(job, word);
-        else if (strcmp(word, "--shared") == 0)
+            unused = NULL;
+        } else if (strcmp(word, "--shared") == 0) {
             shared = true;
-        else if (++i == argc)
+        } else if (++i == argc) {
             die("%s is unknown or lacks its value; see --help", word);
-        else if (strcmp(word, "--runs") == 0)
+        } else if (strcmp(word, "--runs") == 0) {
             runs = (size_t)option_number(word, argv[i], 1, 1e6);
-        else
+        } else {
             set_option(&job, word, argv[i]);
+            unused = word;
+        }
     }
+    if (unused && job_count > 0)
+        die("%s applies to the commands that follow it, and none does; put it first", unused);
     if (job_count == 0)
         read_jobs(job);
     if (job_count == 0)
