@@ -1,0 +1,141 @@
+-- Each way of getting peak must tune an example after the checkout that it came from is gone.
+local expect = require("support.expect")
+local json = require("dkjson")
+local project = require("support.project")
+local shell = require("support.shell")
+
+local VERSION = shell.run("cat VERSION").stdout:match("%S+")
+local GIT = "git -c user.name=spec -c user.email=spec@example.invalid -c protocol.file.allow=always"
+local TUNE = "make peak-tune PEAK_FLAGS=-O3 PEAK_BUDGET=90s PEAK_TIMING=shared PEAK_RUN='./heat 64 2000' PEAK_REF="
+
+-- The kernel example, including peak by `line`, with a copy of this checkout in ../checkout.
+local function example(line)
+  local p = project.new({ ["main.c"] = false, ["work.c"] = false })
+  local root = shell.quote(shell.root)
+  p:must(("cp %s/examples/kernel/heat.c %s/examples/kernel/Makefile ."):format(root, root))
+  local makefile, replaced = p:read("Makefile"):gsub("%-include %S*/peak%.mk", line)
+  assert.equal(1, replaced)
+  p:write("Makefile", makefile)
+  p:must(
+    ("mkdir ../checkout && tar -C %s -c --exclude=.git --exclude=.peak --exclude=./build . | tar -C ../checkout -x"):format(
+      root
+    )
+  )
+  return p
+end
+
+local function commit_checkout(p)
+  p:must(("cd ../checkout && git init -q && git add -A && %s commit -qm snapshot"):format(GIT))
+end
+
+-- Lends the tools that the specs run on, newer than the copied sources.
+local function lend_build(p, folder)
+  p:must(
+    ("mkdir %s/build && cp -R %s/build/obj %s/build/bin %s/build"):format(
+      folder,
+      shell.quote(shell.root),
+      shell.quote(shell.root),
+      folder
+    )
+  )
+  p:must(("find %s/build -type f -exec touch -r %s/build {} +"):format(folder, folder))
+end
+
+-- `command` sees the staged files over /usr, in a mount namespace of its own.
+local function over_usr(p, command)
+  local mount = ("mount -t overlay overlay -o lowerdir=%s/root/usr:/usr /usr"):format(p.top)
+  return "unshare --map-root-user --mount sh -ec " .. shell.quote(mount .. "; " .. command)
+end
+
+local function expect_tuned(p, command)
+  p:must("rm -rf ../checkout")
+  local output = p:must(command).output
+  local result = json.decode(p:read(".peak/result.json"))
+  assert.is_true(result.variants >= 1)
+  expect.contains(p:read("peak-flags.mk"), "peak_format := 1")
+  expect.contains(p:read(".peak/report.html"), "<h1>Compiler flags for project</h1>")
+  return output
+end
+
+describe("peak", function()
+  after_each(project.remove_all)
+
+  it("is found by a bare include after make install", function()
+    local p = example("include peak.mk")
+    lend_build(p, "../checkout")
+    p:must("umask 077; make -s -C ../checkout install DESTDIR=../root")
+    assert.equal("", p:must("find ../root/usr/local/lib/peak ../root/usr/local/*/peak.mk ! -perm -o=r").stdout)
+    assert.equal(p:must("ls ../checkout/build/bin").stdout, p:must("ls ../root/usr/local/lib/peak/build/bin").stdout)
+    local output = expect_tuned(p, over_usr(p, TUNE .. "; make peak-report; man -w peak; make check"))
+    expect.contains(output, "man7/peak.7")
+    expect.lacks(output, "building peak's tools")
+  end)
+
+  it("installs under an awkward prefix, replaces an older version, and uninstalls", function()
+    local p = example("")
+    lend_build(p, "../checkout")
+    local prefix = p.top .. "/it's a #1 & $x"
+    local function make(goal)
+      p:must(("make -s -C ../checkout %s prefix=%s"):format(goal, shell.quote((prefix:gsub("%$", "$$")))))
+    end
+    p:write(prefix .. "/lib/peak/lua/peak/dropped.lua", "")
+    p:write(prefix .. "/include/other.h", "")
+    make("install")
+    assert.is_false(p:exists(prefix .. "/lib/peak/lua/peak/dropped.lua"))
+    local help = p:must(("make -f %s peak-help"):format(shell.quote(prefix .. "/include/peak.mk"))).stdout
+
+    local manual = p:must("groff -man -ww -Tascii -P-cbou -rHY=0 " .. shell.quote(prefix .. "/share/man/man7/peak.7"))
+    assert.equal("", manual.stderr)
+    expect.contains(manual.stdout, "peak " .. VERSION, "(default: 10m)")
+    local names = 0
+    for name in help:gmatch("\n  ([Pp][Ee][Aa][Kk][-_]%S+)") do
+      expect.contains(manual.stdout, "\n       " .. name)
+      names = names + 1
+    end
+    assert.is_true(names > #require("peak.settings").specs)
+
+    make("uninstall")
+    assert.equal(
+      "./include/other.h\n",
+      p:must(("cd %s && find . -type f -o -name peak"):format(shell.quote(prefix))).stdout
+    )
+  end)
+
+  it("refuses a relative prefix, and a tarball without git", function()
+    local p = example("")
+    lend_build(p, "../checkout")
+    expect.refusal(p:run("make -s -C ../checkout install prefix=here"), "'here/lib' is not an absolute path")
+    assert.is_false(p:exists("../checkout/here"))
+    expect.refusal(p:run("make -s -C ../checkout dist"), "no git checkout")
+  end)
+
+  it("builds and installs from the tarball of make dist", function()
+    local p = example("include ../opt/include/peak.mk")
+    commit_checkout(p)
+    p:must(("make -s -C ../checkout dist && tar -C .. -xf ../checkout/build/peak-%s.tar.gz"):format(VERSION))
+    p:must("rm -rf ../checkout")
+    p:must(("make -s -C ../peak-%s install CFLAGS=-O0 prefix=%s/opt && rm -r ../peak-%s"):format(VERSION, p.top, VERSION))
+    expect_tuned(p, TUNE .. " && make peak-report")
+  end)
+
+  it("works from the Debian package", function()
+    local p = example("include peak.mk")
+    p:must(
+      "DEB_BUILD_OPTIONS='noopt parallel=1' make -s -C ../checkout deb && mv ../checkout/build/peak_*.deb ../peak.deb"
+    )
+    local control = p:must("dpkg-deb --field ../peak.deb Version Depends").stdout
+    expect.contains(control, VERSION, "make", "lua5.4", "lua-luv", "lua-dkjson", "lua-penlight", "libgsl", "c-compiler")
+    expect.lacks(control, "libclang")
+    p:must("dpkg-deb --extract ../peak.deb ../root")
+    assert.is_true(p:exists("../root/usr/share/man/man7/peak.7.gz"))
+    expect_tuned(p, over_usr(p, TUNE .. "; make peak-report"))
+  end)
+
+  it("works as a git submodule, which it leaves unchanged", function()
+    local p = example("include vendor/peak/peak.mk")
+    commit_checkout(p)
+    p:must(("git init -q && %s submodule -q add %s/checkout vendor/peak"):format(GIT, p.top))
+    expect_tuned(p, TUNE .. " && make peak-report")
+    assert.equal("", p:must("git -C vendor/peak status --short --ignored").stdout)
+  end)
+end)
