@@ -16,6 +16,7 @@ local FORMAT = 1
 ---@field kind string
 ---@field format integer
 ---@field seconds number since its run started
+---@field [string] any as SHAPES says for its kind
 
 ---@class peak.Journal
 ---@field path string

@@ -114,7 +114,9 @@ describe("peak", function()
     commit_checkout(p)
     p:must(("make -s -C ../checkout dist && tar -C .. -xf ../checkout/build/peak-%s.tar.gz"):format(VERSION))
     p:must("rm -rf ../checkout")
-    p:must(("make -s -C ../peak-%s install CFLAGS=-O0 prefix=%s/opt && rm -r ../peak-%s"):format(VERSION, p.top, VERSION))
+    p:must(
+      ("make -s -C ../peak-%s install CFLAGS=-O0 prefix=%s/opt && rm -r ../peak-%s"):format(VERSION, p.top, VERSION)
+    )
     expect_tuned(p, TUNE .. " && make peak-report")
   end)
 

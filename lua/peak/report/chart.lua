@@ -216,7 +216,7 @@ function chart.spread(errors, deviation)
     local place = { x = across((bin + 0.08) / bins), y = bottom - height, width = across(0.84 / bins), height = height }
     marks[#marks + 1] = counts[bin] and tag("rect.plain", tag("title", counts[bin] .. " pairs"), place)
   end
-  for _, tick in ipairs(axis(-reach, reach, 6).ticks) do
+  for _, tick in ipairs(axis(-reach, reach, 7).ticks) do
     local place = { x = across(fraction(scale, tick)), y = bottom + 18 }
     marks[#marks + 1] = math.abs(tick) <= reach and tag("text.middle", percent_label(tick), place) or nil
   end

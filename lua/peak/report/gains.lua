@@ -30,7 +30,7 @@ local function gain_table(heading, rows, scale)
   for i, row in ipairs(rows) do
     local words = row.words or row.gain.pairs == 0 and "same code" or summary.gain(row.gain)
     local figure, interval = words:match("^(%S+%%) %((.*)%)$")
-    local shown = figure and html.remarked(tag("b", figure), ("%s, %d pairs"):format(interval, row.gain.pairs))
+    local shown = figure and html.remarked(tag("b", figure), ("%s, %d\u{A0}pairs"):format(interval, row.gain.pairs))
     cells[i] = { row.label, shown or tag("span.quiet", words), measured and chart.gain(scale, row.gain, words) }
   end
   local labels = measured and chart.gain_labels(scale)

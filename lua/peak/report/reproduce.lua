@@ -5,6 +5,7 @@ local text = require("peak.text")
 local reproduce = {}
 
 local PROFILE = "-fprofile-use"
+local ASIDE = "PEAK_WORK_DIR=.peak/again PEAK_FRAGMENT=.peak/again/peak-flags.mk"
 
 ---Flags are shell text inside a make variable inside a shell word.
 ---@param name string
@@ -18,15 +19,14 @@ end
 ---@param rejection {flags: string[], reason: string, candidate: peak.Candidate?}
 ---@return string
 function reproduce.command(make, rejection)
-  if rejection.candidate and rejection.candidate.profile then
-    -- Only peak-tune trains a profile. -DPEAK_PLAIN keeps the catalogue out when no flag is at fault.
+  if rejection.candidate and rejection.candidate.profile and tablex.find(rejection.flags, PROFILE) then
+    -- Only peak-tune trains a profile. In a folder of its own it cannot recall the failure from the
+    -- journal, or touch the fragment. An idle macro keeps the catalogue out if no other flag is at fault.
     local others = tablex.filter(rejection.flags, function(flag)
       return flag ~= PROFILE
     end)
-    return ("%s peak-tune PEAK_ALLOW=pgo %s"):format(
-      make,
-      assignment("PEAK_FLAGS", others[1] and others or { "-DPEAK_PLAIN" })
-    )
+    local searched = assignment("PEAK_FLAGS", others[1] and others or { "-DPEAK_IDLE" })
+    return ("%s peak-tune PEAK_ALLOW=pgo %s %s"):format(make, searched, ASIDE)
   end
   local set = assignment("PEAK_SET_bad", rejection.flags)
   if rejection.reason ~= "check_failed" then
