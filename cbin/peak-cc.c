@@ -100,12 +100,14 @@ static bool compile_elsewhere(const struct command *command, const struct words 
     words_add_all(&launch, line);
     int status = run(&launch, seconds_allowed(COMPILE), prepare_launcher);
     words_free(&launch);
-    bool sound = status == 0 && distribute_stamp_matches(command->output, line->items[0], probes);
-    if (!sound && (status == 0 || status == STATUS_TIMED_OUT))
+    if (status == 0 && distribute_stamp_matches(command->output, line->items[0], probes))
+        return true;
+    if (status == 0 || status == STATUS_TIMED_OUT)
+        distribute_halt(probes);
+    else
         distribute_doubt(probes);
-    if (!sound)
-        unlink(command->output);
-    return sound;
+    unlink(command->output);
+    return false;
 }
 
 static int compile_here(const struct command *command, const struct words *line)

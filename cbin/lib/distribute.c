@@ -36,12 +36,12 @@ static bool must_stay(const char *option)
 
 bool distribute_allows(const struct words *line, const char *probes)
 {
-    char *probe = probe_of(line->items[0], probes), *doubt = format_text("%s/doubt", probes);
-    bool allowed = probe && access(doubt, F_OK) != 0;
+    char *probe = probe_of(line->items[0], probes), *halt = format_text("%s/halt", probes);
+    bool allowed = probe && access(halt, F_OK) != 0;
     for (size_t i = 1; allowed && i < line->count; i++)
         allowed = !must_stay(line->items[i]);
     free(probe);
-    free(doubt);
+    free(halt);
     return allowed;
 }
 
@@ -85,11 +85,21 @@ bool distribute_stamp_matches(const char *object, const char *compiler, const ch
     return matches;
 }
 
-void distribute_doubt(const char *probes)
+static void leave_mark(const char *probes, const char *name)
 {
-    char *doubt = format_text("%s/doubt", probes);
-    int file = open(doubt, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    char *path = format_text("%s/%s", probes, name);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (file >= 0)
         close(file);
-    free(doubt);
+    free(path);
+}
+
+void distribute_halt(const char *probes)
+{
+    leave_mark(probes, "halt");
+}
+
+void distribute_doubt(const char *probes)
+{
+    leave_mark(probes, "doubt");
 }

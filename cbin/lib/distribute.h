@@ -5,13 +5,15 @@
 
 #include "words.h"
 
-/* False if the command `line` needs this machine's files or CPU, or the hosts are in doubt. */
+/* False if the command `line` needs this machine's files or CPU, or there is a halt. */
 bool distribute_allows(const struct words *line, const char *probes);
 
 /* Whether `object` bears the version stamp of the local `compiler`. */
 bool distribute_stamp_matches(const char *object, const char *compiler, const char *probes);
 
-/* Keeps all compiles local until the file `doubt` in `probes` is removed. */
+/* Asks for the hosts to be probed again, by making a file in `probes`. While the file `halt`
+ * exists all compiles stay local; the file `doubt` stops nothing. */
+void distribute_halt(const char *probes);
 void distribute_doubt(const char *probes);
 
 #endif

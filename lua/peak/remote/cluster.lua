@@ -17,6 +17,8 @@ local cluster = {}
 
 ---Jobs in a row that may bring nothing back. The pause between them doubles from FIRST_PAUSE_S.
 local ATTEMPTS, FIRST_PAUSE_S = 8, 0.05
+---The status for a command that does not exist, which at the start is not worth another try.
+local NOT_FOUND = 127
 
 ---@class peak.Cluster
 ---@field session peak.Session
@@ -150,9 +152,10 @@ function Cluster:see_through(turns, lane, deadline, keep)
     fruitless = cause and job.samples == 0 and fruitless + 1 or 0
     if fruitless >= 2 and job.failure and job.failure.program ~= self.session.baseline.id then
       return tablex.insertvalues(handed_back, turns) -- the reference has flags too, and they may be at fault
-    elseif fruitless == ATTEMPTS then
+    elseif fruitless == ATTEMPTS or (cause and not self.launch_s and job.status == NOT_FOUND) then
       local log = job.log ~= "" and text.tail(job.log, 6) .. "\n" or ""
-      stop.because("%d rating jobs in a row came to nothing: %s.\n%s%s", ATTEMPTS, cause, log, remedy)
+      local tries = fruitless > 1 and (", %d times in a row"):format(fruitless) or ""
+      stop.because("%s%s.\n%s%s", cause, tries, log, remedy)
     elseif cause then
       if not self.told[cause] then
         progress.say("%s; trying again", cause)

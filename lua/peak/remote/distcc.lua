@@ -1,6 +1,6 @@
 -- Chooses the hosts in DISTCC_HOSTS that may compile: those that turn a probe into the very object
 -- that the local compiler makes. peak-cc checks every later object against the local one's version
--- stamp, and after a surprise compiles locally until the hosts have been probed again.
+-- stamp, and asks for new probes when a compile elsewhere goes wrong.
 local files = require("peak.files")
 local process = require("peak.process")
 local progress = require("peak.progress")
@@ -107,7 +107,8 @@ end
 
 ---Probes the hosts again if a compile has cast doubt on one. Call it between builds.
 function Distcc:review()
-  if os.remove(self.folder .. "/doubt") then
+  local halted, doubted = os.remove(self.folder .. "/halt"), os.remove(self.folder .. "/doubt")
+  if halted or doubted then
     self:probe_hosts()
   end
 end
