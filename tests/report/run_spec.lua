@@ -1,10 +1,11 @@
 -- The report of real runs.
 local expect = require("support.expect")
 local project = require("support.project")
+local shell = require("support.shell")
 local xml = require("pl.xml")
 
 local function commands(p, make)
-  p:must((make or "make") .. " peak-report")
+  p:must(make .. " peak-report")
   local found = {}
   for reason, command in p:read(".peak/report.html"):gmatch('badge worse">(.-)<.-"reproduce">(.-)</pre>') do
     found[reason] = xml.xml_unescape(command)
@@ -22,16 +23,21 @@ describe("the report of a real run", function()
         .. project.MAIN_C:gsub("    return 0;", [[    puts(strcmp(QUOTED, "it's $x #1") ? "" : "planted");%0]]),
       Makefile = project.RULES .. [[
 PEAK_FLAGS = -DBREAK -DCRASH -DFAST '-DQUOTED="it'\''s $$x \#1"'
+PEAK_RUN = ./prog
+PEAK_TIMING = shared
+PEAK_BUDGET = 90s
 PEAK_CHECK = $(MAKE) check
 check: prog
 	@if cmp -s work.o fast.ref; then echo planted check failure; exit 1; fi
-]] .. project.INCLUDES,
+]],
     })
+    p:must("ln -s " .. shell.quote(shell.root) .. " ../peak")
     p:must("cc -O2 -DFAST -c work.c -o fast.ref")
-    local _, printed = p:tune("")
+    local make = "make -f Makefile -f ../peak/peak.mk"
+    local _, printed = p:tune("", make)
     local _, lines = p:read(".peak/journal.jsonl"):gsub("\n", "")
     assert.equal(lines, #require("peak.journal").latest(p.dir .. "/.peak"), "the reader refused a sound record")
-    local found = commands(p)
+    local found = commands(p, make)
     expect.contains(xml.xml_unescape(p:read(".peak/report.html")), printed:match("peak: (no gain: [^\n]*)"))
     expect.contains(p:must(found["build failed"]).stdout, "build_failed", "planted build failure")
     expect.contains(p:must(found["crashed"]).stdout, "crashed")

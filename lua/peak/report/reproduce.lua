@@ -32,12 +32,10 @@ function reproduce.command(make, rejection)
   if rejection.reason ~= "check_failed" then
     return ("%s peak-compare %s"):format(make, set)
   end
-  -- Make itself expands PEAK_CHECK. The dot keeps the rule from becoming a sub-make's default goal.
-  return ([[%s -C "$(%s -s peak-build-bad %s)" PEAK_TUNED=no --eval='.check: ; $(PEAK_CHECK)' .check]]):format(
-    make,
-    make,
-    set
-  )
+  -- Make expands PEAK_CHECK here, where its -f files are. The dot keeps the rule from becoming the
+  -- default goal of a sub-make.
+  local rule = [[.check: ; cd "$${BAD_TREE:?}" || exit; $(PEAK_CHECK)]]
+  return ("BAD_TREE=$(%s -s peak-build-bad %s) %s PEAK_TUNED=no --eval='%s' .check"):format(make, set, make, rule)
 end
 
 return reproduce
