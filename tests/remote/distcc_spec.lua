@@ -138,6 +138,6 @@ describe("builds on distcc", function()
 
   it("compiles here when no host answers", function()
     servers.control("stop distcc2")
-    expect.contains(build(project.new(), "-DFAST", make(second)), "is left out", "no distcc host can be used")
+    expect.contains(build(project.new(), "-DFAST", make(second)), "Connection refused", "no distcc host can be used")
   end)
 end)

@@ -40,9 +40,10 @@ Distcc.__index = Distcc
 
 ---@param argv string[]
 ---@param hosts string
+---@param state? string distcc's folder, in place of the user's
 ---@return peak.Finished
-function Distcc:run(argv, hosts)
-  local settings = { DISTCC_HOSTS = hosts, DISTCC_FALLBACK = "0", DISTCC_BACKOFF_PERIOD = "0", TMPDIR = self.folder }
+function Distcc:run(argv, hosts, state)
+  local settings = { DISTCC_HOSTS = hosts, DISTCC_FALLBACK = "0", DISTCC_DIR = state, TMPDIR = self.folder }
   local line = tablex.insertvalues({ "timeout", tostring(PROBE_TIMEOUT_S) }, argv)
   return process.run(line, { cwd = self.folder, env = tablex.merge(uv.os_environ(), settings, true) })
 end
@@ -67,16 +68,19 @@ local function stamp_in(object)
 end
 
 ---@param host string
----@param object string a file to compile to
+---@param state string a folder that remembers no earlier failure, for which distcc would skip the host
 ---@return string? # why it cannot be used
-function Distcc:objection(host, object)
+function Distcc:objection(host, state)
+  local object = state .. "/probe.o"
+  files.remove(state)
+  files.make_folder(state)
   for _, driver in ipairs(self.drivers) do
-    local compiled = self:run(tablex.insertvalues({ self.program }, probe_command(driver, object)), host)
+    local compiled = self:run(tablex.insertvalues({ self.program }, probe_command(driver, object)), host, state)
     local theirs, ours = compiled.status == 0 and files.read(object), files.read(self:local_probe(driver)) or ""
     if compiled.status == 124 then
       return ("it did not answer in %d s"):format(PROBE_TIMEOUT_S)
     elseif not theirs then
-      return ("it does not run %s:\n%s"):format(driver.path, text.tail(compiled.stderr:match("[^\n]*")))
+      return ("it is down, or does not run %s for this machine:\n%s"):format(driver.path, text.tail(compiled.stderr, 3))
     elseif stamp_in(theirs) ~= stamp_in(ours) then
       return ("its compiler is %s, not %s"):format(stamp_in(theirs), stamp_in(ours))
     elseif theirs ~= ours then
@@ -88,7 +92,7 @@ end
 function Distcc:probe_hosts()
   local objections = {}
   process.each(self.hosts, PROBES_AT_ONCE, function(host, lane)
-    objections[host] = self:objection(host, ("%s/probe-%d.o"):format(self.folder, lane))
+    objections[host] = self:objection(host, ("%s/state-%d"):format(self.folder, lane))
   end)
   for _, host in ipairs(text.keys(objections)) do
     progress.say("distcc host %s is left out: %s", host, objections[host])
