@@ -6,8 +6,10 @@ local confirm = require("peak.result.confirm")
 local guard = require("peak.rate.guard")
 local minimise = require("peak.result.minimise")
 local problem = require("peak.search.problem")
+local process = require("peak.process")
 local progress = require("peak.progress")
 local race = require("peak.search.race")
+local sections = require("peak.section.rater")
 local space = require("peak.flags.space")
 local tablex = require("pl.tablex")
 
@@ -18,7 +20,8 @@ local winner = {}
 ---@field space peak.Space
 ---@field schedule peak.Schedule
 ---@field division peak.Division
----@field rater peak.Guard
+---@field rater peak.Guard by whole, uninstrumented runs
+---@field screen peak.Guard what the search rates with: sections, where they are used
 ---@field seeds peak.Candidate[]
 ---@field levels peak.Candidate[] -O2 and -O3, where they may win
 ---@field o_base peak.Candidate? the reference point of Haneda et al.
@@ -43,6 +46,10 @@ function winner.hunt(session, searched, schedule, seeds)
   local self =
     { session = session, space = searched, schedule = schedule, division = division, rater = rater, seeds = seeds }
   self.levels = {}
+  session.rater.deadline = schedule:polish_at(candidate.new())
+  local by_sections = sections.new(session)
+  self.screen = by_sections and guard.new(by_sections, rater.report) or rater
+  self.screen.rejected = rater.rejected
   return setmetatable(self, Hunt)
 end
 
@@ -73,7 +80,7 @@ function Hunt:search()
   local session, best_gain = self.session, -math.huge
   progress.phase("searching")
   session.rater.deadline = self.schedule:polish_at(candidate.new({ "-O3" }))
-  local posed = problem.pose(session, self.space, self.division, self.rater, self.seeds, function(best, log_ratio)
+  local posed = problem.pose(session, self.space, self.division, self.screen, self.seeds, function(best, log_ratio)
     if log_ratio > best_gain then
       best_gain = log_ratio
       progress.best(log_ratio)
@@ -87,7 +94,14 @@ function Hunt:search()
     self.o_base = kind == "oa" and fields.o_base or self.o_base
   end
   math.randomseed(session.settings.seed)
+  local started, spent, variants = process.now(), tablex.copy(process.spent), session.rater.variants
   local finalists = #self.space.factors > 0 and require("peak.search." .. session.settings.search)(posed) or {}
+  session.journal:add("search_cost", {
+    wall_s = process.now() - started,
+    build_s = process.spent.build_s - spent.build_s,
+    run_s = process.spent.run_s - spent.run_s,
+    variants = session.rater.variants - variants,
+  })
   if posed.train and (session.settings.search ~= "auto" or #self.space.factors == 0) then
     local profiled = candidate.copy(finalists[1] or candidate.new())
     session.rater.deadline = self.schedule:check_at(profiled)

@@ -1,0 +1,223 @@
+/* Chooses the version for each invocation of a section, and times it. Only outermost invocations
+ * count: a version calls its own copies of everything in the hot files. */
+#include "runtime.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* The survey unhooks a function once this many calls have averaged less than SHORTEST_NS. */
+enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 200, MOST_NOTES = 32, CALIBRATION_NS = 2000000 };
+
+struct frame {
+    struct hook *hook;
+    void **slot; /* where the return address was */
+    void *return_address;
+    uint64_t start, version;
+};
+
+struct choice {
+    void *code;
+    uint64_t timed;
+};
+
+static struct tape *tape;
+static uintptr_t owner;
+static struct frame frames[MOST_SECTIONS];
+static size_t depth;
+static bool is_open[MOST_SECTIONS];
+static uint64_t notes[MOST_NOTES], note_count;
+static struct {
+    const struct hook *hook;
+    uint64_t version;
+} replaying;
+
+static struct tape *open_tape(const char *path)
+{
+    long file = call_kernel(SYS_open, (long)path, O_RDWR, 0, 0);
+    if (file < 0)
+        return NULL;
+    long bytes = call_kernel(SYS_lseek, file, 0, SEEK_END, 0);
+    struct tape *opened = map_memory((size_t)bytes, MAP_SHARED, file);
+    call_kernel(SYS_close, file, 0, 0, 0);
+    if (opened && !opened->ns_per_tick) {
+        uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), start = ticks(), ns = 0;
+        while (ns < CALIBRATION_NS)
+            ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+        opened->ns_per_tick = (ns << SCALE_BITS) / (ticks() - start);
+    }
+    return opened;
+}
+
+/* Whether this is the thread that first entered a section. Another spoils the run. */
+static bool is_owner(const struct hook *hook)
+{
+    uintptr_t self = thread_pointer();
+    if (owner == self)
+        return tape != NULL;
+    if (__sync_bool_compare_and_swap(&owner, 0, self))
+        return (tape = open_tape(hook->tape_path)) != NULL;
+    if (tape && !tape->threaded)
+        tape->threaded = 1;
+    return false;
+}
+
+struct record *peak_section_record(struct tape *on, uint64_t section, uint64_t words)
+{
+    uint64_t length = sizeof(struct record) / sizeof(uint64_t) + words;
+    uint64_t at = __sync_fetch_and_add(&on->used, length);
+    if (at + length > on->capacity)
+        return NULL;
+    struct record *record = (struct record *)&on->words[at];
+    record->length = length;
+    record->section = section;
+    record->turn = on->orders[section].turn;
+    return record;
+}
+
+/* The probe calls this with each context variable, on entry to section `section`. */
+SHARED void peak_section_note(uint64_t section, uint64_t place, uint64_t value)
+{
+    if (depth > 0 && frames[0].hook->section == section && place == note_count &&
+        place < MOST_NOTES)
+        notes[note_count++] = value;
+}
+
+/* A turn's length depends on its number alone, so that every run samples the same invocations, and
+ * varies, so that no rhythm of the program lines up with it. */
+static bool ends_turn(const struct orders *orders)
+{
+    return orders->turn_calls >= orders->spacing / 2 + scramble(orders->turn) % orders->spacing;
+}
+
+static uint64_t choose_version(const struct hook *hook, struct orders *orders)
+{
+    if (replaying.hook)
+        return replaying.version;
+    if (orders->method == SURVEY)
+        return 0;
+    if (orders->method == PROBE) {
+        if (!ends_turn(orders))
+            return 0;
+        note_count = 0;
+        for (uint64_t block = 0; block < tape->blocks; block++)
+            ((volatile uint64_t *)hook->block_counts)[block] = 0;
+        return 1;
+    }
+    if (orders->method == REPLAY && orders->turn_ns >= orders->spacing) {
+        int version = peak_section_replay(tape, hook->section);
+        if (version >= 0) {
+            replaying.hook = hook;
+            return replaying.version = (uint64_t)version;
+        }
+        orders->turn_ns %= orders->spacing;
+        orders->turn++;
+    }
+    /* Under REPLAY too the versions take turns, so that the program's output tests them. */
+    uint64_t version =
+        version_at(tape, orders->turn / tape->versions, orders->turn % tape->versions);
+    return tape->failed[version] || (orders->method == REPLAY && !orders->turn) ? 0 : version;
+}
+
+/* Drops the frames below `slot`, which longjmp has left. */
+static void unwind(void **slot)
+{
+    while (depth > 0 && frames[depth - 1].slot < slot)
+        is_open[frames[--depth].hook->section] = false;
+}
+
+static uint64_t read_clock(const struct orders *orders)
+{
+    return orders->cpu_clock ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : ticks();
+}
+
+SHARED struct choice peak_section_begin(struct hook *hook, void **slot)
+{
+    struct choice untimed = {hook->versions[0], false};
+    if (!is_owner(hook))
+        return untimed;
+    /* A frame in this very slot is live only if its function has made a tail call. */
+    extern SHARED const char peak_section_returned[];
+    unwind(*slot == peak_section_returned ? slot : slot + 1);
+    struct orders *orders = &tape->orders[hook->section];
+    if (orders->method == IGNORE || is_open[hook->section] ||
+        (replaying.hook && replaying.hook != hook))
+        return untimed;
+    if (depth > 0 && orders->method != SURVEY)
+        return (struct choice){hook->versions[frames[0].version], false};
+
+    uint64_t version = choose_version(hook, orders);
+    struct frame *frame = &frames[depth++];
+    is_open[hook->section] = true;
+    frame->hook = hook;
+    frame->slot = slot;
+    frame->return_address = *slot;
+    frame->version = version;
+    if (!replaying.hook)
+        tape->active = version;
+    frame->start = read_clock(orders);
+    return (struct choice){hook->versions[version], true};
+}
+
+static void survey(struct hook *hook, struct orders *orders, uint64_t ns)
+{
+    uint64_t caller = depth > 0 ? frames[depth - 1].hook->section + 1 : 0;
+    tape->words[caller * tape->sections + hook->section] += ns;
+    if (orders->calls >= TRIAL_CALLS && orders->total_ns < SHORTEST_NS * orders->calls) {
+        orders->too_short = 1;
+        hook->entry = hook->versions[0];
+    }
+}
+
+static void record_turn(const struct frame *frame, struct orders *orders, uint64_t ns)
+{
+    const uint64_t *counts = frame->hook->block_counts;
+    uint64_t blocks = orders->method == PROBE ? tape->blocks : 0, words = note_count;
+    for (uint64_t block = 0; block < blocks; block++)
+        words += counts[block] ? 2 : 0;
+    struct record *record = peak_section_record(tape, frame->hook->section, words);
+    if (!record)
+        return;
+    record->version = frame->version;
+    record->ns = ns;
+    record->turn_calls = orders->turn_calls + 1;
+    record->turn_ns = orders->turn_ns;
+    record->notes = note_count;
+    volatile uint64_t *word = record->words;
+    for (uint64_t i = 0; i < note_count; i++)
+        *word++ = notes[i];
+    for (uint64_t block = 0; block < blocks; block++)
+        if (counts[block]) {
+            *word++ = block + 1;
+            *word++ = counts[block];
+        }
+}
+
+SHARED void peak_section_end(void **slot)
+{
+    unwind(slot);
+    const struct frame *frame = &frames[--depth];
+    struct orders *orders = &tape->orders[frame->hook->section];
+    uint64_t ns = read_clock(orders) - frame->start;
+    if (!orders->cpu_clock)
+        ns = ns * tape->ns_per_tick >> SCALE_BITS;
+    *slot = frame->return_address;
+    is_open[frame->hook->section] = false;
+    if (replaying.hook) {
+        peak_section_replayed(ns);
+        return;
+    }
+    tape->active = 0;
+    orders->calls++;
+    orders->total_ns += ns;
+    orders->turn_ns += ns;
+    if (orders->method == SURVEY) {
+        survey(frame->hook, orders, ns);
+    } else if (orders->method != REPLAY && ends_turn(orders)) {
+        record_turn(frame, orders, ns);
+        orders->turn++;
+        orders->turn_calls = orders->turn_ns = 0;
+    } else {
+        orders->turn_calls++;
+    }
+}

@@ -1,0 +1,25 @@
+# The run time that is linked into instrumented programs, and the analysis for CBR. The first needs
+# x86-64 and the second libclang; peak says what is off without them.
+
+LIBCLANG ?= $(lastword $(sort $(patsubst %/include/clang-c/Index.h,%,\
+  $(wildcard /usr/lib/llvm-*/include/clang-c/Index.h))))
+
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+all tools: $(BUILD)/bin/section-runtime.o
+endif
+ifneq ($(LIBCLANG),)
+all tools: $(BUILD)/bin/peak-context
+endif
+
+# It runs between a caller and its callee, so it must leave the vector registers alone and call no
+# library. CFLAGS could undo either.
+$(BUILD)/bin/section-runtime.o: $(addprefix cbin/section/,hook.S dispatch.c replay.c runtime.h)
+	@mkdir -p $(@D)
+	$(CC) $(required_flags) $(filter -W%,$(CFLAGS)) -O2 -fPIC -fvisibility=hidden -ffreestanding \
+	  -mgeneral-regs-only -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE \
+	  -r -nostdlib $(filter-out %.h,$^) -o $@
+
+$(BUILD)/bin/peak-context: cbin/section/context.c $(BUILD)/obj/libpeak.a $(headers)
+	@mkdir -p $(@D)
+	$(CC) $(required_flags) -isystem $(LIBCLANG)/include $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
+	  $(filter-out %.h,$^) -L$(LIBCLANG)/lib -lclang -lm -o $@

@@ -1,0 +1,219 @@
+-- Decides whether to rate by sections, and by which method each: the cheapest that applies, in the
+-- order CBR, MBR, RBR. Whatever stands in the way ends in whole runs (WHL), with the reason.
+local files = require("peak.files")
+local probe = require("peak.section.probe")
+local process = require("peak.process")
+local program = require("peak.section.program")
+local progress = require("peak.progress")
+local selector = require("peak.section.selector")
+local stop = require("peak.stop")
+local tablex = require("pl.tablex")
+local units = require("peak.section.units")
+
+local consultant = {}
+
+---Under `auto`, a run must take this long, and the sections must cover this much of it.
+local SHORTEST_RUN_S, LEAST_COVERAGE = 2, 0.5
+---RBR's usual window, how long each version is re-executed in a run, and limits on its windows.
+local WINDOW_NS, REPLAY_NS, FEWEST_WINDOWS, MOST_WINDOWS = 1e6, 160e6, 12, 160
+
+---@class peak.Consultation
+---@field why string? whole runs are used, for this reason
+---@field listed peak.Section[] the hot functions, rated or not
+---@field sections peak.Section[] those rated
+---@field hosts peak.Host[]
+---@field count integer sections on the tape
+---@field known table<string, peak.Compiled>
+
+---@param session peak.Session
+---@return string?
+local function obstacle(session)
+  local compiler = session.compiler
+  if session.settings.objective ~= "time" then
+    return "the objective is not time"
+  elseif compiler.family ~= "gcc" then
+    return "sections need GCC"
+  elseif not compiler.arch:match("^x86.64") or compiler:has_own("^%-mx?32$") or not files.kind(program.runtime()) then
+    return "sections need x86-64"
+  elseif compiler:has_own("^%-flto") or compiler:has_own("^%-fsanitize=") then
+    return "the project uses link-time optimisation or a sanitizer"
+  end
+end
+
+---Why sections would not save time, judging by what is known already.
+---@param session peak.Session
+---@return string?
+function consultant.no_saving(session)
+  local run_s, compile_s = 0, 0
+  for _, workload in ipairs(session.training) do
+    run_s = run_s + session.arena.expected[workload.name].wall_s / #session.training
+  end
+  for _, file in ipairs(session.heat.files) do
+    compile_s = compile_s + file.compile_s
+  end
+  if run_s < math.max(SHORTEST_RUN_S, compile_s / 2) then
+    return ("a run takes %.1f s and compiling the hot files %.1f s, so sections would save little"):format(
+      run_s,
+      compile_s
+    )
+  end
+end
+
+---@param section peak.Section
+---@param windows? integer for RBR, in place of the usual number
+---@return peak.Orders
+---@return number # seconds that each version adds to a run
+function consultant.orders(section, windows)
+  local orders = probe.orders(section, "turns")
+  if section.methods[1] ~= "rbr" then
+    return orders, 0
+  end
+  local length_ns, total_ns = math.max(WINDOW_NS, section.mean_ns), section.calls * section.mean_ns
+  windows = windows or math.min(MOST_WINDOWS, math.max(FEWEST_WINDOWS, section.share * REPLAY_NS / length_ns))
+  orders.method, orders.spacing, orders.window_ns = "replay", math.ceil(total_ns / (windows + 1)), WINDOW_NS // 1
+  return orders, math.min(windows, section.calls) * 1.3 * length_ns / 1e9
+end
+
+---@param session peak.Session
+---@param name string
+---@param measure fun(): any, string?
+---@return any
+---@return string?
+local function remembered(session, name, measure)
+  local key = name .. " " .. table.concat(session.settings.sections, " ")
+  for _, record in ipairs(session.journal:recall("section_profile")) do
+    if record.key == key then
+      return record.value, record.why
+    end
+  end
+  local value, why = measure()
+  if process.now() < session.rater.deadline then
+    session.journal:add("section_profile", { key = key, value = value, why = why })
+  end
+  return value, why
+end
+
+---@param session peak.Session
+---@param result peak.Consultation
+---@return string? # why there is nothing to rate
+local function find_sections(session, result)
+  local deadline, hot, left_out = session.rater.deadline, selector.files(session)
+  if #hot == 0 then
+    return left_out or "the profile shows no hot file"
+  end
+  progress.phase("finding sections")
+  local listed, why = remembered(session, "survey", function()
+    return selector.survey(session, hot, deadline)
+  end)
+  local numbers, distinct = {}, {}
+  result.listed = tablex.deepcopy(listed or {})
+  for _, section in ipairs(result.listed) do
+    local label = section.file .. ":" .. section.name
+    section.methods = {}
+    if not section.why then
+      distinct[#distinct + 1] = not numbers[label] and section or nil
+      numbers[label] = numbers[label] or #distinct - 1
+      section.number, result.sections[#result.sections + 1] = numbers[label], section
+    end
+  end
+  if #distinct == 0 then
+    local first = result.listed[1]
+    return why or left_out or (first and ("%s is no section: %s"):format(first.name, first.why)) or "no function is hot"
+  end
+  local orders = tablex.imap(function(file)
+    local names = {}
+    for _, section in ipairs(distinct) do
+      names[#names + 1] = section.file == file.path and section.name or nil
+    end
+    table.sort(names)
+    return { file = file, words = {}, sections = names }
+  end, hot)
+  local hosts, problem = program.hosts(hot, units.compile(session, orders, result.known, deadline), distinct)
+  result.hosts, result.count = hosts or {}, #distinct
+  return problem
+end
+
+---@param session peak.Session
+---@param result peak.Consultation
+---@param explain boolean
+local function find_methods(session, result, explain)
+  local rating, all, why = session.settings.rating, nil, nil
+  if explain or (rating ~= "rbr" and rating ~= "avg") then
+    all, why = remembered(session, "probe", function()
+      return probe.run(session, result.hosts, result.sections, session.rater.deadline)
+    end)
+  end
+  for i, section in ipairs(result.sections) do
+    local findings = all and all[i] or { cbr = why, mbr = why }
+    local applies = { cbr = findings.contexts, mbr = findings.averages, rbr = true, avg = rating == "avg" }
+    section.findings = findings
+    section.methods = tablex.filter({ "cbr", "mbr", "rbr", "avg" }, function(method)
+      return applies[method] and (rating == method or rating == "auto" or rating == "whl")
+    end)
+    local reasons = { findings.cbr and "CBR: " .. findings.cbr }
+    reasons[#reasons + 1] = section.methods[1] ~= "cbr" and findings.mbr and "MBR: " .. findings.mbr or nil
+    section.why = reasons[1] and table.concat(reasons, "; ") or "PEAK_RATING asks for it"
+  end
+  local first = result.sections[1]
+  result.sections = tablex.filter(result.sections, function(section)
+    return section.methods[1] ~= nil
+  end)
+  if #result.sections == 0 then
+    result.why = ("for %s, %s"):format(first.name, first.findings[rating])
+  end
+end
+
+---@param session peak.Session
+---@param result peak.Consultation
+---@return string? # why the sections cannot stand for the whole run
+function consultant.too_little(session, result)
+  local covered, settings = 0, session.settings
+  for _, section in ipairs(result.sections) do
+    covered = covered + section.share / #session.training
+  end
+  if covered == 0 or (settings.rating == "auto" and #settings.sections == 0 and covered < LEAST_COVERAGE) then
+    return ("the sections that can be rated cover only %.0f%% of the time"):format(100 * covered)
+  end
+end
+
+---@param session peak.Session
+---@param explain? boolean look at the sections even where they would not be used
+---@return peak.Consultation
+function consultant.consult(session, explain)
+  local settings, result = session.settings, { listed = {}, sections = {}, hosts = {}, count = 0, known = {} }
+  local unwanted = settings.rating == "whl" and "PEAK_RATING asks for it"
+    or (settings.rating == "auto" and #settings.sections == 0 and consultant.no_saving(session) or nil)
+  result.why = not explain and unwanted or obstacle(session) or find_sections(session, result)
+  unwanted = unwanted or (not result.why and consultant.too_little(session, result) or nil)
+  if not result.why and (explain or not unwanted) then
+    find_methods(session, result, explain or false)
+  end
+  if result.why and settings.rating ~= "auto" and settings.rating ~= "whl" then
+    stop.because(
+      "PEAK_RATING=%s does not apply: %s. Use PEAK_RATING=auto; `make peak-sections` then explains its choice.",
+      settings.rating,
+      result.why
+    )
+  end
+  result.why = result.why or unwanted
+  return result
+end
+
+---@param result peak.Consultation
+---@return table[] # as result.json lists them
+function consultant.describe(result)
+  return tablex.imap(function(section)
+    return {
+      name = section.name,
+      file = section.file,
+      workload = section.workload,
+      share = section.share,
+      calls = section.calls,
+      rating = not result.why and section.methods[1] or "whl",
+      why = (section.methods[1] or not section.why) and result.why or section.why,
+      winners = section.winners,
+    }
+  end, result.listed)
+end
+
+return consultant

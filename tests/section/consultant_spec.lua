@@ -1,0 +1,77 @@
+local json = require("dkjson")
+local project = require("support.project")
+
+local SPIN = [[
+#include <stdio.h>
+static unsigned spin(unsigned x)
+{
+    for (unsigned i = 0; i < 8000; i++) {
+        x = x * 1664525u + 1013904223u;
+        __asm__ volatile("" : "+r"(x));
+    }
+    return x;
+}
+]]
+
+local function single(source)
+  local rules = "CFLAGS = -O2 -pthread\nprog: main.o\n\t$(CC) $(CFLAGS) -o $@ $^\n"
+  return project.new({ ["main.c"] = SPIN .. source, ["work.c"] = false, Makefile = rules .. project.INCLUDES })
+end
+
+describe("the consultant", function()
+  after_each(project.remove_all)
+
+  it("refuses a forced method where the time is in one long call", function()
+    local result = project.new():run("make peak-tune PEAK_FLAGS=-DFAST PEAK_RATING=rbr")
+    assert.are_not.equal(0, result.status)
+    assert.matches("PEAK_RATING=rbr does not apply: work is no section: called only 1 time", result.output)
+  end)
+
+  it("leaves threads to whole runs", function()
+    local made = single([[
+#include <pthread.h>
+static void *run(void *x) { for (int i = 0; i < 1000; i++) *(unsigned *)x = spin(*(unsigned *)x); return x; }
+int main(void)
+{
+    unsigned a = 1, b = 2;
+    pthread_t other;
+    pthread_create(&other, 0, run, &a);
+    run(&b);
+    pthread_join(other, 0);
+    printf("%u\n", a + b);
+}
+]])
+    assert.matches("%(WHL%): several threads", made:must("make peak-sections").stdout)
+  end)
+
+  it("finds an inlined section that recurses and is left by longjmp, and gives its consistency", function()
+    local made = single([[
+#include <setjmp.h>
+static jmp_buf out;
+static unsigned state = 1;
+static void descend(int depth)
+{
+    state = spin(state);
+    if (state % 50 == 0)
+        longjmp(out, 1);
+    if (depth > 0)
+        descend(depth - 1);
+    state++;
+}
+int main(void)
+{
+    for (volatile int i = 0; i < 3000; i++)
+        if (!setjmp(out))
+            descend(2);
+    printf("%u\n", state);
+}
+]])
+    assert.matches("^descend %(main.c%): [MR]BR", made:must("make -s peak-sections").stdout)
+    made:must("make peak-consistency PEAK_RATING=rbr")
+    local row = json.decode(made:read(".peak/consistency.json")).sections[1]
+    assert.same({ "descend", "rbr", 10 }, { row.name, row.rating, row.windows[1].size })
+    assert.is_true(row.windows[1].ratings > 1)
+    assert.matches("Did you mean spin%?", made:run("make peak-sections PEAK_SECTIONS=spim").output)
+    assert.matches("^spin %(main.c%)", made:must("make -s peak-sections PEAK_SECTIONS=main.c:spin").stdout)
+  end)
+end)

@@ -1,0 +1,100 @@
+local components = require("peak.section.components")
+local engine = require("peak.section.engine")
+local probe = require("peak.section.probe")
+local selector = require("peak.section.selector")
+local shell = require("support.shell")
+
+require("peak.tools").bin = shell.root .. "/build/bin"
+
+local function noisy(ns)
+  return ns * (1 + 0.04 * (math.random() - 0.5)) * (math.random() < 0.03 and 20 or 1)
+end
+
+describe("the rating engine", function()
+  it("drops outliers, and its error shrinks with the window", function()
+    math.randomseed(1)
+    local errors = {}
+    for _, size in ipairs({ 40, 640 }) do
+      local values = {}
+      for i = 1, size do
+        values[i] = math.log(noisy(1.2))
+      end
+      local eval = engine.mean(values)
+      assert.near(math.log(1.2), eval.log_ratio, 4 * eval.std_error)
+      errors[size] = eval.std_error
+    end
+    assert.near(4, errors[40] / errors[640], 1.2)
+  end)
+
+  it("recovers a planted ratio by CBR and MBR where the versions met different work, and AVG does not", function()
+    for seed = 1, 5 do
+      math.randomseed(seed)
+      local findings, sides = { averages = { 300 }, counts = {}, context_of = {} }, { {}, {} }
+      for turn = 0, 599 do
+        local side = turn % 2 + 1
+        local large = math.random() < (side == 1 and 0.3 or 0.7)
+        local count = large and 500 or 100
+        local ns = noisy((100 * count + 40) / (side == 2 and 1.25 or 1))
+        findings.counts[turn + 1], findings.context_of[turn + 1] = { count }, large and 1 or 2
+        table.insert(sides[side], { turn = turn, ns = ns, turn_ns = ns, turn_calls = 1 })
+      end
+      for _, method in ipairs({ "cbr", "mbr" }) do
+        assert.near(math.log(1.25), engine.methods[method](sides[1], findings)(sides[2]).log_ratio, 0.01)
+      end
+      assert.is_true(math.abs(engine.methods.avg(sides[1])(sides[2]).log_ratio - math.log(1.25)) > 0.05)
+    end
+  end)
+
+  it("weights sections by their time", function()
+    local halved = { share = 0.6, eval = { log_ratio = math.log(2), std_error = 0 } }
+    local doubled = { share = 0.1, eval = { log_ratio = -math.log(2), std_error = 0 } }
+    assert.near(-math.log(0.3 + 0.2 + 0.3), engine.combine({ halved, doubled }).log_ratio, 1e-9)
+  end)
+end)
+
+describe("MBR's components", function()
+  local function turns_with(free)
+    local turns = {}
+    for turn = 0, 99 do
+      local counts = { [1] = 7 }
+      for i = 1, free do
+        local n = math.random(1, 1 << 40)
+        counts[10 * i], counts[10 * i + 1] = n, 3 * n + 2
+      end
+      turns[turn + 1] = { turn = turn, counts = counts }
+    end
+    return turns
+  end
+
+  it("merges dependent and constant blocks, and gives up beyond the limit", function()
+    math.randomseed(2)
+    for free = 0, components.MOST - 1 do
+      assert.equal(free, #components.find(turns_with(free)).averages)
+    end
+    assert.is_nil(components.find(turns_with(components.MOST)))
+  end)
+end)
+
+describe("CBR's contexts", function()
+  it("leaves out run-time constants, and ranks by time", function()
+    local turns = {}
+    for turn = 0, 29 do
+      turns[turn + 1] = { turn = turn, notes = { 9, turn % 3 == 0 and 64 or 8 }, ns = turn % 3 == 0 and 80 or 10 }
+    end
+    local contexts, context_of = probe.contexts(turns, { { text = "limit" }, { text = "n" } })
+    assert.same({ "n=64", "n=8" }, { contexts[1].label, contexts[2].label })
+    assert.near(0.8, contexts[1].share, 1e-9)
+    assert.same({ 1, 2 }, { context_of[3], context_of[4] })
+  end)
+end)
+
+describe("the selector", function()
+  it("does not count time twice where one section calls another", function()
+    local traces = {
+      [0] = { calls = 1, total_ns = 100, callers = { [-1] = 100 } },
+      [1] = { calls = 500, total_ns = 60, callers = { [0] = 60 } },
+      [2] = { calls = 900, total_ns = 70, callers = { [0] = 30, [1] = 40 } },
+    }
+    assert.same({ [0] = 100, 60, 30 }, selector.outermost_ns(traces, { true, true }))
+  end)
+end)

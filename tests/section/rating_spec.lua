@@ -1,0 +1,112 @@
+-- Sections through make. -DFAST makes the section four times faster, so no verdict hangs on timing.
+local project = require("support.project")
+
+local WORK_C = [[
+#include <stdarg.h>
+#include <stdlib.h>
+#include <unistd.h>
+static unsigned history[64];
+#ifdef EXTRA
+static volatile unsigned extra;
+#endif
+static unsigned spin(unsigned rounds)
+{
+    unsigned repeats = 4, x = 0;
+#if defined FAST || defined WRONG
+    repeats = 1;
+#endif
+#ifdef CRASH
+    *(volatile int *)0 = 0;
+#endif
+#ifdef HANG
+    for (;;) __asm__ volatile("");
+#endif
+#ifdef EXTRA
+    extra++;
+#endif
+    while (repeats--) {
+        x = 1;
+        for (unsigned i = 0; i < rounds; i++) {
+            x = x * 1664525u + 1013904223u;
+            __asm__ volatile("" : "+r"(x));
+        }
+    }
+#ifdef WRONG
+    x++;
+#endif
+    return x;
+}
+double work(unsigned rounds, double scale, int a, int b, int c, int d, int e, int on_stack, ...)
+{
+    static unsigned calls;
+    va_list more;
+    va_start(more, on_stack);
+    double last = va_arg(more, double);
+    va_end(more);
+    history[++calls % 64] += spin(rounds) % 1000;
+    return scale * history[calls % 64] + a + b + c + d + e + on_stack + last;
+}
+]]
+
+local function main_c(rounds, more)
+  return ([[
+#include <stdio.h>
+double work(unsigned, double, int, int, int, int, int, int, ...);
+int main(void)
+{
+    double sum = 0;
+    for (int i = 0; i < 2000; i++) {
+        sum += work(%s, 0.5, 1, 2, 3, 4, 5, i, 0.25);
+        %s
+    }
+    printf("%%.2f\n", sum);
+}
+]]):format(rounds, more or "")
+end
+
+local function with_sections(rounds, more)
+  return project.new({ ["work.c"] = WORK_C, ["main.c"] = main_c(rounds, more) })
+end
+
+local function gain_of(made, flags)
+  for _, record in ipairs(made:journal("section_rating")) do
+    if record.flags == flags then
+      return math.exp(record.log_ratio)
+    end
+  end
+end
+
+describe("rating by sections", function()
+  after_each(project.remove_all)
+
+  for method, rounds in pairs({ cbr = "i % 2 ? 4000 : 2000", mbr = "2000 + i", avg = "3000" }) do
+    it("finds a planted gain by " .. method, function()
+      local made = with_sections(rounds)
+      local result = made:tune("PEAK_FLAGS=-DFAST PEAK_SEARCH=be PEAK_RATING=" .. method)
+      assert.same({ "improved", { "-DFAST" } }, { result.verdict, result.flags })
+      assert.same(
+        { "work", "work.c", method },
+        { result.sections[1].name, result.sections[1].file, result.sections[1].rating }
+      )
+      assert.is_true(
+        math.abs(math.log((assert(gain_of(made, "-DFAST") or gain_of(made, "the project's own flags"))))) > 0.5
+      )
+      assert.is_nil(made:must("make -s && nm prog").stdout:find("peak"))
+    end)
+  end
+
+  it("repeats no output under RBR, and loses only the versions that fail", function()
+    local made = with_sections("3000", 'if (i % 150 == 0) { printf("%d\\n", i); fflush(stdout); }')
+    local result, output =
+      made:tune("PEAK_FLAGS='-DFAST -DCRASH -DHANG -DWRONG -DEXTRA' PEAK_SEARCH=random PEAK_RATING=rbr")
+    local reasons = {}
+    for _, rejection in ipairs(result.rejected) do
+      reasons[table.concat(rejection.flags, " ")] = rejection.reason
+    end
+    assert.same({ ["-DCRASH"] = "crashed", ["-DHANG"] = "timed_out", ["-DWRONG"] = "wrong_output" }, reasons)
+    assert.same({ "-DFAST" }, result.flags)
+    assert.is_true(gain_of(made, "-DFAST") > 1.6)
+    assert.matches("static data differ", output)
+    assert.same({}, made:processes())
+  end)
+end)
