@@ -27,6 +27,15 @@ describe("the consultant", function()
     assert.matches("PEAK_RATING=rbr does not apply: work is no section: called only 1 time", result.output)
   end)
 
+  it("does not re-execute a section that writes on every call", function()
+    local made = single([[
+static unsigned report(unsigned x) { x = spin(x); printf("%u\n", x); fflush(stdout); return x; }
+int main(void) { unsigned x = 1; for (int i = 0; i < 1000; i++) x = report(x); }
+]])
+    local result = made:run("make peak-tune PEAK_FLAGS=-O1 PEAK_RATING=rbr")
+    assert.matches("rbr does not apply: report gave too few samples; a call that makes a system call", result.output)
+  end)
+
   it("leaves threads to whole runs", function()
     local made = single([[
 #include <pthread.h>

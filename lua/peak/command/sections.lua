@@ -14,7 +14,7 @@ local function explain(section)
     print(("      %3.0f%%  %s"):format(100 * context.share, context.label))
   end
   print(("    MBR %s: %s"):format(findings.averages and "applies" or "does not apply", findings.mbr))
-  print("    RBR applies: its windows end before any system call")
+  print("    RBR applies to the calls that make no system call")
 end
 
 ---@param settings peak.Settings

@@ -11,7 +11,7 @@ local assembly = {}
 ---@field initial string[] the directives that give its first value
 
 ---@class peak.Unit one file, compiled one way
----@field id string digest of the assembly
+---@field id string equal for equal assembly of one file
 ---@field lines string[]
 ---@field owners table<integer, string> the datum that a line defines
 ---@field data table<string, peak.Datum>
@@ -19,6 +19,7 @@ local assembly = {}
 ---@field global table<string, boolean>
 ---@field startup table<integer, boolean> lines that register a constructor or destructor
 ---@field template string? the version, with \1 for its number
+---@field why string? there can be no version
 
 local IS_VALUE = {}
 for name in ("byte value long quad zero string ascii base64 short octa"):gmatch("%S+") do
@@ -34,10 +35,10 @@ local function is_writable(section)
 end
 
 ---@param source string
+---@param id string
 ---@return peak.Unit
-function assembly.parse(source)
-  local unit =
-    { id = text.digest(source), lines = {}, owners = {}, data = {}, functions = {}, global = {}, startup = {} }
+function assembly.parse(source, id)
+  local unit = { id = id, lines = {}, owners = {}, data = {}, functions = {}, global = {}, startup = {} }
   local section, open, objects, sizes = "", nil, {}, {}
   for line in source:gmatch("[^\n]+") do
     local number = #unit.lines + 1

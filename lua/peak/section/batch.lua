@@ -18,6 +18,7 @@ local batch = {}
 ---@field contexts table<peak.Section, table<integer, peak.Eval>[]> under CBR, by context and place
 ---@field trouble string? why there are no ratings
 ---@field late boolean?
+---@field sampled boolean? some section gave enough samples of the reference
 
 ---@param consultation peak.Consultation
 ---@param workload peak.Workload
@@ -60,6 +61,7 @@ local function rate_workload(result, sections, recording, count)
   for _, section in ipairs(sections) do
     local turns = engine.by_version(recording.traces[section.number].turns, count)
     local rated = rate_section(section, turns)
+    result.sampled = result.sampled or #turns[1] >= engine.FEWEST_SAMPLES
     result.errors[section], result.contexts[section] = {}, {}
     for place = 2, count do
       parts[place] = parts[place] or {}

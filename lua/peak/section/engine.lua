@@ -7,6 +7,7 @@ local tools = require("peak.tools")
 local engine = {}
 
 local FEWEST_SAMPLES = 5
+engine.FEWEST_SAMPLES = FEWEST_SAMPLES
 ---A sample this many robust standard deviations from the median is an outlier.
 local OUTLIER = 3.5
 ---A component with this share of the time rates the section alone.
@@ -107,7 +108,8 @@ local function regress(turns, findings)
     for i, count in ipairs(findings.counts[turn.turn + 1]) do
       row[#row + 1] = varies[i] and (count - averages[i]) / turn.ns or nil
     end
-    row[#row + 1], rows[#rows + 1] = 1, row
+    row[#row + 1] = 1
+    table.insert(rows, row)
   end
   local fit
   for _ = 1, 2 do -- the second time without the outliers
@@ -138,7 +140,9 @@ local function regress(turns, findings)
   return times
 end
 
----@alias peak.Method fun(reference: peak.Turn[], findings: peak.Findings, context: integer?): fun(own: peak.Turn[]): peak.Eval?
+---@alias peak.Comparison fun(own: peak.Turn[]): peak.Eval?
+---@alias peak.Method fun(reference: peak.Turn[], findings: peak.Findings, context: integer?): peak.Comparison
+
 ---@type table<string, peak.Method>
 engine.methods = {}
 

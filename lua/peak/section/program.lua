@@ -60,11 +60,14 @@ function program.version(hosts, compiled)
   local templates = {}
   for i, host in ipairs(hosts) do
     local unit, why = compiled[i].unit, compiled[i].why
-    if unit and not unit.template then
-      unit.template, why = assembly.version(unit, host.unit, host.place)
+    if unit and not unit.template and not unit.why then
+      unit.template, unit.why = assembly.version(unit, host.unit, host.place)
+      if unit ~= host.unit then -- a search makes hundreds, and needs no more of them than this
+        unit.lines, unit.owners, unit.data = {}, {}, {}
+      end
     end
     if not unit or not unit.template then
-      return nil, why
+      return nil, unit and unit.why or why
     end
     templates[i] = unit.template
   end

@@ -7,6 +7,7 @@ local engine = require("peak.section.engine")
 local process = require("peak.process")
 local program = require("peak.section.program")
 local progress = require("peak.progress")
+local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local units = require("peak.section.units")
@@ -243,6 +244,13 @@ function Rater:measure(versions, reference)
     self:measure(tablex.sub(rest, 1, half), reference)
     self:measure(tablex.sub(rest, half + 1), reference)
     return
+  elseif not result.sampled and not result.failed[1] and session.settings.rating ~= "auto" then
+    stop.because(
+      "PEAK_RATING=%s does not apply: %s gave too few samples%s. Use PEAK_RATING=auto.",
+      session.settings.rating,
+      self.consultation.sections[1].name,
+      session.settings.rating == "rbr" and "; a call that makes a system call, as I/O does, cannot be re-executed" or ""
+    )
   elseif self:review(result.errors) then
     self:publish()
     return self:measure(rest, reference)

@@ -114,8 +114,8 @@ function units.compile(session, orders, known, deadline)
     local stem = session.work .. "/tmp/" .. stems[i]
     if outcome.ok then
       local source = assert(files.read(stem .. ".s")):gsub('%s*%.file%s+"[^\n]*', "", 1)
-      local id = text.digest(source)
-      by_id[id] = by_id[id] or assembly.parse(source)
+      local id = text.digest(orders[tablex.find(keys, stems[i])].file.path .. source)
+      by_id[id] = by_id[id] or assembly.parse(source, id)
       known[stems[i]] = { unit = by_id[id] }
     elseif not outcome.late then
       known[stems[i]] = { why = outcome.log:match("[^\n]*error:[^\n]*") or "the compiler failed" }
