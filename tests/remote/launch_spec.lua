@@ -75,6 +75,15 @@ exec "$@"]])
     expect.contains(output, "did not run its job; trying again", "the reference fails PEAK_RUN on node")
   end)
 
+  it("keeps PEAK_JOBS in flight, whatever this machine's cores", function()
+    local p = with_launcher([[
+for _ in $(seq 300); do [ "$n" = 1 ] || [ "$(wc -l <"$here/calls")" -gt 10 ] && exec "$@"; sleep 0.1; done
+touch "$here/lonely"]])
+    expect.contains(p:must(COMPARE .. " PEAK_JOBS=10").output, "pairs: better")
+    assert.is_false(p:exists("../lonely"))
+    assert.equal(1 + 10, #p:journal("job"))
+  end)
+
   it("stops, with the launcher's words, when no job ever runs", function()
     local result = with_launcher("echo 'no such partition' >&2; exit 1"):run("make peak-tune")
     expect.refusal(result, "8 times in a row", "status 1", "no such partition", "It must run")
