@@ -9,7 +9,7 @@ tools := $(patsubst cbin/%.c,$(BUILD)/bin/%,$(wildcard cbin/peak-*.c))
 library := $(patsubst cbin/%.c,$(BUILD)/obj/%.o,$(wildcard cbin/lib/*.c))
 headers := $(wildcard cbin/lib/*.h)
 
-.PHONY: all tools test lint clean
+.PHONY: all tools test lint bench clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -39,6 +39,11 @@ test: all
 
 lint:
 	tests/lint
+
+bench:
+	bench/run tune $(if $(PROGRAMS),--programs $(PROGRAMS)) $(if $(TUNERS),--tuners $(TUNERS)) \
+	  $(if $(BUDGET),--budget $(BUDGET))
+	bench/run report
 
 clean:
 	rm -rf $(BUILD)

@@ -10,7 +10,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import cell, false_gains, noise, plot, prepare, programs, report
+from . import cell, false_gains, noise, overhead, plot, prepare, programs, report
 from .layout import REPO, Layout
 from .results import Results
 from .system import BenchError, note, run, write_file
@@ -99,6 +99,11 @@ def _false_gains(args: Namespace, layout: Layout) -> None:
     print(false_gains.measure(layout, args.runs, args.budget))
 
 
+def _overhead(args: Namespace, layout: Layout) -> None:
+    _start_timing(args)
+    print(overhead.measure(layout, args.sources, args.budget))
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser(prog="bench/run", description="peak's benchmarks; see bench/README.md.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -140,6 +145,10 @@ def _parser() -> ArgumentParser:
     option = command("false-gains", _false_gains, "count the gains reported where none can exist", timed=True)
     option("--runs", type=_at_least(1), default=20, help="(20)")
     option("--budget", type=_duration, default="10s", help="(10s)")
+
+    option = command("overhead", _overhead, "measure peak's own cost on small and large trees", timed=True)
+    option("--sources", type=_at_least(2), nargs="+", default=[200, 2000], metavar="N", help="(200 2000)")
+    option("--budget", type=_duration, default="2m", help="(2m)")
     return parser
 
 

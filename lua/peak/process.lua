@@ -19,6 +19,9 @@ local process = {}
 ---Wall time during which at least one process of each account was running.
 process.spent = { build_s = 0, run_s = 0 }
 
+---Whether the run is ending because of a signal.
+process.interrupted = false
+
 local running, cleanups, tasks = {}, {}, setmetatable({}, { __mode = "k" })
 local open_accounts = { build_s = 0, run_s = 0 }
 local interrupted_by ---@type integer?
@@ -34,7 +37,7 @@ function process.pulse(mode)
   uv.run(mode or "nowait")
   if interrupted_by then
     local signal = interrupted_by
-    interrupted_by = nil
+    interrupted_by, process.interrupted = nil, true
     stop.with_status(128 + signal, "interrupted. Run the same command again to resume.")
   end
 end

@@ -89,7 +89,7 @@ end
 ---@return string # as PEAK_BUDGET is written
 function text.duration(seconds)
   local whole = math.max(0, math.ceil(seconds))
-  if whole < 120 then
+  if whole < 600 then
     return whole .. "s"
   end
   return whole < 7200 and math.ceil(whole / 60) .. "m" or math.ceil(whole / 3600) .. "h"
@@ -104,6 +104,9 @@ end
 ---@param estimate peak.Estimate
 ---@return string
 function text.estimate(estimate)
+  if estimate.low == estimate.high then
+    return text.gain(estimate.mean)
+  end
   return ("%s (%s to %s)"):format(text.gain(estimate.mean), text.gain(estimate.low), text.gain(estimate.high))
 end
 

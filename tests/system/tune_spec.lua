@@ -210,6 +210,13 @@ describe("make peak-tune stops early", function()
       "too small to confirm",
       "PEAK_BUDGET",
     },
+    {
+      "when the output depends on when the program was built",
+      { ["main.c"] = '#include <stdio.h>\nint main(void) { printf("%lld", NOW); }' },
+      "PEAK_FLAGS=-DFAST CPPFLAGS='-DNOW=$$(date +%s%N)LL'",
+      "differs between two builds",
+    },
+    { "when the workload cannot run twice", {}, "PEAK_RUN='./prog && mkdir out'", "File exists", "repeatable" },
     { "when PEAK_CHECK already fails", {}, "PEAK_CHECK=false", "PEAK_CHECK fails with the project's own flags" },
     { "when PEAK_OUTPUTS is not written", {}, "PEAK_OUTPUTS=nothing", "no workload writes" },
     { "when the fragment is someone else's", { ["peak-flags.mk"] = "MINE = 1\n" }, "", "not written by peak" },

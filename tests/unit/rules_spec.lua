@@ -85,6 +85,14 @@ describe("make's invocation", function()
   end)
 end)
 
+describe("a dry run's commands", function()
+  it("show what is written above the project's folder, and not what is only read", function()
+    local written_above = require("peak.project.reach").written_above
+    local line = "mkdir -p ../a && cc -I../no ../no.c ../b.o -o ../c; cp ../no ../d; cat ../no >>../e; cd x; rm ../no"
+    assert.same({ "../a", "../b.o", "../c", "../d", "../e" }, written_above(line))
+  end)
+end)
+
 describe("the catalogues", function()
   local unsafe = text.split([[math finite single-precision associative reciprocal signed-zeros trapping fp-contract
     excess-precision cx-limited pack-struct short-enums short-wchar reg-struct store-data-races strict-aliasing

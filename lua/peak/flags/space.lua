@@ -37,6 +37,7 @@ local space = {}
 ---@field profiled? boolean
 ---@field weight integer
 ---@field whole? boolean must be on every command, links too
+---@field lever? boolean opened by PEAK_ALLOW
 ---@field about string
 
 ---@class peak.Space
@@ -145,6 +146,9 @@ local function levers(settings, compiler, notes)
   elseif settings.allow["fast-math"] then
     factors[#factors + 1] = optional("-ffast-math", "math", 5, "gives up exact floating-point results")
     factors[#factors + 1] = optional("-fno-math-errno", "math", 3, "lets maths functions leave errno alone")
+  end
+  for _, factor in ipairs(factors) do
+    factor.lever = true
   end
   return factors
 end

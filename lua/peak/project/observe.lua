@@ -5,6 +5,7 @@ local machine = require("peak.machine")
 local make = require("peak.project.make")
 local path = require("pl.path")
 local progress = require("peak.progress")
+local reach = require("peak.project.reach")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
 local text = require("peak.text")
@@ -36,43 +37,6 @@ observe.CARRIERS = { "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "C_FLAGS", "CX
 ---@field keeps_compiled boolean it needs compiled files that it cannot make
 ---@field reads_fragment boolean it includes the fragment
 
----The folder that holds all that the build writes, judging by a dry run.
----@param maker peak.Make
----@param tree peak.Tree
----@param deadline number
----@return string
-local function reach_of(maker, tree, deadline)
-  maker:run({ { tree = tree, arguments = { "-n", "-k", "-w" }, serial = true, timeout_s = 20 } }, deadline)
-  local reach, dirs = maker.trees.root, { tree.dir }
-  ---@param name string
-  local function cover(name)
-    local place = path.abspath(name, dirs[#dirs])
-    place = files.within(place, maker.trees.work .. "/trees/" .. tree.name)
-        and place:sub(#tree.root - #maker.trees.root + 1)
-      or place
-    while not files.within(place, reach) and reach ~= "/" do
-      reach = files.parent(reach)
-    end
-  end
-  for line in io.lines(tree.scratch .. "/output") do
-    local entered = line:match("^%S*make%S*: Entering directory '(.*)'$")
-    if entered then
-      cover(entered)
-      dirs[#dirs + 1] = entered
-    elseif line:match("^%S*make%S*: Leaving directory") then
-      dirs[math.max(2, #dirs)] = nil
-    elseif not line:match("%f[%w]cd ") then
-      for name in line:gmatch("%-o%s*(%.%./[^%s;'\"]+)") do
-        cover(name)
-      end
-      for name in line:gmatch("%s(%.%./[^%s;'\"]+%.o)%f[%s\0]") do
-        cover(name)
-      end
-    end
-  end
-  return reach
-end
-
 ---@param settings peak.Settings
 ---@param call peak.Invocation
 ---@param work string
@@ -89,15 +53,14 @@ local function copy_project(settings, call, work, deadline)
       files.make_folder(files.parent(fragment))
       files.write(fragment, "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
     end
-    local outward = not settings.root and copies:makefile_with("%.%.[/%s]")
-    local reach = outward and reach_of(maker, copies:clone(copies.snapshot, "base"), deadline) or root
-    if reach == root then
+    local top = settings.root and root or reach.of(maker, deadline)
+    if top == root then
       return maker
-    elseif reach == "/" or reach == "/tmp" or reach == os.getenv("HOME") then
+    elseif top == "/" or top == "/tmp" or top == os.getenv("HOME") then
       break
     end
-    progress.say("the build reaches outside this folder, so variants are copies of %s", reach)
-    root = reach
+    progress.say("the build reaches outside this folder, so variants are copies of %s", top)
+    root = top
   end
   stop.because(
     "the build writes outside %s, so a copy would write into the original tree. "

@@ -186,10 +186,16 @@ end
 ---Makefile that lists its sources with `find` would see them.
 ---@param work string
 function trees.discard(work)
+  local copies = {}
   for _, name in ipairs(files.list(work .. "/trees")) do
-    if not name:match("^set%-") then
-      files.remove(work .. "/trees/" .. name)
-    end
+    copies[#copies + 1] = not name:match("^set%-") and work .. "/trees/" .. name or nil
+  end
+  if process.interrupted then -- Ctrl-C must be prompt; the next run removes the rest
+    process.run({ "timeout", "0.5", "rm", "-rf", "--", table.unpack(copies) })
+    return
+  end
+  for _, copy in ipairs(copies) do
+    files.remove(copy)
   end
 end
 

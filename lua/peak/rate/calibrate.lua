@@ -24,12 +24,12 @@ local QUIET_ENOUGH = 0.015
 ---@param workload peak.Workload
 ---@param run peak.Run
 function calibrate.refuse_unsteady(workload, run)
-  stop.because(
-    "the baseline's output differs between runs of %s:\n    %s\n"
-      .. "Fix the seed, drop timings and dates with PEAK_FILTER, or allow for rounding with PEAK_TOLERANCE.",
-    workload.name,
-    run.detail
-  )
+  local remedy = "Fix the seed, drop timings and dates with PEAK_FILTER, or allow for rounding with PEAK_TOLERANCE."
+  if not assert(run.detail):find(", line %d") then
+    remedy = text.tail(files.read(run.measured.stderr) or "", 4)
+      .. "\nMake the command repeatable in one folder; name the files that it writes in PEAK_OUTPUTS."
+  end
+  stop.because("the baseline's output differs between runs of %s:\n    %s\n%s", workload.name, run.detail, remedy)
 end
 
 ---@param workload peak.Workload

@@ -1,6 +1,7 @@
 -- Stands between every search and its rater. When a candidate fails, it finds the fewest flags that
 -- cause the failure, names them, and from then on fails any candidate that has them without trying it.
 local candidate = require("peak.flags.candidate")
+local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 
 local guard = {}
@@ -16,6 +17,7 @@ local guard = {}
 ---@class peak.Guard: peak.Rater
 ---@field inner peak.Rater
 ---@field rejected peak.Rejection[]
+---@field rebuilds_alike boolean? a second build of the baseline gives the same output
 ---@field report fun(rejection: peak.Rejection)
 local Guard = {}
 Guard.__index = Guard
@@ -115,6 +117,18 @@ function Guard:isolate(subject, failure, trial)
   self.report(self.rejected[#self.rejected])
 end
 
+---A build that compiles in the time of day would make every flag look guilty.
+function Guard:control()
+  local rating = self.inner:rate({ candidate.new({ "-D_PEAK_CONTROL" }) }, candidate.new(), { runs = 1 })[1]
+  if rating.status == "wrong_output" then
+    stop.because(
+      "the output differs between two builds with the project's own flags:\n    %s\nDrop that part with PEAK_FILTER.",
+      rating.detail
+    )
+  end
+  self.rebuilds_alike = true
+end
+
 ---@param subject peak.Candidate
 ---@param rating peak.Rating
 function Guard:investigate(subject, rating)
@@ -125,6 +139,9 @@ function Guard:investigate(subject, rating)
     and not candidate.is_empty(subject)
     and not self:objection(subject)
   then
+    if rating.status == "wrong_output" and not self.rebuilds_alike then
+      self:control()
+    end
     self:isolate(subject, rating, function(reduced)
       return self.inner:rate({ reduced }, candidate.new(), { runs = 1 })[1]
     end)

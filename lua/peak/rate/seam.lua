@@ -25,7 +25,7 @@
 ---@class peak.Scope files that get their flags together
 ---@field files string[]? nil: every command
 ---@field share number of the run time
----@field cost number relative cost of compiling them
+---@field cost number relative cost of compiling them and rating the result
 
 ---@class peak.Problem
 ---@field factors peak.Factor[]

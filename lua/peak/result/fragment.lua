@@ -79,7 +79,7 @@ function fragment.read(settings)
   for name, value in pairs(values) do
     local file = name:match("^flags%.(.+)$")
     if file or name == "flags" then
-      local words = text.split((value:gsub("%$%(peak_native%)", values.native or "")))
+      local words = text.split((value:gsub("%$%((peak_native)%)", { peak_native = values.native or "" })))
       if not words then
         stop.because("peak_%s in %s has an open quote. Close it, or delete the file.", name, settings.fragment)
       end

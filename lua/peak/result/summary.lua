@@ -29,8 +29,11 @@ function summary.headline(result)
   if result.verdict == "no_gain" then
     return ("no gain: %s."):format(result.why)
   end
-  local what = ({ time = "in speed", size = "smaller code" })[result.objective] or "in the metric"
-  local figure = result.pairs > 0 and ("%s %s over the project's own flags"):format(summary.gain(result), what)
+  local what = result.objective == "time" and "speed" or "the metric"
+  local figure = result.pairs > 0 and ("%s in %s over the project's own flags"):format(summary.gain(result), what)
+  if figure and result.objective == "size" then
+    figure = ("%.1f%% less code than the project's own flags"):format(100 * (1 - 1 / result.speedup))
+  end
   if result.verdict == "kept" then
     return ("kept: %s. The committed flags give %s."):format(
       result.why,

@@ -6,6 +6,8 @@ local race = require("peak.search.race")
 local opening = {}
 
 local STRONG = 5
+---Candidates that there must be time for, to try every strong move alone on all the hot files.
+local AMPLE_ROOM = 40
 ---Link-time optimisation makes every later variant a whole build, so a smaller gain waits till the end.
 local WORTH_SLOW_BUILDS = 0.03
 
@@ -110,13 +112,17 @@ function opening.play(climb)
     add_profile(climb)
   end
   local problem, later = climb.problem, {}
+  -- With little time and several scopes, the rounds try these moves for less: on one scope, among others.
+  local hurried = not problem.custom
+    and #problem.scopes > 1
+    and problem.decide("hurry", problem.rater:room(2) < AMPLE_ROOM)
   local put_off = combine(climb, function(move)
     local strong = move.factor.weight == STRONG and move.factor.group ~= "level"
     if strong and move.flag:match("^%-flto") and not problem.custom and problem.calls_across_files == false then
       later[#later + 1] = move
       return false
     end
-    return strong
+    return strong and (not hurried or move.factor.whole or move.factor.lever or false)
   end, not problem.custom)
   return table.move(later, 1, #later, #put_off + 1, put_off)
 end

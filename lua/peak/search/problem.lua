@@ -60,12 +60,14 @@ function problem.divide(session)
     return everything
   end
 
-  local scopes, rest = {}, { files = {}, share = 0, cost = 0 }
+  local rating_s = 2 * session:round_s(session.training)
+  local scopes, rest = {}, { files = {}, share = 0, cost = rating_s }
   for _, file in ipairs(ranked) do
-    local scope = file.share >= OWN_SCOPE_SHARE * total and total > 0 and { files = {}, share = 0, cost = 0 } or rest
+    local scope = file.share >= OWN_SCOPE_SHARE * total and total > 0 and { files = {}, share = 0, cost = rating_s }
+      or rest
     scopes[#scopes + 1] = #scope.files == 0 and scope or nil
     scope.files[#scope.files + 1] = file.path
-    scope.share, scope.cost = scope.share + math.max(file.share, 0.001), scope.cost + file.compile_s + 0.1
+    scope.share, scope.cost = scope.share + math.max(file.share, 0.001), scope.cost + file.compile_s
   end
   local confined = next(pinned) ~= nil and not session.settings.flags
   -- A user's own flags may be macros, which every file must see alike unless shown otherwise.

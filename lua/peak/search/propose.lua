@@ -28,12 +28,12 @@ local function pick(weights)
   end
 end
 
----A scope is worth a row in proportion to its share of the time, and less if it is slow to compile.
+---A scope is worth a row in proportion to its share of the time, and inversely to what a row costs.
 ---@param climb peak.Climb
 ---@return integer
 function propose.layer(climb)
   return pick(tablex.imap(function(scope)
-    return scope.share / math.sqrt(scope.cost)
+    return scope.share / scope.cost
   end, climb.problem.scopes)) or 1
 end
 

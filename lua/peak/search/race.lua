@@ -7,6 +7,8 @@ race.MARGIN = 0.003
 ---Standard errors for significance: the usual 1.96, raised because a rating is looked at repeatedly.
 local SIGNIFICANT = 2.3
 local STAGES = { 1, 2, 4, 8, 16, 32 }
+---Standard errors that a gain must show after so many runs, or more runs are better spent elsewhere.
+local FUTILE_BELOW = { [2] = 0.3, [4] = 0.9, [8] = 1.5, [16] = 2 }
 
 ---@param rating peak.Rating
 ---@return boolean
@@ -56,11 +58,10 @@ end
 ---@param runs integer
 ---@return boolean # whether more runs could change the answer to "is it a gain?"
 local function is_open(rating, runs)
-  local hopeless = rating.log_ratio + rating.std_error < race.MARGIN
-    or (runs >= 4 and rating.log_ratio < race.MARGIN / 2)
-  local proven = runs >= 2 and rating.log_ratio > race.MARGIN + (runs >= 4 and 3 or 6) * rating.std_error
-  return not hopeless and not proven and rating.std_error > race.MARGIN / 3
-    or (runs < 2 and not hopeless and rating.std_error > 0)
+  local gain, std_error = rating.log_ratio, rating.std_error
+  local hopeless = gain + std_error < race.MARGIN or gain < (FUTILE_BELOW[runs] or -math.huge) * std_error
+  local proven = runs >= 2 and gain > race.MARGIN + (runs >= 4 and 3 or 6) * std_error
+  return not hopeless and not proven and std_error > (runs < 2 and 0 or race.MARGIN / 3)
 end
 
 ---Finds every candidate that beats the reference.
@@ -92,11 +93,11 @@ function race.best(rater, candidates, reference)
       local rating = ratings[index]
       local near = rating.log_ratio + 1.5 * rating.std_error > leader.log_ratio
       local contends = place > 1 and near and runs < 8 and place <= math.max(2, #candidates // (2 * runs))
-      if rating.log_ratio + rating.std_error > race.MARGIN and (contends or place == 1) then
+      if (contends or place == 1) and (race.is_gain(rating) or is_open(rating, runs)) then
         close[#close + 1] = index
       end
     end
-    return (#close > 1 or (leader and is_open(leader, runs))) and close or {}
+    return (#close > 1 or (close[1] and is_open(ratings[close[1]], runs))) and close or {}
   end)
 end
 

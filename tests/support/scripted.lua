@@ -1,0 +1,93 @@
+-- A rater that looks effects up in a script, with seeded noise, and a problem built around it.
+local candidate = require("peak.flags.candidate")
+local guard = require("peak.rate.guard")
+local text = require("peak.text")
+
+local scripted = {}
+
+-- A standard normal value that depends only on `key`.
+local function normal(key)
+  local sum = -6
+  for i = 1, 12 do
+    sum = sum + tonumber(text.digest(i .. key .. i):sub(5, 12), 16) / 2 ^ 32
+  end
+  return sum
+end
+
+-- script.gain(has, subject) gives a candidate's true log ratio, or the name of a failure; `has` is the
+-- set of its flags. script.noise is one run's deviation, and script.budget the candidates allowed.
+function scripted.rater(script)
+  local rater = { width = 4, runs = 0, built = {}, builds = 0, asked = {}, taken = {} }
+  local function truth(subject)
+    local has = {}
+    for _, part in ipairs(candidate.parts(subject)) do
+      has[part.flag] = true
+    end
+    return script.gain(has, subject)
+  end
+  function rater.room()
+    return (script.budget or 10000) - rater.builds
+  end
+  function rater.rate(_, candidates, reference, precision)
+    local ratings = {}
+    for i, subject in ipairs(candidates) do
+      local key, rating = candidate.key(subject), { status = "unrated", log_ratio = 0, std_error = 0 }
+      if rater.built[key] or rater.room() > 0 then
+        rater.builds, rater.built[key] = rater.builds + (rater.built[key] and 0 or 1), true
+        local gain, pair = truth(subject), key .. candidate.key(reference)
+        rating.status, rating.same = type(gain) == "string" and gain or "ok", key == candidate.key(reference)
+        if rating.status == "ok" and not rating.same then
+          rating.log_ratio, rating.std_error = gain - truth(reference), (script.noise or 0) / math.sqrt(precision.runs)
+          for run = 1, precision.runs do
+            rating.log_ratio = rating.log_ratio
+              + (script.noise or 0) * normal((script.seed or "") .. pair .. run) / precision.runs
+          end
+          rater.runs = rater.runs + math.max(0, precision.runs - (rater.taken[pair] or 0))
+          rater.taken[pair] = math.max(precision.runs, rater.taken[pair] or 0)
+        end
+        table.insert(rater.asked, { subject = subject, precision = precision })
+      end
+      ratings[i] = rating
+    end
+    return ratings
+  end
+  return rater
+end
+
+-- Adds up the effects of the flags present; a string makes that flag fail.
+function scripted.additive(effects)
+  return function(has)
+    local sum = 0
+    for _, flag in ipairs(text.keys(has)) do
+      if type(effects[flag]) == "string" then
+        return effects[flag]
+      end
+      sum = sum + (effects[flag] or 0)
+    end
+    return sum
+  end
+end
+
+-- Factors -f1 to -fN, each present or absent. `fields` overrides parts of the problem.
+function scripted.problem(count, script, fields)
+  local inner = scripted.rater(script)
+  local problem =
+    { factors = {}, custom = true, floor = {}, scopes = { { share = 1, cost = 1 } }, seeds = {}, notes = {} }
+  for i = 1, count do
+    local flag = "-f" .. i
+    problem.factors[i] =
+      { name = flag, group = flag, off = {}, on = { flag }, default = true, own = false, weight = script.weight or 5 }
+  end
+  problem.rater = guard.new(inner, function() end)
+  problem.lead = function() end
+  problem.note = function(kind, noted)
+    table.insert(problem.notes, { kind = kind, fields = noted })
+  end
+  problem.decide = function(_, value)
+    return value
+  end
+  math.randomseed(script.seed or 1)
+  return require("pl.tablex").update(problem, fields or {}), inner
+end
+
+return scripted
