@@ -32,7 +32,7 @@ local function row_of(section, method, turns)
     local errors, samples = {}, math.min(#sides[1], #sides[2])
     for first = 1, samples - size + 1, math.max(size, samples // 100) do
       local last = first + size - 1
-      local reference = method == "rbr" and sides[1] or tablex.sub(sides[1], first, last)
+      local reference = (method == "rbr" or method == "cbr") and sides[1] or tablex.sub(sides[1], first, last)
       local eval = engine.methods[method](reference, findings)(tablex.sub(sides[2], first, last))
       errors[#errors + 1] = eval and math.exp(eval.log_ratio) - 1
     end

@@ -49,19 +49,21 @@ function engine.mean(log_ratios)
   return { log_ratio = (stats.moments(kept)), std_error = std_error }
 end
 
----Ratios of the samples that have the same key.
+---Pairs each sample with the reference's nearest in time, so that the machine's drift cancels. No
+---sample is used twice.
 ---@param own peak.Turn[]
 ---@param reference peak.Turn[]
----@param key fun(turn: peak.Turn, place: integer): integer
+---@param reach number how many turns apart a pair may be
 ---@return peak.Eval?
-local function paired(own, reference, key)
-  local by_key, log_ratios = {}, {}
-  for place, turn in ipairs(reference) do
-    by_key[key(turn, place)] = turn
-  end
-  for place, turn in ipairs(own) do
-    local twin = by_key[key(turn, place)]
-    log_ratios[#log_ratios + 1] = twin and math.log(twin.ns / turn.ns)
+local function paired(own, reference, reach)
+  local log_ratios, at, used = {}, 1, {}
+  for _, turn in ipairs(reference[1] and own or {}) do
+    while reference[at + 1] and reference[at + 1].turn - turn.turn <= turn.turn - reference[at].turn do
+      at = at + 1
+    end
+    if not used[at] and math.abs(reference[at].turn - turn.turn) <= reach then
+      log_ratios[#log_ratios + 1], used[at] = math.log(reference[at].ns / turn.ns), true
+    end
   end
   return engine.mean(log_ratios)
 end
@@ -83,6 +85,11 @@ local function average(turns)
   local times = tablex.imap(function(turn)
     return turn.turn_ns / turn.turn_calls
   end, turns)
+  table.sort(times)
+  -- Calls may differ widely, so only what lies far beyond nearly all of them is an outlier.
+  times = tablex.filter(times, function(time)
+    return time <= 3 * times[math.ceil(0.9 * #times)]
+  end)
   return #times >= FEWEST_SAMPLES
       and { value = (stats.moments(times)), std_error = stats.deviation(times) / math.sqrt(#times) }
     or nil
@@ -152,15 +159,12 @@ function engine.methods.avg(reference)
   end
 end
 
----The nth sample in a context is paired with the reference's nth, which ran at about the same time.
 function engine.methods.cbr(reference, findings, context)
   local function in_context(turn)
     return findings.context_of[turn.turn + 1] == (context or 1)
   end
   return function(own)
-    return paired(tablex.filter(own, in_context), tablex.filter(reference, in_context), function(_, place)
-      return place
-    end)
+    return paired(tablex.filter(own, in_context), tablex.filter(reference, in_context), math.huge)
   end
 end
 
@@ -179,9 +183,7 @@ end
 
 function engine.methods.rbr(reference)
   return function(own)
-    return paired(own, reference, function(turn)
-      return turn.turn
-    end)
+    return paired(own, reference, 0)
   end
 end
 
