@@ -20,7 +20,7 @@ enum { PAGE = 4096, MOST_PAGES = 16384, MOST_RANGES = 1024, STACK_BYTES = 1 << 1
 /* About what saving a page costs; the first pass is allowed that much longer for each. */
 enum { FAULT_NS = 6000 };
 /* A pass that takes this many times the first, and LEAST_PATIENCE_US more, has hung. */
-enum { PATIENCE = 40, LEAST_PATIENCE_US = 200000, FIRST_PASS_US = 10000000 };
+enum { PATIENCE = 40, LEAST_PATIENCE_US = 200000, FIRST_CALL_US = 10000000, GAP_US = 20000 };
 enum { KERNEL_SA_RESTORER = 0x04000000 };
 
 struct range {
@@ -122,6 +122,8 @@ void peak_section_replayed(uint64_t ns)
     const struct orders *orders = &replay->tape->orders[replay->section];
     replay->calls++;
     replay->ns += ns;
+    if (replay->pass == 0 && replay->calls == 1) /* the next call may be far off */
+        limit_cpu_time(GAP_US + 2 * ns / 1000);
     if (replay->pass == 0 ? elapsed_ns() < orders->window_ns + FAULT_NS * replay->page_count
                           : replay->calls < replay->window)
         return;
@@ -170,7 +172,14 @@ static uintptr_t read_hex(const char **text)
     return value;
 }
 
-/* Lists the writable mappings, the stack apart. */
+/* A child maps its code afresh, a fault at a time, and the first pass touches only the host's. */
+static void touch_pages(uintptr_t start, uintptr_t end)
+{
+    for (uintptr_t page = start; page < end; page += PAGE)
+        (void)*(volatile const char *)page;
+}
+
+/* Lists the writable mappings, the stack apart, and maps the versions' code and constants. */
 static void read_maps(void)
 {
     long file = call_kernel(SYS_open, (long)"/proc/self/maps", O_RDONLY, 0, 0), size = 0, got = 0;
@@ -180,9 +189,14 @@ static void read_maps(void)
         got = room > 0 ? call_kernel(SYS_read, file, (long)(replay->maps + size), room, 0) : -1;
         must(got);
     } while (got > 0);
+    uintptr_t code = (uintptr_t)touch_pages, code_end = 0;
     for (const char *text = replay->maps; *text; text++) {
         uintptr_t start = read_hex(&text), end = read_hex(&text);
         bool writable = text[1] == 'w', shared = text[3] == 's';
+        if (code >= start && code < end)
+            code_end = end;
+        if (text[0] == 'r' && !writable && (end == code_end || start == code_end))
+            touch_pages(start, end);
         while (*text != '\n')
             text++;
         if (replay->stack_low >= start && replay->stack_low < end) {
@@ -263,7 +277,7 @@ static __attribute__((noinline)) void prepare_child(void)
     catch_signals();
     protect_memory();
     forbid_system_calls();
-    limit_cpu_time(FIRST_PASS_US);
+    limit_cpu_time(FIRST_CALL_US);
     replay->start_ticks = ticks();
 }
 

@@ -16,6 +16,8 @@ local consultant = {}
 local SHORTEST_RUN_S, LEAST_COVERAGE = 2, 0.5
 ---RBR's usual window, how long each version is re-executed in a run, and limits on its windows.
 local WINDOW_NS, REPLAY_NS, FEWEST_WINDOWS, MOST_WINDOWS = 1e6, 160e6, 12, 160
+---Where a number of windows is asked for, a section under this share gets fewer.
+local MAJOR_SHARE = 0.2
 
 ---@class peak.Consultation
 ---@field why string? whole runs are used, for this reason
@@ -69,7 +71,8 @@ function consultant.orders(section, windows)
     return orders, 0
   end
   local length_ns, total_ns = math.max(WINDOW_NS, section.mean_ns), section.calls * section.mean_ns
-  windows = windows or math.min(MOST_WINDOWS, math.max(FEWEST_WINDOWS, section.share * REPLAY_NS / length_ns))
+  windows = windows and windows * math.min(1, section.share / MAJOR_SHARE)
+    or math.min(MOST_WINDOWS, math.max(FEWEST_WINDOWS, section.share * REPLAY_NS / length_ns))
   orders.method, orders.spacing, orders.window_ns = "replay", math.ceil(total_ns / (windows + 1)), WINDOW_NS // 1
   return orders, math.min(windows, section.calls) * 1.3 * length_ns / 1e9
 end
