@@ -18,7 +18,8 @@
 
 static const char usage[] =
     "usage: peak-profile FILE COMMAND [MILLISECONDS]\n"
-    "Runs the shell command and writes a JSON profile to FILE: the number of samples, and under\n"
+    "Runs the shell command and writes a JSON profile to FILE: the number of samples; runnable,\n"
+    "the mean number of threads that wanted a CPU; and under\n"
     "modules each program or library that was loaded, with its path, samples and functions\n"
     "(name, size, samples). Samples every MILLISECONDS (1), and exits with the command's status.\n";
 
@@ -58,14 +59,14 @@ static uint64_t program_counter(pid_t id)
 #endif
 }
 
-static bool is_running(pid_t id)
+static int state_of(pid_t id)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/stat", id, id);
     char *text = read_file(path, NULL), *name_end = text ? strrchr(text, ')') : NULL;
-    bool running = name_end && strncmp(name_end, ") R", 3) == 0;
+    int state = name_end && name_end[1] ? name_end[2] : 0;
     free(text);
-    return running;
+    return state;
 }
 
 static void handle(pid_t id, int status)
@@ -127,9 +128,14 @@ static int sample_until_exit(pid_t shell, uint64_t tick_ns)
             sigtimedwait(&children, NULL, &wait);
             continue;
         }
-        for (size_t i = 0; i < thread_count; i++)
-            if (!threads[i].interrupted && is_running(threads[i].id))
+        size_t runnable = 0;
+        for (size_t i = 0; i < thread_count; i++) {
+            int state = threads[i].interrupted ? 't' : state_of(threads[i].id);
+            if (state == 'R')
                 threads[i].interrupted = trace(PTRACE_INTERRUPT, threads[i].id, 0, 0) == 0;
+            runnable += state == 'R' || state == 't'; /* t: held by this tracer */
+        }
+        samples_tick(runnable, time_ns - due_ns + tick_ns);
         due_ns = now_ns() + tick_ns;
     }
 }

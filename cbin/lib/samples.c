@@ -14,6 +14,7 @@ struct module {
 
 static struct module *modules;
 static size_t module_count, total;
+static uint64_t watched_ns, runnable_ns;
 
 static struct module *module_named(const char *path)
 {
@@ -53,6 +54,12 @@ void samples_add(pid_t pid, uint64_t address)
     fclose(maps);
 }
 
+void samples_tick(size_t runnable, uint64_t elapsed_ns)
+{
+    watched_ns += elapsed_ns;
+    runnable_ns += runnable * elapsed_ns;
+}
+
 static int rising(const void *left, const void *right)
 {
     const uint64_t *a = left, *b = right;
@@ -86,7 +93,8 @@ static void print_functions(FILE *out, struct module *module)
 
 void samples_print(FILE *out)
 {
-    fprintf(out, "{\"samples\":%zu,\"modules\":[", total);
+    fprintf(out, "{\"samples\":%zu,\"runnable\":%.3f,\"modules\":[", total,
+            watched_ns ? (double)runnable_ns / (double)watched_ns : 0);
     for (size_t i = 0; i < module_count; i++) {
         fprintf(out, "%s{\"path\":", i ? ",\n" : "");
         json_string(out, modules[i].path);

@@ -86,19 +86,14 @@ return function(settings)
 
   local check_s = check.baseline(session)
   local incumbent = incumbent_of(session, read, check_s)
-  local times, levers = schedule.new(session, check_s, incumbent ~= nil), advice.plan(session)
-  for _, lever in ipairs(levers) do
-    times.advice_s = times.advice_s + lever.seconds
-  end
+  local levers, advice_s = advice.plan(session)
+  local times = schedule.new(session, check_s, advice_s, incumbent ~= nil)
   local best, unfit = winner.hunt(session, searched, times, { read and read.candidate }):run()
 
   -- An interrupted confirmation is taken up again; a finished one is never used twice.
   local series = "confirm-" .. #session.journal:recall("result")
   session.rater.deadline = times:confirm_at(best)
   local contributions = confirm.contributions(session, best, series .. "-parts")
-  for _, lever in ipairs(levers) do
-    session.journal:add("advice", advice.rate(session, best, lever))
-  end
   local outcome = verdict.reach({
     session = session,
     schedule = times,
@@ -108,6 +103,9 @@ return function(settings)
     read = read,
     incumbent = incumbent,
   })
+  for _, lever in ipairs(levers) do
+    session.journal:add("advice", advice.rate(session, outcome.candidate, lever))
+  end
   local result = record.write(session, outcome, outcome.candidate == best and contributions or {}, searched.factors)
   progress.finish()
   io.stdout:write(summary.text(result, settings, session.project, outcome))

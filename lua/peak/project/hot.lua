@@ -25,6 +25,7 @@ local COVERAGE, LEAST_SHARE = 0.95, 0.015
 ---@field used string[] the products that some workload loads
 ---@field files peak.HotFile[] hottest first; empty if the profile cannot tell
 ---@field functions peak.HotFunction[] hottest first
+---@field runnable table<string, number>? by workload, the mean number of threads that want a CPU
 ---@field own_share number of the training time spent in the products
 
 ---@param arena peak.Arena
@@ -174,7 +175,7 @@ end
 ---@param deadline number
 ---@return peak.Heat
 function hot.find(project, arena, workloads, deadline)
-  local heat, used, profiles, blind = { files = {}, functions = {}, own_share = 0 }, {}, {}, false
+  local heat, used, profiles, blind = { files = {}, functions = {}, runnable = {}, own_share = 0 }, {}, {}, false
   for _, workload in ipairs(workloads) do
     local result, loads_product = profile(arena, workload, deadline), false
     for _, module in ipairs(result and result.modules or {}) do
@@ -184,6 +185,7 @@ function hot.find(project, arena, workloads, deadline)
     end
     if result then
       refuse_foreign_library(workload, result, project.products)
+      heat.runnable[workload.name] = result.runnable
     end
     if not loads_product then
       need_products(arena, workload, deadline)

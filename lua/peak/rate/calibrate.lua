@@ -18,6 +18,7 @@ local QUIET_ENOUGH = 0.015
 ---@class peak.Timing
 ---@field mode "shared"|"alone"
 ---@field reason string
+---@field collides? boolean two runs at once would spoil each other, even on different machines
 ---@field lanes integer pairs timed at once
 ---@field noise number standard deviation of one round's log ratio
 
@@ -82,7 +83,7 @@ function calibrate.expect(arena, deadline)
       stop.because("%s. Correct the command; it reads the stdout of %s.", problem, workload.name)
     end
     arena.expected[workload.name] = expected
-    for round = 1, expected.wall_s < settings.budget / 200 and 3 or expected.wall_s < settings.budget / 60 and 2 or 1 do
+    for round = 1, math.max(1, math.min(3, settings.budget / 150 // expected.wall_s)) do
       local run = arena:run({ false }, workload, { deadline = deadline, swap = round % 2 == 1, patience = 5 })[1]
       if run.status == "unrated" then
         refuse_broken(workload, run)
@@ -104,34 +105,35 @@ function calibrate.expect(arena, deadline)
 end
 
 ---@param arena peak.Arena
----@return string? # why two runs at once would collide or say nothing
-local function must_be_alone(arena)
-  if arena.settings.objective ~= "time" then
-    return "the objective is not time"
-  end
+---@return string? # why two runs at once would write to one file
+local function common_output(arena)
+  local base = arena.project.base
   for _, name in ipairs(arena.settings.outputs) do
-    if not files.within(arena.trees:file(arena.project.base, name), arena.project.base.root) then
+    if not files.within(arena.trees:file(base, name), base.root) then
       return name .. " is outside the tree"
+    end
+  end
+  for _, workload in ipairs(arena.settings.workloads) do
+    for target in workload.command:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
+      local place = arena.trees:file(base, target)
+      if not files.within(place, base.root) and not place:match("^/dev/") and not target:find("%$%$") then
+        return ("%s writes to %s, outside the tree"):format(workload.name, target)
+      end
     end
   end
 end
 
----@param arena peak.Arena
+---On a busy machine CPU time falls behind wall time whatever the workload does. The profile counts
+---threads that want a CPU, whether or not they get one, and so tells waiting from being kept waiting.
+---@param session peak.Session
 ---@return string? # why sharing a core is likely to mislead
-local function better_alone(arena)
-  for _, workload in ipairs(arena.settings.workloads) do
-    local expected = arena.expected[workload.name]
-    if math.abs(expected.cpu_s / expected.wall_s - 1) > CPU_WALL_TOLERANCE then
-      return ("%s uses the CPU for %.0f%% of its wall time"):format(
-        workload.name,
-        100 * expected.cpu_s / expected.wall_s
-      )
-    end
-    for target in workload.command:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
-      local place = arena.trees:file(arena.project.base, target)
-      if not files.within(place, arena.project.base.root) and not place:match("^/dev/") and not target:find("%$%$") then
-        return ("%s writes to %s, outside the tree"):format(workload.name, target)
-      end
+local function waits_or_forks(session)
+  for _, workload in ipairs(session.settings.workloads) do
+    local expected = session.arena.expected[workload.name]
+    local use, wanted = expected.cpu_s / expected.wall_s, (session.heat.runnable or {})[workload.name]
+    use = wanted and (use < 1 - CPU_WALL_TOLERANCE or wanted > 1.5) and wanted or use
+    if math.abs(use - 1) > CPU_WALL_TOLERANCE then
+      return ("%s uses the CPU for %.0f%% of its wall time"):format(workload.name, 100 * use)
     end
   end
 end
@@ -186,6 +188,25 @@ local function self_test(session, mode, lanes, rounds)
   return result
 end
 
+---The machine's speed drifts by more than MOST_SLOWDOWN, so a suspicion is settled by runs in turn.
+---@param session peak.Session
+---@param rounds integer
+---@return number # the median slowdown of the workload that suffers most
+local function slowdown_in_turn(session, rounds)
+  local id, worst = session.baseline.id, 0
+  for _, workload in ipairs(session.training) do
+    local ratios = {}
+    for round = 1, rounds do
+      local solo = session.arena:run({ id }, workload, { deadline = session.deadline })[1].measured
+      local pair = session.arena:run({ id, id }, workload, { deadline = session.deadline, shared = true })
+      ratios[round] = (pair[1].measured.cpu_ns + pair[2].measured.cpu_ns) / 2 / math.max(1, solo.cpu_ns)
+    end
+    table.sort(ratios)
+    worst = math.max(worst, ratios[(rounds + 1) // 2] - 1)
+  end
+  return worst
+end
+
 ---@param session peak.Session
 ---@return integer
 local function most_lanes(session)
@@ -199,53 +220,57 @@ end
 
 ---@param session peak.Session
 ---@param rounds integer
----@return peak.Timing? timing
----@return string? # why not
+---@return table # a peak.Timing if `mode` is set; otherwise `reason` says why a core cannot be shared
 local function try_shared(session, rounds)
   local lanes, forced = most_lanes(session), session.settings.timing == "shared"
   local test = self_test(session, "shared", lanes, rounds * lanes)
-  if lanes > 1 and (test.collided or test.noise > QUIET_ENOUGH or test.slowdown > MOST_SLOWDOWN) then
+  if lanes > 1 and (test.collided or test.noise > QUIET_ENOUGH) then
     local single = self_test(session, "shared", 1, rounds)
-    if test.collided or test.noise > 1.5 * single.noise or test.slowdown > single.slowdown + 0.1 then
+    -- Worth it only if a pair then says more than the other lanes' pairs did together. A few pairs
+    -- give a rough deviation, hence the margin.
+    if test.collided or test.noise > 2 * math.sqrt(lanes) * single.noise then
       test, lanes = single, 1
-    else
-      test.slowdown = math.min(test.slowdown, single.slowdown)
     end
   end
-  if test.collided and forced then
-    stop.because("two copies of %s at once give the wrong output. Use PEAK_TIMING=alone.", test.collided)
-  elseif test.collided then
-    return nil, ("two copies of %s at once give the wrong output"):format(test.collided)
-  elseif test.slowdown > MOST_SLOWDOWN and not forced then
-    return nil, ("it slows by %.0f%% when sharing a core with itself"):format(100 * test.slowdown)
+  if test.collided then
+    return { reason = ("two copies of %s at once give the wrong output"):format(test.collided), collides = true }
+  end
+  local slowdown = not forced and test.slowdown > MOST_SLOWDOWN and slowdown_in_turn(session, math.min(5, rounds + 1))
+  if slowdown and slowdown > MOST_SLOWDOWN then
+    return { reason = ("it slows by %.0f%% when sharing a core with itself"):format(100 * slowdown) }
   end
   return { mode = "shared", lanes = lanes, noise = test.noise, reason = forced and "PEAK_TIMING" or "it is CPU-bound" }
 end
 
 ---@param session peak.Session
+---@param rounds integer
+---@return table # as from try_shared
+local function choose(session, rounds)
+  local settings, common = session.settings, common_output(session.arena)
+  if common then
+    return { reason = common, collides = true }
+  elseif settings.objective ~= "time" then
+    return { reason = "the objective is not time" }
+  end
+  local reason = settings.timing == "alone" and "PEAK_TIMING" or (settings.timing == "auto" and waits_or_forks(session))
+  return reason and { reason = reason } or try_shared(session, rounds)
+end
+
+---@param session peak.Session
 ---@return peak.Timing
 function calibrate.timing(session)
-  local settings, arena = session.settings, session.arena
-  if settings.objective == "size" then
-    return { mode = "alone", lanes = 1, noise = 0, reason = "size is exact" }
-  end
-  local round_s = session:round_s(session.training)
-  local rounds =
-    math.max(round_s > settings.budget / 20 and 1 or 2, math.min(12, math.floor(0.03 * settings.budget / round_s)))
-  local reason = must_be_alone(arena)
-  if reason and settings.timing == "shared" then
-    stop.because("PEAK_TIMING=shared cannot be used, because %s. Use PEAK_TIMING=alone.", reason)
-  end
-  reason = settings.timing == "alone" and "PEAK_TIMING"
-    or reason
-    or (settings.timing == "auto" and better_alone(arena))
-    or nil
-  local timing
-  if not reason then
-    timing, reason = try_shared(session, rounds)
+  local settings, round_s = session.settings, session:round_s(session.training)
+  local fewest = round_s > settings.budget / 20 and 1 or 2
+  local rounds = math.max(fewest, math.min(10, math.floor(0.02 * settings.budget / round_s)))
+  local timing = choose(session, rounds)
+  if not timing.mode then
+    if settings.timing == "shared" and settings.objective ~= "size" then
+      stop.because("PEAK_TIMING=shared cannot be used, because %s. Use PEAK_TIMING=alone.", timing.reason)
+    end
+    timing.mode, timing.lanes = "alone", 1
+    timing.noise = settings.objective == "size" and 0 or self_test(session, "alone", 1, rounds + 1).noise
   end
   return timing
-    or { mode = "alone", lanes = 1, noise = self_test(session, "alone", 1, rounds + 1).noise, reason = reason }
 end
 
 return calibrate

@@ -211,7 +211,7 @@ function cluster.open(session, jobs)
   self.trees_made = 0
   setmetatable(self, Cluster)
   local reason = session.timing.reason
-  if jobs > 1 and (reason:find("outside the tree", 1, true) or reason:find("two copies", 1, true)) then
+  if jobs > 1 and session.timing.collides then
     self.jobs = 1
     progress.say("rating jobs take turns, because %s", reason)
   end

@@ -2,6 +2,7 @@
 -- fast-math is never among them: it changes results.
 local candidate = require("peak.flags.candidate")
 local pgo = require("peak.project.pgo")
+local process = require("peak.process")
 local space = require("peak.flags.space")
 local stats = require("peak.rate.stats")
 
@@ -16,51 +17,59 @@ local SHARE = 0.1
 ---@field gain peak.Estimate? on top of the result
 ---@field note string? why there is no figure
 
----@param session peak.Session
----@return {allow: string, seconds: number, note: string?}[] # cheapest first
-function advice.plan(session)
-  local settings, compiler, list = session.settings, session.compiler, {}
-  if settings.flags or settings.objective == "size" then
-    return list
-  end
-  local rating_s = PAIRS * session:round_s(session.training) / session.timing.lanes
-  local build_s, left_s = 1.5 * session.project.build_s, SHARE * settings.budget
-  if not settings.allow.native and not space.is_excluded(settings, space.NATIVE) then
-    list[1] = { allow = "native", seconds = build_s + rating_s, note = space.isa_obstacle(compiler) }
-  end
-  if not settings.allow.pgo and not space.is_excluded(settings, "-fprofile-use") then
-    list[#list + 1] =
-      { allow = "pgo", seconds = 2 * build_s + 1.5 * rating_s, note = pgo.obstacle(session.project, compiler) }
-  end
-  for _, item in ipairs(list) do
-    item.note = item.note or (item.seconds > left_s and "the budget is too small" or nil)
-    item.seconds = item.note and 0 or item.seconds
-    left_s = left_s - item.seconds
-  end
-  return list
-end
+---@class peak.Lever
+---@field allow string
+---@field seconds number that rating it should take
+---@field obstacle string?
 
 ---@param session peak.Session
----@param winner peak.Candidate
----@param item {allow: string, note: string?}
+---@return peak.Lever[] levers cheapest first
+---@return number # seconds to set aside for them
+function advice.plan(session)
+  local settings, compiler, levers = session.settings, session.compiler, {}
+  if settings.flags or settings.objective == "size" then
+    return levers, 0
+  end
+  local rating_s = PAIRS * session:round_s(session.training) / session.timing.lanes
+  local build_s, reserved_s = 1.2 * session.project.build_s, 0
+  if not settings.allow.native and not space.is_excluded(settings, space.NATIVE) then
+    levers[1] = { allow = "native", seconds = build_s + rating_s, obstacle = space.isa_obstacle(compiler) }
+  end
+  if not settings.allow.pgo and not space.is_excluded(settings, "-fprofile-use") then
+    local obstacle = pgo.obstacle(session.project, compiler)
+    levers[#levers + 1] = { allow = "pgo", seconds = 2 * build_s + 1.5 * rating_s, obstacle = obstacle }
+  end
+  for _, lever in ipairs(levers) do
+    local fits = not lever.obstacle and reserved_s + lever.seconds <= SHARE * settings.budget
+    reserved_s = reserved_s + (fits and lever.seconds or 0)
+  end
+  return levers, reserved_s
+end
+
+---Comes last, and uses only the time that is left.
+---@param session peak.Session
+---@param result peak.Candidate
+---@param lever peak.Lever
 ---@return peak.Advice
-function advice.rate(session, winner, item)
-  local subject, note = candidate.copy(winner), item.note
-  if not note and item.allow == "pgo" then
-    subject.profile, note = pgo.train(session, winner, session.rater.deadline)
+function advice.rate(session, result, lever)
+  local subject, note = candidate.copy(result), lever.obstacle
+  session.rater.deadline = session.deadline
+  if not note and process.now() + 0.7 * lever.seconds > session.deadline then
+    note = "no time was left"
+  elseif not note and lever.allow == "pgo" then
+    subject.profile, note = pgo.train(session, result, session.deadline)
   elseif not note then
-    subject = candidate.with(winner, { space.NATIVE })
+    subject = candidate.with(result, { space.NATIVE })
   end
   if note then
-    return { allow = item.allow, note = note }
+    return { allow = lever.allow, note = note }
   end
-  local samples = session.rater:sample({ subject }, winner, { runs = PAIRS })[1]
+  local samples = session.rater:sample({ subject }, result, { runs = PAIRS })[1]
   local values = samples.same and { 0, 0 } or samples.status == "ok" and stats.pool(samples.by_workload) or {}
-  return {
-    allow = item.allow,
-    gain = #values >= 2 and stats.interval(values) or nil,
-    note = #values < 2 and (samples.detail or "time ran out") or nil,
-  }
+  if #values < 2 then
+    return { allow = lever.allow, note = samples.detail or "no time was left" }
+  end
+  return { allow = lever.allow, gain = stats.interval(values) }
 end
 
 return advice

@@ -38,7 +38,7 @@ end
 ---@param subject peak.Candidate
 ---@param against peak.Candidate
 ---@param pairs_wanted integer
----@param series string
+---@param series? string
 ---@param level? number of the intervals; 0.95 unless given
 ---@return peak.Confirmation
 function confirm.compare(session, subject, against, pairs_wanted, series, level)

@@ -25,7 +25,11 @@ local function rate_removals(rater, reduced, current)
     local indexes, batch = {}, {}
     for i, rating in ipairs(ratings) do
       local loss, error = -rating.log_ratio, rating.std_error
-      if error > race.MARGIN / 3 and loss + error > race.MARGIN and loss - 4 * error < race.MARGIN then
+      if
+        error > race.MARGIN * (runs > 14 and 2 or runs / 14)
+        and loss + error > race.MARGIN
+        and loss - 4 * error < race.MARGIN
+      then
         indexes[#indexes + 1], batch[#batch + 1] = i, reduced[i]
       end
     end

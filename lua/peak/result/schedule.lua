@@ -76,10 +76,11 @@ Schedule.__index = Schedule
 
 ---@param session peak.Session
 ---@param check_s number
+---@param advice_s number
 ---@param has_incumbent boolean
 ---@return peak.Schedule
-function schedule.new(session, check_s, has_incumbent)
-  local self = setmetatable({ session = session, check_s = check_s, advice_s = 0 }, Schedule)
+function schedule.new(session, check_s, advice_s, has_incumbent)
+  local self = setmetatable({ session = session, check_s = check_s, advice_s = advice_s }, Schedule)
   self.confirmations = has_incumbent and 2 or 1
   local one_variant_s = session.rater.build_s + 2 * session:round_s(session.training)
   local least_s = self:proof_s(candidate.new()) + check_s + schedule.confirmation(session, candidate.new(), 0).seconds

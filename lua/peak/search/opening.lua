@@ -117,7 +117,7 @@ function opening.play(climb)
     and #problem.scopes > 1
     and problem.decide("hurry", problem.rater:room(2) < AMPLE_ROOM)
   local put_off = combine(climb, function(move)
-    local strong = move.factor.weight == STRONG and move.factor.group ~= "level"
+    local strong = move.factor.weight == STRONG and move.on and move.factor.group ~= "level"
     if strong and move.flag:match("^%-flto") and not problem.custom and problem.calls_across_files == false then
       later[#later + 1] = move
       return false
