@@ -163,6 +163,8 @@ static void survey(struct hook *hook, struct orders *orders, uint64_t ns)
 {
     uint64_t caller = depth > 0 ? frames[depth - 1].hook->section + 1 : 0;
     tape->words[caller * tape->sections + hook->section] += ns;
+    if (ns > orders->window_ns)
+        orders->turn += ns;
     if (orders->calls >= TRIAL_CALLS && orders->total_ns < SHORTEST_NS * orders->calls) {
         orders->too_short = 1;
         hook->entry = hook->versions[0];

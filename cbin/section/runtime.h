@@ -18,7 +18,7 @@ enum method { IGNORE, SURVEY, PROBE, TURNS, REPLAY };
 struct orders {
     uint64_t method;
     uint64_t spacing;   /* PROBE, TURNS: invocations in a turn; REPLAY: ns between windows */
-    uint64_t window_ns; /* REPLAY */
+    uint64_t window_ns; /* REPLAY; SURVEY: `turn` sums the time of calls longer than this */
     uint64_t cpu_clock; /* invocations are long enough to pay for the thread's own clock */
     uint64_t calls, total_ns, too_short;
     uint64_t turn, turn_calls, turn_ns;

@@ -11,7 +11,7 @@ local units = require("peak.section.units")
 local selector = {}
 
 ---A section is called this often, takes between these times, and has this share of the run.
-local FEWEST_CALLS, SHORTEST_NS, LONGEST_NS, LEAST_SHARE = 100, 200, 25e6, 0.02
+local FEWEST_CALLS, SHORTEST_NS, LONGEST_NS, LEAST_SHARE = 100, 200, 25000000, 0.02
 ---Keeps functions whole, under their own names and the standard calling convention.
 local SURVEY_FLAGS = assert(
   text.split([[-fno-inline-small-functions -fno-inline-functions -fno-inline-functions-called-once -fno-partial-inlining
@@ -74,8 +74,8 @@ local function unsuited(trace, named)
     return "one call is too short to time"
   elseif trace.calls < FEWEST_CALLS then
     return ("called only %d time%s"):format(trace.calls, trace.calls == 1 and "" or "s")
-  elseif not named and mean_ns > LONGEST_NS then
-    return "one call is too long to repeat for every version"
+  elseif not named and trace.long_ns > trace.total_ns / 2 then
+    return "its calls are too long to repeat for every version"
   end
 end
 
@@ -187,7 +187,7 @@ function selector.survey(session, hot, deadline)
   end
   local script, sections = { sections = #functions, versions = 0, orders = {} }, {}
   for number = 0, #functions - 1 do
-    script.orders[number] = { method = "survey" }
+    script.orders[number] = { method = "survey", window_ns = LONGEST_NS }
   end
   for _, workload in ipairs(session.training) do
     local run, recording = program.run(session, id, workload, script, { deadline = deadline })

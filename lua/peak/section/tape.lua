@@ -38,6 +38,7 @@ local METHODS = { survey = 1, probe = 2, turns = 3, replay = 4 }
 ---@field calls integer
 ---@field total_ns integer
 ---@field too_short boolean
+---@field long_ns integer in a survey, the time in calls longer than `window_ns`
 ---@field callers table<integer, integer> its time by the nearest hooked caller; -1: none
 ---@field turns peak.Turn[]
 
@@ -103,8 +104,12 @@ function tape.read(path, script)
   end
   local matrix = script.versions == 0 and file:read(8 * count * (count + 1))
   for section = 0, count - 1 do
-    local calls, total_ns, too_short = ("i8i8i8"):unpack(head, ORDERS_AT + 8 * (ORDER_WORDS * section + 4) + 1)
-    local trace = { calls = calls, total_ns = total_ns, too_short = too_short ~= 0, callers = {}, turns = {} }
+    local calls, total_ns, too_short, long_ns = ("i8i8i8i8"):unpack(
+      head,
+      ORDERS_AT + 8 * (ORDER_WORDS * section + 4) + 1
+    )
+    local trace =
+      { calls = calls, total_ns = total_ns, too_short = too_short ~= 0, long_ns = long_ns, callers = {}, turns = {} }
     for caller = -1, matrix and calls > 0 and count - 1 or -2 do
       local ns = ("i8"):unpack(matrix or "", 8 * ((caller + 1) * count + section) + 1)
       trace.callers[caller] = ns > 0 and ns or nil
