@@ -52,6 +52,7 @@ local JOBS_AT_THE_END = 4
 ---@field lanes integer pairs that this machine times at once; `timing.lanes` is for planning
 ---@field cluster peak.Cluster?
 ---@field rater peak.Whole
+---@field expected_gain number? the search's own figure, for planning only
 local Session = {}
 Session.__index = Session
 

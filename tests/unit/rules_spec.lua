@@ -133,7 +133,7 @@ describe("the verdict", function()
       "worse on PEAK_REF",
       objection({ workloads = { { name = "PEAK_REF", gain = estimate(-0.02, -0.01) } } })
     )
-    assert.matches("solo", objection({ solo = estimate(-0.09, 0.05) }))
+    assert.matches("solo", objection({ solo = estimate(-0.09, 0.05), solo_against = true }))
     assert.matches("lucky", objection({ padded = estimate(-0.01, 0.012) }))
   end)
 

@@ -21,6 +21,7 @@ local confirm = {}
 ---@field workloads peak.WorkloadGain[]
 ---@field shared peak.Estimate?
 ---@field solo peak.Estimate?
+---@field solo_against boolean? neither their mean nor most of them show a gain
 ---@field padded peak.Estimate? with the code of both sides shifted
 
 local NO_DIFFERENCE = { n = 0, mean = 0, std_error = 0, low = 0, high = 0 }
@@ -78,10 +79,16 @@ local function check_solo(session, subject, against, result, count, series)
       return
     end
     result.solo = estimate(samples.by_workload)
+    -- A change in the machine's speed between two solo runs sways the mean, but not the majority.
+    local votes = 0
+    for _, value in ipairs(result.solo and stats.pool(samples.by_workload) or {}) do
+      votes = votes + (value > 0 and 1 or -1)
+    end
+    result.solo_against = result.solo and result.solo.mean <= 0 and votes <= 0
     if result.solo and (result.solo.high < shared.low or result.solo.low > shared.high) then
       result.gain, result.timing = result.solo, "alone"
       return
-    elseif not result.solo or result.solo.mean > 0 then
+    elseif not result.solo_against then
       return
     end
   end
@@ -129,7 +136,7 @@ function confirm.objection(result, min_gain)
     end
   end
   local shifted = result.padded
-  if result.solo and result.solo.mean <= 0 then
+  if result.solo and result.solo_against then
     return ("solo runs show no gain: %s"):format(text.estimate(result.solo))
   elseif shifted and (shifted.mean < least / 2 or (shifted.low <= 0 and shifted.high < gain.mean / 2)) then
     return ("its gain is lucky code placement: %s with the code shifted"):format(text.estimate(shifted))

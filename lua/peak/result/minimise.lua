@@ -50,19 +50,25 @@ local function shed(rater, current, size)
     chunks[#chunks + 1] = tablex.sub(parts, first, first + size - 1)
     reduced[#chunks] = candidate.without(current, chunks[#chunks])
   end
-  local ratings, needless, all = rate_removals(rater, reduced, current), {}, {}
-  for i, rating in ipairs(ratings) do
-    if is_needless(rating) then
-      needless[#needless + 1] = i
-      tablex.insertvalues(all, chunks[i])
+  local ratings, needless
+  -- Most flags are passengers, so after a rough look one careful rating may dispose of them all.
+  for _, careful in ipairs({ false, true }) do
+    local all = {}
+    ratings, needless =
+      careful and rate_removals(rater, reduced, current) or rater:rate(reduced, current, { runs = 2 }), {}
+    for i, rating in ipairs(ratings) do
+      if is_needless(rating) then
+        needless[#needless + 1] = i
+        tablex.insertvalues(all, chunks[i])
+      end
+    end
+    local bare = candidate.without(current, all)
+    if #needless > 0 and is_needless(rate_removals(rater, { bare }, current)[1]) then
+      return bare
     end
   end
   if #needless == 0 then
     return nil
-  end
-  local bare = candidate.without(current, all)
-  if #needless == 1 or is_needless(rate_removals(rater, { bare }, current)[1]) then
-    return bare
   end
   -- Each can go, but not all: they stand in for each other, or their small gains add up.
   table.sort(needless, function(a, b)

@@ -7,8 +7,9 @@ local text = require("peak.text")
 
 local schedule = {}
 
----The half-width that confirmation aims at, and the most pairs that it spends on it.
-local AIM = { shared = { 0.003, 60 }, alone = { 0.005, 250 } }
+---Confirmation aims at a half-width of a quarter of the expected gain, within these bounds.
+local NARROWEST, WIDEST = 0.004, 0.01
+local MOST_PAIRS = { shared = 60, alone = 250 }
 local FEWEST_PAIRS, USUAL_PAIRS = 4, 12
 local CONFIRM_SHARE, POLISH_SHARE = 0.15, 0.2
 
@@ -36,7 +37,7 @@ end
 ---@return peak.ConfirmPlan
 local function plan_with(session, subject, count)
   local timing, timed = session.timing, session.settings.objective ~= "size"
-  local result = { pairs = count, solo = timing.mode == "shared" and math.max(2, count // 2) or 0, padded = 0 }
+  local result = { pairs = count, solo = timing.mode == "shared" and math.max(3, count // 3) or 0, padded = 0 }
   local round_s, paddings = session:round_s(session.training), #plan.PADDINGS
   result.seconds = count * session:round_s(session.settings.workloads) / timing.lanes + result.solo * round_s
   if timed then
@@ -57,7 +58,8 @@ function schedule.confirmation(session, subject, available_s)
   if session.settings.objective == "size" then
     return plan_with(session, subject, 2)
   end
-  local half_width, most = table.unpack(AIM[session.timing.mode])
+  local half_width = math.min(WIDEST, math.max(NARROWEST, (session.expected_gain or 0) / 4))
+  local most = MOST_PAIRS[session.timing.mode]
   local count = math.min(most, math.max(USUAL_PAIRS, 2 * math.ceil((2 * session.rater:noise() / half_width) ^ 2 / 2)))
   while count > FEWEST_PAIRS and plan_with(session, subject, count).seconds > available_s do
     count = count - 2
@@ -122,8 +124,8 @@ end
 ---@return number
 function Schedule:polish_at(subject)
   local session = self.session
-  local trial_s = session.rater.build_s + 8 * session:round_s(session.training) / session.timing.lanes
-  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (1.6 * #candidate.parts(subject) + 1) * trial_s)
+  local trial_s = session.rater.build_s + 6 * session:round_s(session.training) / session.timing.lanes
+  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (1.2 * #candidate.parts(subject) + 1) * trial_s)
   local at = self:check_at(subject) - polish_s - self.advice_s - self.check_s
   -- However tight the budget, the search gets half of what confirmation leaves.
   self.search_from = self.search_from or process.now()

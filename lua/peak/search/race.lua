@@ -4,6 +4,8 @@ local race = {}
 
 ---A smaller gain is not worth a flag.
 race.MARGIN = 0.003
+---A rating this precise gets no more runs: what it leaves open is too small to matter.
+race.FINEST = 0.0025
 ---Standard errors for significance: the usual 1.96, raised because a rating is looked at repeatedly.
 local SIGNIFICANT = 2.3
 local STAGES = { 1, 2, 4, 8, 16, 32 }
@@ -61,7 +63,7 @@ local function is_open(rating, runs)
   local gain, std_error = rating.log_ratio, rating.std_error
   local hopeless = gain + std_error < race.MARGIN or gain < (FUTILE_BELOW[runs] or -math.huge) * std_error
   local proven = runs >= 2 and gain > race.MARGIN + (runs >= 4 and 3 or 6) * std_error
-  return not hopeless and not proven and std_error > (runs < 2 and 0 or race.MARGIN / 3)
+  return not hopeless and not proven and std_error > (runs < 2 and 0 or race.FINEST)
 end
 
 ---Finds every candidate that beats the reference.
