@@ -195,7 +195,7 @@ static void read_maps(void)
         bool writable = text[1] == 'w', shared = text[3] == 's';
         if (code >= start && code < end)
             code_end = end;
-        if (text[0] == 'r' && !writable && (end == code_end || start == code_end))
+        if (start && text[0] == 'r' && !writable && (end == code_end || start == code_end))
             touch_pages(start, end);
         while (*text != '\n')
             text++;
