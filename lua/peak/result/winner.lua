@@ -61,16 +61,16 @@ function Hunt:rate_levels()
     local own = session.compiler.level == flag
     local subject = candidate.new({ not own and flag or nil })
     if not space.is_excluded(session.settings, flag) then
-      local result = confirm.compare(session, subject, candidate.new(), 4, "level")
+      -- Under no series of their own, so that the search starts with these samples.
+      local result = confirm.compare(session, subject, candidate.new(), 4)
       if result.status == "ok" then
         session.journal:add("level", { flag = flag, gain = result.gain, workloads = result.workloads })
       end
-      local may_win = not own and not self.space.custom and not self.division.confined
-      self.levels[#self.levels + 1] = may_win
-          and result.status == "ok"
-          and space.factor_of(self.space.factors, flag)
-          and subject
-        or nil
+      -- The default search weighs the levels itself.
+      local may_win = session.settings.search ~= "auto" and not self.space.custom and not self.division.confined
+      if may_win and result.status == "ok" and space.factor_of(self.space.factors, flag) then
+        table.insert(self.levels, subject)
+      end
     end
   end
 end
@@ -82,7 +82,7 @@ function Hunt:search()
   session.rater.deadline = self.schedule:polish_at(candidate.new({ "-O3" }))
   local posed = problem.pose(session, self.space, self.division, self.screen, self.seeds, function(best, log_ratio)
     if log_ratio > best_gain then
-      best_gain = log_ratio
+      best_gain, session.expected_gain = log_ratio, log_ratio
       progress.best(log_ratio)
       session.journal:add("best", { candidate = best, log_ratio = log_ratio })
     end
@@ -118,13 +118,12 @@ function Hunt:choose(finalists)
   for i, finalist in ipairs(tablex.insertvalues(tablex.copy(finalists), self.levels)) do
     field[i] = self.rater:repair(finalist)
   end
-  field[#field + 1] = candidate.new()
-  session.rater.deadline = self.schedule:check_at(field[1])
-  -- Against the search's own first choice, so that it is replaced only by something better.
-  while guard.is_failure(self.rater:rate({ field[1] }, candidate.new(), { runs = 1 })[1].status) do
+  session.rater.deadline = self.schedule:check_at(field[1] or candidate.new())
+  while field[1] and guard.is_failure(self.rater:rate({ field[1] }, candidate.new(), { runs = 1 })[1].status) do
     table.remove(field, 1)
   end
-  local first = table.remove(field, 1)
+  -- Against the search's own first choice, so that it is replaced only by something better.
+  local first = table.remove(field, 1) or candidate.new()
   local best = field[race.best(self.rater, field, first)[1]] or first
   local over_base = self.o_base and self.rater:rate({ self.o_base }, best, { runs = 4 })[1]
   if over_base and over_base.status == "ok" then
