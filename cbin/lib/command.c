@@ -79,7 +79,8 @@ static void conclude(struct command *command, const struct scan *scan)
         command->dependency_file = format_text("%s", scan->dependency_file);
     else if (scan->dependencies && command->output)
         command->dependency_file = with_suffix(command->output, ".d");
-    command->cacheable = single && !scan->side_file && strcmp(command->output, "-") != 0 &&
+    command->cacheable = single && command->output && !scan->side_file &&
+                         strcmp(command->output, "-") != 0 &&
                          !starts_with(command->output, "/dev/");
 }
 
