@@ -114,7 +114,7 @@ describe("an interrupted run", function()
     -- The disk fills at the 40th run of the workload.
     p:write(
       "../fill",
-      '#!/bin/sh\necho >>../runs\n[ "$(wc -l <../runs)" != 40 ] || cat /dev/zero >../disk/filler 2>/dev/null\ntrue\n'
+      '#!/bin/sh\necho >>../runs\n[ "$(wc -l <../runs)" -ge 40 ] && mkdir ../once 2>/dev/null && cat /dev/zero >../disk/filler 2>/dev/null\ntrue\n'
     )
     local tune = TUNE .. " PEAK_WORK_DIR=../disk/work PEAK_RUN='./prog; ../fill'"
     local script = ("mount -t tmpfs -o size=24m none ../disk && ! %s 2>../first && rm ../disk/filler && %s && cp ../disk/work/result.json .."):format(

@@ -61,8 +61,8 @@ function confirm.compare(session, subject, against, pairs_wanted, series, level)
   return result
 end
 
----Solo runs are too noisy to give the figure, but can contradict it. If they lean the wrong way
----without contradicting it, more of them are run; that can only lift or confirm the veto.
+---Solo runs are too noisy to give the figure, but can contradict it. Before they are allowed to,
+---more of them are run.
 ---@param session peak.Session
 ---@param subject peak.Candidate
 ---@param against peak.Candidate
@@ -70,7 +70,7 @@ end
 ---@param count integer
 ---@param series string
 local function check_solo(session, subject, against, result, count, series)
-  local shared = assert(result.gain)
+  local shared, disagree = assert(result.gain), false
   result.shared = shared
   for _, runs in ipairs({ count, 3 * count, 9 * count }) do
     local samples = session.rater:sample({ subject }, against, { runs = runs, series = series, mode = "alone" })[1]
@@ -85,12 +85,13 @@ local function check_solo(session, subject, against, result, count, series)
       votes = votes + (value > 0 and 1 or -1)
     end
     result.solo_against = result.solo and result.solo.mean <= 0 and votes <= 0
-    if result.solo and (result.solo.high < shared.low or result.solo.low > shared.high) then
-      result.gain, result.timing = result.solo, "alone"
-      return
-    elseif not result.solo_against then
+    disagree = result.solo ~= nil and (result.solo.high < shared.low or result.solo.low > shared.high)
+    if not disagree and not result.solo_against then
       return
     end
+  end
+  if disagree then
+    result.gain, result.timing = result.solo, "alone"
   end
 end
 

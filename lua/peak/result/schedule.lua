@@ -39,6 +39,9 @@ local function plan_with(session, subject, count)
   local timing, timed = session.timing, session.settings.objective ~= "size"
   local result = { pairs = count, solo = timing.mode == "shared" and math.max(3, count // 3) or 0, padded = 0 }
   local round_s, paddings = session:round_s(session.training), #plan.PADDINGS
+  -- Where solo pairs are cheap, there are enough to outvote a few disturbed ones.
+  local cheap = math.min(count, math.floor(0.01 * session.settings.budget / round_s))
+  result.solo = result.solo > 0 and math.max(result.solo, cheap) or 0
   result.seconds = count * session:round_s(session.settings.workloads) / timing.lanes + result.solo * round_s
   if timed then
     local _, relink_s = schedule.build_costs(session, subject)
