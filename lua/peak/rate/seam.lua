@@ -14,6 +14,7 @@
 ---@field status "ok"|"unrated"|peak.Failure unrated: time ran out first
 ---@field log_ratio number the reference's cost over the candidate's; above 0 is better. 0 unless ok.
 ---@field std_error number
+---@field cut_short? boolean time ran out before the precision was reached
 ---@field same? boolean its code is the reference's
 ---@field detail? string why it failed
 

@@ -38,6 +38,21 @@ function stats.interval(values, level)
   return tools.compute({ "peak-interval", "--level", tostring(level or 0.95) }, values)
 end
 
+---Pulls values in to within `reach` of their median. When the host takes the CPU away, one side of
+---one pair is charged for it, and that pair alone would decide a short race.
+---@param values number[]
+---@param reach number
+---@return number[]
+function stats.tame(values, reach)
+  local sorted = table.move(values, 1, #values, 1, {})
+  table.sort(sorted)
+  local median, tamed = (sorted[(#sorted + 1) // 2] + sorted[#sorted // 2 + 1]) / 2, {}
+  for i, value in ipairs(values) do
+    tamed[i] = math.max(median - reach, math.min(median + reach, value))
+  end
+  return tamed
+end
+
 ---Haneda's trimming, applied to the ratios themselves.
 ---@param log_ratios number[]
 ---@return number[]

@@ -328,8 +328,11 @@ function Whole:rate(candidates, reference, precision)
     if samples.status == "ok" and not samples.same then
       local values = stats.pool(samples.by_workload)
       local key = samples.program.id .. candidate.key(reference) .. (precision.series or "")
-      rating.log_ratio, rating.std_error =
-        self:estimate(key, precision.trim and #values > 2 and stats.trim(values) or values)
+      rating.cut_short = #values < precision.runs and self.session.settings.objective ~= "size"
+      if #values > 2 then
+        values = precision.trim and stats.trim(values) or stats.tame(values, 2.5 * math.max(self:noise(), 0.004))
+      end
+      rating.log_ratio, rating.std_error = self:estimate(key, values)
     end
     return rating
   end, self:sample(candidates, reference, precision --[[@as peak.Request]]))

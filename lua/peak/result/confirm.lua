@@ -24,6 +24,8 @@ local confirm = {}
 ---@field solo_against boolean? neither their mean nor most of them show a gain
 ---@field padded peak.Estimate? with the code of both sides shifted
 
+---Fewer solo pairs than this lean the wrong way too often by chance; they can only contradict.
+local SOLO_PAIRS_TO_VETO = 20
 local NO_DIFFERENCE = { n = 0, mean = 0, std_error = 0, low = 0, high = 0 }
 
 ---@param by_workload number[][]
@@ -90,6 +92,7 @@ local function check_solo(session, subject, against, result, count, series)
       return
     end
   end
+  result.solo_against = result.solo_against and result.solo.n >= SOLO_PAIRS_TO_VETO
   if disagree then
     result.gain, result.timing = result.solo, "alone"
   end

@@ -6,12 +6,13 @@ local tablex = require("pl.tablex")
 local minimise = {}
 
 ---Up to this many flags are tried one by one; more are first tried in quarters.
-local FEW = 8
+local FEW = 16
 
 ---@param rating peak.Rating of a candidate with some flags taken out
 ---@return boolean
 local function is_needless(rating)
-  return rating.status == "ok" and -rating.log_ratio <= math.max(race.MARGIN, 2.3 * rating.std_error)
+  local doubt = rating.cut_short and 0 or 2.3 * rating.std_error
+  return rating.status == "ok" and -rating.log_ratio <= math.max(race.MARGIN, doubt)
 end
 
 ---Gives more runs only to the removals that are neither clearly a loss nor clearly none.
@@ -21,7 +22,7 @@ end
 ---@return peak.Rating[]
 local function rate_removals(rater, reduced, current)
   local ratings = rater:rate(reduced, current, { runs = 2 })
-  for _, runs in ipairs({ 6, 14, 30 }) do
+  for _, runs in ipairs({ 4, 8, 14, 30 }) do
     local indexes, batch = {}, {}
     for i, rating in ipairs(ratings) do
       local loss, error = -rating.log_ratio, rating.std_error
