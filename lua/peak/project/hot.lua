@@ -107,6 +107,11 @@ local function index_sources(project)
       by_output[step.output] = step.sources
     elseif step.output then
       objects[#objects + 1], sources_of[step.output] = step.output, step.sources
+    else
+      for _, source in ipairs(step.sources) do
+        local object = step.dir .. "/" .. (source:match("([^/]*)%.[^./]*$") or "") .. ".o"
+        objects[#objects + 1], sources_of[object] = object, { source }
+      end
     end
   end
   for _, object in ipairs(tools.code(project.base.root, objects, "--functions")) do

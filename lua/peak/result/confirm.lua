@@ -1,6 +1,5 @@
 -- Times a candidate afresh, a number of pairs fixed beforehand, and says whether its gain is real.
 local candidate = require("peak.flags.candidate")
-local plan = require("peak.project.plan")
 local stats = require("peak.rate.stats")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -101,20 +100,19 @@ end
 ---@param session peak.Session
 ---@param subject peak.Candidate
 ---@param against peak.Candidate
----@param count integer
+---@param counts peak.ConfirmPlan
 ---@param series string
 ---@return peak.Estimate?
-local function padded(session, subject, against, count, series)
+local function padded(session, subject, against, counts, series)
   local sides, values = {}, {}
-  for side, original in ipairs({ subject, against }) do
-    for layout in ipairs(plan.PADDINGS) do
-      sides[#plan.PADDINGS * (side - 1) + layout] = tablex.merge(candidate.copy(original), { layout = layout }, true)
-    end
+  for layout = 1, counts.paddings do
+    sides[2 * layout - 1] = tablex.update(candidate.copy(subject), { layout = layout })
+    sides[2 * layout] = tablex.update(candidate.copy(against), { layout = layout })
   end
   session.builder:build(sides, session.rater.deadline)
-  for layout in ipairs(plan.PADDINGS) do
-    local request = { runs = count, series = series }
-    local samples = session.rater:sample({ sides[layout] }, sides[#plan.PADDINGS + layout], request)[1]
+  for layout = 1, counts.paddings do
+    local request = { runs = counts.padded, series = series }
+    local samples = session.rater:sample({ sides[2 * layout - 1] }, sides[2 * layout], request)[1]
     tablex.insertvalues(values, samples.status == "ok" and stats.pool(samples.by_workload) or {})
   end
   return estimate({ values })
@@ -156,8 +154,8 @@ end
 ---@return peak.Confirmation
 function confirm.run(session, subject, against, counts, series)
   local result, min_gain = confirm.compare(session, subject, against, counts.pairs, series), session.settings.min_gain
-  if counts.padded > 0 and not confirm.objection(result, min_gain) then
-    result.padded = padded(session, subject, against, counts.padded, series)
+  if counts.paddings > 0 and not confirm.objection(result, min_gain) then
+    result.padded = padded(session, subject, against, counts, series)
   end
   if counts.solo > 0 and not confirm.objection(result, min_gain) then
     check_solo(session, subject, against, result, counts.solo, series)

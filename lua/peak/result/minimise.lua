@@ -25,12 +25,10 @@ local function rate_removals(rater, reduced, current)
   for _, runs in ipairs({ 4, 8, 14, 30 }) do
     local indexes, batch = {}, {}
     for i, rating in ipairs(ratings) do
-      local loss, error = -rating.log_ratio, rating.std_error
-      if
-        error > race.MARGIN * (runs > 14 and 2 or runs / 14)
-        and loss + error > race.MARGIN
-        and loss - 4 * error < race.MARGIN
-      then
+      local loss, std_error = -rating.log_ratio, rating.std_error
+      local rough = std_error > (runs <= 8 and 0 or runs <= 14 and race.FINEST or 2 * race.FINEST)
+      local may_matter = loss + std_error > (runs > 4 and 2 or 1) * race.MARGIN
+      if rough and may_matter and loss - 4 * std_error < race.MARGIN then
         indexes[#indexes + 1], batch[#batch + 1] = i, reduced[i]
       end
     end

@@ -11,11 +11,12 @@ local schedule = {}
 local NARROWEST, WIDEST = 0.004, 0.01
 local MOST_PAIRS = { shared = 60, alone = 250 }
 local FEWEST_PAIRS, USUAL_PAIRS = 4, 12
-local CONFIRM_SHARE, POLISH_SHARE = 0.15, 0.2
+local CONFIRM_SHARE, LINK_SHARE, POLISH_SHARE = 0.2, 0.06, 0.3
 
 ---@class peak.ConfirmPlan numbers of pairs, fixed before the first of them runs
 ---@field pairs integer on every workload
 ---@field solo integer more by the wall clock, where `pairs` share a core
+---@field paddings integer
 ---@field padded integer for each padding
 ---@field seconds number
 
@@ -37,18 +38,18 @@ end
 ---@return peak.ConfirmPlan
 local function plan_with(session, subject, count)
   local timing, timed = session.timing, session.settings.objective ~= "size"
-  local result = { pairs = count, solo = timing.mode == "shared" and math.max(3, count // 3) or 0, padded = 0 }
-  local round_s, paddings = session:round_s(session.training), #plan.PADDINGS
+  local result = { pairs = count, solo = timing.mode == "shared" and math.max(3, count // 3) or 0 }
+  local round_s, budget_s = session:round_s(session.training), session.settings.budget
   -- Where solo pairs are cheap, there are enough to outvote a few disturbed ones.
-  local cheap = math.min(count, math.floor(0.01 * session.settings.budget / round_s))
+  local cheap = math.min(count, math.floor(0.01 * budget_s / round_s))
   result.solo = result.solo > 0 and math.max(result.solo, cheap) or 0
-  result.seconds = count * session:round_s(session.settings.workloads) / timing.lanes + result.solo * round_s
-  if timed then
-    local _, relink_s = schedule.build_costs(session, subject)
-    result.padded = math.max(1, count // 6)
-    result.seconds = result.seconds
-      + paddings * (result.padded * round_s / timing.lanes + (relink_s + session.builder.relink_s) / session.cores)
-  end
+  -- Under link-time optimisation each padding is a whole compile, and a short budget has room for few.
+  local link_s = (select(2, schedule.build_costs(session, subject)) + session.builder.relink_s) / session.cores
+  result.paddings = timed and math.min(#plan.PADDINGS, math.floor(LINK_SHARE * budget_s / link_s)) or 0
+  result.padded = math.ceil(math.max(6, 2 * count / 3) / math.max(1, result.paddings))
+  result.seconds = count * session:round_s(session.settings.workloads) / timing.lanes
+    + result.solo * round_s
+    + result.paddings * (result.padded * round_s / timing.lanes + link_s)
   return result
 end
 
@@ -127,9 +128,11 @@ end
 ---@return number
 function Schedule:polish_at(subject)
   local session = self.session
-  local trial_s = session.rater.build_s + 6 * session:round_s(session.training) / session.timing.lanes
-  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (1.2 * #candidate.parts(subject) + 1) * trial_s)
-  local at = self:check_at(subject) - polish_s - self.advice_s - self.check_s
+  local build_s = math.max(session.rater.build_s, select(2, schedule.build_costs(session, subject)) / session.cores)
+  local trial_s = build_s + 6 * session:round_s(session.training) / session.timing.lanes
+  -- The next round may add a few flags, and they must be minimised too.
+  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (#candidate.parts(subject) + 3) * trial_s)
+  local at = self:check_at(subject) - math.max(polish_s, polish_s / 2 + self.advice_s) - self.check_s
   -- However tight the budget, the search gets half of what confirmation leaves.
   self.search_from = self.search_from or process.now()
   return math.max(at, (self.search_from + self:check_at(subject)) / 2)
