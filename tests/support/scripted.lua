@@ -9,7 +9,7 @@ local scripted = {}
 local function normal(key)
   local sum = -6
   for i = 1, 12 do
-    sum = sum + tonumber(text.digest(i .. key .. i):sub(5, 12), 16) / 2 ^ 32
+    sum = sum + tonumber(text.digest(i .. text.digest(key)):sub(5, 12), 16) / 2 ^ 32
   end
   return sum
 end

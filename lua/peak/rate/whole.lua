@@ -192,7 +192,7 @@ end
 local function arrangement(record, round)
   local flipped = round % 2 == 0
   if record.method == "alone" then -- a random order within each two rounds, so that no rhythm can line up with it
-    flipped = flipped ~= (tonumber(text.digest(sample_key(record) .. (round + 1) // 2):sub(8, 8), 16) > 7)
+    flipped = flipped ~= (tonumber(text.digest((round + 1) // 2 .. sample_key(record)):sub(8, 8), 16) > 7)
   end
   return { mode = record.method, flipped = flipped, swap = round % 4 > 1, record = record }
 end

@@ -129,9 +129,9 @@ end
 function Schedule:polish_at(subject)
   local session = self.session
   local build_s = math.max(session.rater.build_s, select(2, schedule.build_costs(session, subject)) / session.cores)
-  local trial_s = build_s + 6 * session:round_s(session.training) / session.timing.lanes
+  local rating_s, parts = 6 * session:round_s(session.training) / session.timing.lanes, #candidate.parts(subject)
   -- The next round may add a few flags, and they must be minimised too.
-  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (#candidate.parts(subject) + 3) * trial_s)
+  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (parts + 1) * build_s + (parts + 3) * rating_s)
   local at = self:check_at(subject) - math.max(polish_s, polish_s / 2 + self.advice_s) - self.check_s
   -- However tight the budget, the search gets half of what confirmation leaves.
   self.search_from = self.search_from or process.now()

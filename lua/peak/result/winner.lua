@@ -79,7 +79,7 @@ end
 function Hunt:search()
   local session, best_gain = self.session, -math.huge
   progress.phase("searching")
-  session.rater.deadline = self.schedule:polish_at(candidate.new({ "-O3" }))
+  session.rater.deadline = self.schedule:polish_at(candidate.new())
   local posed = problem.pose(session, self.space, self.division, self.screen, self.seeds, function(best, log_ratio)
     if log_ratio > best_gain then
       best_gain, session.expected_gain = log_ratio, log_ratio
