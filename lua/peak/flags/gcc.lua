@@ -109,6 +109,8 @@ return {
     { "--param=max-goto-duplication-insns=%s", { 40 }, 2, "limits the code copied to spread a computed goto" },
     { "--param=max-jump-thread-duplication-stmts=%s", { 60 }, 2, "limits the code copied to thread a jump" },
     { "--param=max-rtl-if-conversion-unpredictable-cost=%s", { 100, 8 }, 3, "limits the cost of removing a branch" },
+    { "-mbranch-cost=%s", { 1, 5 }, 4, "sets what a branch is deemed to cost" },
+    { "--param=logical-op-non-short-circuit=%s", { 0 }, 3, "gives each test of && and || a branch of its own" },
     { "--param=case-values-threshold=%s", { 12 }, 1, "sets the fewest cases that get a jump table" },
     { "-minline-all-stringops", { "" }, 1, "expands string functions in place" },
   },
