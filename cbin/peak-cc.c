@@ -1,25 +1,15 @@
 /* Stands in for the compiler in a variant's build: appends the variant's flags last, takes the
  * object from the cache if it is there, and logs the command. */
-#include "cache.h"
-#include "digest.h"
-#include "distribute.h"
-#include "family.h"
+#include "compile.h"
 #include "plan.h"
-#include "record.h"
 #include "shim.h"
+#include "split.h"
 #include "tool.h"
 
 #include <errno.h>
-#include <math.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-enum { STATUS_TIMED_OUT = 124 };
 
 static const char usage[] =
     "usage: peak-cc --shims FOLDER\n"
@@ -36,164 +26,112 @@ static const char usage[] =
     "  _PEAK_PROBES  folder of local objects, whose version stamp its objects must bear\n"
     "  _PEAK_TARGET  the make target; without one, the command is a probe and is left alone\n";
 
-static const char *setting(const char *name)
-{
-    const char *value = getenv(name);
-    return value && *value ? value : NULL;
-}
-
-static double seconds_allowed(enum command_kind kind)
-{
-    const char *limit = setting(kind == LINK ? "_PEAK_LINK_S" : "_PEAK_COMPILE_S");
-    const char *deadline = setting("_PEAK_DEADLINE_S");
-    return fmin(limit ? strtod(limit, NULL) : 1e9,
-                deadline ? strtod(deadline, NULL) - (double)now_ns() / 1e9 : 1e9);
-}
-
-/* A hang is ended here, not by killing make, which would take its jobserver tokens with it. */
-static int run(const struct words *line, double limit_s, void (*prepare)(void))
-{
-    sigset_t child_ended, before;
-    sigemptyset(&child_ended);
-    sigaddset(&child_ended, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child_ended, &before);
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t pid = fork();
-    if (pid == 0) {
-        sigprocmask(SIG_SETMASK, &before, NULL);
-        if (prepare)
-            prepare();
-        execv(line->items[0], line->items);
-    }
-    if (pid <= 0)
-        die("cannot run %s: %s", line->items[0], strerror(errno));
-    int status;
-    for (uint64_t start_ns = now_ns(); waitpid(pid, &status, WNOHANG) != pid;) {
-        if ((double)(now_ns() - start_ns) / 1e9 > limit_s) {
-            family_end();
-            return STATUS_TIMED_OUT;
-        }
-        sigtimedwait(&child_ended, NULL, &(struct timespec){.tv_nsec = 50000000});
-    }
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-/* Its messages are dropped, because a compile that fails there is repeated here. */
-static void prepare_launcher(void)
-{
-    const char *hosts = setting("_PEAK_HOSTS");
-    setenv("DISTCC_HOSTS", hosts ? hosts : "", 1);
-    setenv("DISTCC_FALLBACK", "0", 1);
-    setenv("DISTCC_PAUSE_TIME_MSEC", "20", 0); /* between looks for a free slot; usually 1 s */
-    if (!freopen("/dev/null", "w", stderr))
-        _exit(1);
-}
-
-/* Only a sound object is taken from another machine: a failure there may be the host's. */
-static bool compile_elsewhere(const struct command *command, const struct words *line)
-{
-    const char *launcher = setting("_PEAK_LAUNCHER"), *probes = setting("_PEAK_PROBES");
-    if (!launcher || !probes || !command->cacheable || !distribute_allows(line, probes))
-        return false;
-    struct words launch = {0};
-    words_add(&launch, launcher);
-    words_add_all(&launch, line);
-    int status = run(&launch, seconds_allowed(COMPILE), prepare_launcher);
-    words_free(&launch);
-    if (status == 0 && distribute_stamp_matches(command->output, line->items[0], probes))
-        return true;
-    if (status == 0 || status == STATUS_TIMED_OUT)
-        distribute_halt(probes);
-    else
-        distribute_doubt(probes);
-    unlink(command->output);
-    return false;
-}
-
-static int compile_here(const struct command *command, const struct words *line)
-{
-    double limit_s = seconds_allowed(command->kind);
-    int status = run(line, limit_s, NULL);
-    if (status == STATUS_TIMED_OUT)
-        fprintf(stderr, "peak-cc: stopped %s after %.0f s\n", line->items[0], limit_s);
-    return status;
-}
-
-static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
-{
-    for (size_t i = 0; i < words->count; i++) {
-        const char *word = words->items[i], *inside = strstr(word, tree);
-        /* A macro's value ends up in the code, so there the tree's path matters. */
-        if (inside && !starts_with(word, "-D")) {
-            digest = digest_bytes(digest, word, (size_t)(inside - word));
-            word = inside + strlen(tree);
-        }
-        digest = digest_text(digest, word);
-    }
-    return digest;
-}
-
-/* Headers are not in the name: the entry itself lists them. */
-static char *entry_name(const char *cache, const char *tree, const struct record *record)
-{
-    static const char *const variables[] = {
-        "CPATH",         "C_INCLUDE_PATH",    "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX",
-        "COMPILER_PATH", "SOURCE_DATE_EPOCH", "_PEAK_MACHINE"};
-    struct stat compiler = {0};
-    stat(record->compiler, &compiler);
-    uint64_t key = digest_text(DIGEST_START, record->compiler);
-    key = digest_bytes(key, &compiler.st_size, sizeof compiler.st_size);
-    key = digest_bytes(key, &compiler.st_mtim, sizeof compiler.st_mtim);
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
-        key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
-    key = digest_text(digest_text(key, record->sources.items[0]), record->output);
-    key = digest_words(digest_words(key, &record->command->arguments, tree), &record->added, tree);
-    digest_file(&key, record->command->sources.items[0]);
-    return format_text("%s/" DIGEST_FORMAT, cache, key);
-}
-
-static void compile(struct record *record, struct words *line, const char *tree)
-{
-    const struct command *command = record->command;
-    const char *cache = command->cacheable ? setting("_PEAK_CACHE") : NULL;
-    char *entry = cache ? entry_name(cache, tree, record) : NULL, *listing = NULL;
-    cache_tree = tree;
-    record->cached = entry && cache_fetch(entry, command, &record->compile_ns);
-    if (!record->cached) {
-        if (entry && !command->dependency_file) {
-            listing = format_text("%s.%d.inputs", entry, getpid());
-            words_add(line, "-MD");
-            words_add(line, "-MF");
-            words_add(line, listing);
-        }
-        uint64_t start_ns = now_ns();
-        if (!compile_elsewhere(command, line)) {
-            start_ns = now_ns();
-            record->status = compile_here(command, line);
-        }
-        record->compile_ns = now_ns() - start_ns;
-        if (entry && record->status == 0)
-            cache_store(entry, command, listing ? listing : command->dependency_file,
-                        record->compile_ns);
-        if (listing)
-            unlink(listing);
-    }
-    free(listing);
-    free(entry);
-}
-
-static int replace_object(const char *from, const char *to)
-{
-    char *copy[] = {"/bin/cp", "--", (char *)from, (char *)to, NULL};
-    return run(&(struct words){copy, 4}, seconds_allowed(COMPILE), NULL);
-}
-
 /* Whether `output`, which is outside the tree, is a scratch file and so nothing of the user's. */
 static bool is_scratch(const char *output)
 {
     const char *folder = setting("TMPDIR");
     return starts_with(output, "/dev/") || (folder && starts_with(output, folder)) ||
            (starts_with(output, "/tmp/") && !strchr(output + strlen("/tmp/"), '/'));
+}
+
+static void plan_add_for(const struct plan *plan, const char *kind, const char *source,
+                         struct words *words)
+{
+    char *key = format_text("%s %s", kind, source);
+    plan_add(plan, key, words);
+    free(key);
+}
+
+/* Compiles one source of a command that has several, and adds its outcome to the command's. */
+static void compile_part(struct record *whole, size_t index, const char *object,
+                         const struct plan *plan, const char *tree)
+{
+    struct words arguments = split_compile(whole->command, index, object), line = {0};
+    struct command command = command_parse(arguments.items, arguments.count);
+    char *output = path_in_tree(tree, object);
+    struct record part = {.command = &command, .compiler = whole->compiler, .output = output};
+    words_add(&part.sources, whole->sources.items[index]);
+    plan_add(plan, "all", &part.added);
+    plan_add_for(plan, "source", part.sources.items[0], &part.added);
+    words_add(&line, part.compiler);
+    words_add_all(&line, &arguments);
+    words_add_all(&line, &part.added);
+    compile(&part, &line, tree);
+    whole->status = part.status;
+    whole->cached &= part.cached;
+    whole->parts[whole->part_count++].compile_ns = part.compile_ns;
+
+    words_free(&line);
+    words_free(&arguments);
+    words_free(&part.sources);
+    words_free(&part.added);
+    command_free(&command);
+    free(output);
+}
+
+/* Runs the command with these arguments, and the record's added flags last. */
+static void run_command(struct record *record, char **arguments, const struct plan *plan,
+                        const char *tree)
+{
+    struct words line = {0};
+    bool links = record->command->kind == LINK;
+    words_add(&line, record->compiler);
+    if (links)
+        plan_add(plan, "link", &line);
+    /* Symbols let the profile name the hot files, and do not change what is loaded. */
+    bool keep_symbols = links && setting("_PEAK_KEEP_SYMBOLS");
+    for (; *arguments; arguments++)
+        if (!starts_with(*arguments, MARKER) &&
+            !(keep_symbols && is_listed(*arguments, "-s -Wl,-s -Wl,--strip-all")))
+            words_add(&line, *arguments);
+    words_add_all(&line, &record->added);
+    compile(record, &line, tree);
+    words_free(&line);
+}
+
+/* Does the work of a command with several sources a source at a time, so that each is cached. */
+static void run_in_parts(struct record *record, const struct words *objects,
+                         const struct plan *plan, const char *slot, const char *tree)
+{
+    record->parts = calloc(objects->count, sizeof *record->parts);
+    if (!record->parts)
+        die("out of memory");
+    record->cached = true;
+    for (size_t i = 0; i < objects->count && record->status == 0; i++)
+        compile_part(record, i, objects->items[i], plan, tree);
+    bool links = record->command->kind == LINK, cached = record->cached;
+    if (links && record->status == 0) {
+        struct words arguments = split_link(record->command, objects);
+        run_command(record, arguments.items, plan, tree);
+        words_free(&arguments);
+    }
+    record->cached = cached;
+    for (size_t i = 0; i < record->part_count; i++) {
+        struct part *part = &record->parts[i];
+        record->compile_ns += part->compile_ns;
+        if (links && record->status == 0 && setting("_PEAK_KEEP_SYMBOLS")) {
+            part->object = format_text("%s/part-%d-%zu.o", slot, getpid(), i);
+            record->status = copy_object(objects->items[i], part->object);
+        }
+        if (links)
+            unlink(objects->items[i]);
+    }
+}
+
+static void run_whole(struct record *record, char **arguments, const struct plan *plan,
+                      const char *tree)
+{
+    struct words stand_in = {0};
+    /* Sources that cannot be told apart all get the flags of the first that has any. */
+    size_t common = record->added.count;
+    for (size_t i = 0; i < record->sources.count && record->added.count == common; i++)
+        plan_add_for(plan, "source", record->sources.items[i], &record->added);
+    if (record->sources.count == 1)
+        plan_add_for(plan, "object", record->sources.items[0], &stand_in);
+    run_command(record, arguments, plan, tree);
+    if (record->status == 0 && stand_in.count > 0 && record->command->kind == COMPILE)
+        record->status = copy_object(stand_in.items[0], record->command->output);
+    words_free(&stand_in);
 }
 
 static int wrap(struct record record, char **arguments, const char *slot, const char *tree)
@@ -207,41 +145,24 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     char *output = command->output ? path_in_tree(tree, command->output) : NULL;
     char *plan_path = format_text("%s/plan", slot), *log = format_text("%s/log", slot);
     struct plan plan = plan_read(plan_path);
-    struct words line = {0}, stand_in = {0};
     record.output = output;
-
     plan_add(&plan, "all", &record.added);
-    if (record.sources.count == 1) {
-        char *key = format_text("source %s", record.sources.items[0]);
-        plan_add(&plan, key, &record.added);
-        free(key);
-        key = format_text("object %s", record.sources.items[0]);
-        plan_add(&plan, key, &stand_in);
-        free(key);
-    }
-    words_add(&line, record.compiler);
-    if (command->kind == LINK)
-        plan_add(&plan, "link", &line);
-    /* Symbols let the profile name the hot files, and do not change what is loaded. */
-    bool keep_symbols = command->kind == LINK && setting("_PEAK_KEEP_SYMBOLS");
-    for (; *arguments; arguments++)
-        if (!starts_with(*arguments, MARKER) &&
-            !(keep_symbols && is_listed(*arguments, "-s -Wl,-s -Wl,--strip-all")))
-            words_add(&line, *arguments);
-    words_add_all(&line, &record.added);
+    struct words objects = split_objects(command, &record.added);
 
     record.refused = output && output[0] == '/' && !is_scratch(output);
     if (record.refused)
         record.status = 1;
+    else if (objects.count > 0)
+        run_in_parts(&record, &objects, &plan, slot, tree);
     else
-        compile(&record, &line, tree);
-    if (record.status == 0 && stand_in.count > 0 && command->kind == COMPILE)
-        record.status = replace_object(stand_in.items[0], command->output);
+        run_whole(&record, arguments, &plan, tree);
     if (command->kind != PREPROCESS || record.refused)
         record_append(log, tree, &record);
 
-    words_free(&line);
-    words_free(&stand_in);
+    for (size_t i = 0; i < record.part_count; i++)
+        free(record.parts[i].object);
+    free(record.parts);
+    words_free(&objects);
     words_free(&record.sources);
     words_free(&record.added);
     free(plan.bytes);

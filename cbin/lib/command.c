@@ -19,7 +19,7 @@ static const char *const side_files[] = {
 struct scan {
     const char *output, *dependency_file, *language;
     size_t inputs;
-    bool object, assembly, preprocess, dependencies, side_file;
+    bool object, assembly, preprocess, dependencies, side_file, rigid;
 };
 
 static const char *suffix_of(const char *path)
@@ -45,6 +45,7 @@ static void scan_option(struct scan *scan, const char *option, const char *value
     scan->assembly |= strcmp(option, "-S") == 0;
     scan->preprocess |= is_listed(option, "-E -M -MM -fsyntax-only -###");
     scan->dependencies |= is_listed(option, "-MD -MMD");
+    scan->rigid |= starts_with(option, "-x");
     if (starts_with(option, "-Wp,-D") || starts_with(option, "-Wp,-U"))
         return;
     for (size_t i = 0; i < sizeof side_files / sizeof *side_files; i++)
@@ -82,16 +83,27 @@ static void conclude(struct command *command, const struct scan *scan)
     command->cacheable = single && command->output && !scan->side_file &&
                          strcmp(command->output, "-") != 0 &&
                          !starts_with(command->output, "/dev/");
+    bool only_sources = scan->inputs == command->sources.count && !scan->output;
+    command->separable = command->sources.count > 1 && !scan->rigid && !scan->side_file &&
+                         !scan->assembly && !scan->dependencies &&
+                         (command->kind == LINK || (command->kind == COMPILE && only_sources));
+}
+
+bool command_takes_value(const char *option)
+{
+    return is_listed(option, takes_value);
 }
 
 struct command command_parse(char *const *arguments, size_t count)
 {
     struct words all = {0};
-    for (size_t i = 0; i < count; i++)
+    struct scan scan = {.language = "none"};
+    for (size_t i = 0; i < count; i++) {
         words_add_expanded(&all, arguments[i]);
+        scan.rigid |= arguments[i][0] == '@'; /* spelt out, it may be too long to run */
+    }
 
     struct command command = {0};
-    struct scan scan = {.language = "none"};
     for (size_t i = 0; i < all.count; i++) {
         const char *word = all.items[i];
         if (starts_with(word, MARKER)) {
@@ -105,9 +117,14 @@ struct command command_parse(char *const *arguments, size_t count)
                 words_add(&command.sources, word);
             continue;
         }
-        const char *value = i + 1 < all.count && is_listed(word, takes_value) ? all.items[++i] : 0;
+        const char *value = i + 1 < all.count && command_takes_value(word) ? all.items[++i] : 0;
         if (value)
             words_add(&command.arguments, value);
+        if (!starts_with(word, "-o") && strcmp(word, "-c") != 0) {
+            words_add(&command.options, word);
+            if (value)
+                words_add(&command.options, value);
+        }
         if (starts_with(word, "-O"))
             words_free(&command.via);
         scan_option(&scan, word, value);
@@ -121,6 +138,7 @@ void command_free(struct command *command)
 {
     words_free(&command->arguments);
     words_free(&command->sources);
+    words_free(&command->options);
     words_free(&command->via);
     free(command->output);
     free(command->dependency_file);

@@ -18,13 +18,16 @@ struct command {
     enum command_kind kind;
     struct words arguments; /* response files expanded, markers removed */
     struct words sources;   /* C and C++ inputs */
+    struct words options;   /* the arguments less the inputs, -c and -o */
     struct words via;       /* variables whose marker follows the last -O */
     char *output;           /* NULL if there are several */
     char *dependency_file;  /* written at the command's own request, or NULL */
     bool cacheable;         /* one source in, and nothing but the object and dependencies out */
+    bool separable;         /* several sources, each of which could be compiled by itself */
 };
 
 struct command command_parse(char *const *arguments, size_t count);
+bool command_takes_value(const char *option);
 void command_free(struct command *command);
 
 #endif

@@ -62,6 +62,12 @@ void record_append(const char *log, const char *tree, const struct record *recor
     print_words(out, "arguments", &record->command->arguments);
     print_words(out, "added", &record->added);
     print_words(out, "via", &record->command->via);
+    for (size_t i = 0; i < record->part_count; i++) {
+        fprintf(out, "%s{\"compile_ns\":%" PRIu64, i == 0 ? ",\"parts\":[" : ",",
+                record->parts[i].compile_ns);
+        print_text(out, "object", record->parts[i].object);
+        fputs(i + 1 < record->part_count ? "}" : "}]", out);
+    }
     fputs("}\n", out);
     fclose(out);
 

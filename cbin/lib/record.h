@@ -6,11 +6,19 @@
 
 #include <stdint.h>
 
+/* One source of a command that was run a source at a time. */
+struct part {
+    uint64_t compile_ns;
+    char *object; /* a copy that outlasts the link, or NULL */
+};
+
 struct record {
     const struct command *command;
     const char *called, *compiler; /* as the Makefile names it, and where it is */
     struct words sources, added;
     const char *output;
+    struct part *parts;
+    size_t part_count;
     uint64_t compile_ns;
     int status;
     bool cached, refused;

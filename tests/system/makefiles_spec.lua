@@ -71,6 +71,11 @@ local cases = {
     says = "per-file flags cannot apply",
   },
   {
+    "one command that compiles several sources, with Clang and -Werror",
+    rules = "CFLAGS = -O2 -Werror\nprog: main.c work.c\n\t$(CC) $(CFLAGS) -c $^\n\t$(CC) -o $@ main.o work.o -lm\n",
+    make = "make CC=clang",
+  },
+  {
     "a host tool, a generated source, a probe at parse time and a compiled-in date",
     rules = "CFLAGS := -O2 $(shell $(CC) -Wall -c -x c /dev/null -o /dev/null && echo -Wall)\n"
       .. LINK

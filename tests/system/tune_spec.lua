@@ -123,6 +123,22 @@ int main(void) {
     assert.falsy(commands:find("%-D[^\n]*main.c"))
   end)
 
+  it("recompiles only the hot source of a command with several, and ships the flags on all", function()
+    -- This compiler plants the gain behind a flag of the catalogue, and is slow on the cold source.
+    local p = project.new({
+      ["../bin/cc"] = '#!/bin/sh\necho "$*" >>"$LOG"\ncase "$*" in *main.c*) sleep 0.4;; esac\n'
+        .. 'case "$*" in *-ftracer*) exec gcc "$@" -DFAST;; esac\nexec gcc "$@"\n',
+      Makefile = "CFLAGS = -O2\nprog: main.c work.c\n\t$(CC) $(CFLAGS) -o $@ $^\n" .. project.INCLUDES,
+    })
+    local others = ("abcdefhijlmoprsuvw"):gsub(".", " -f%0%%") .. " -ftree% -fth% -fgu% -fgcse-% -O% -m% --param%"
+    local make = ('LOG=%s/log PATH="%s/bin:$PATH" make'):format(p.top, p.top)
+    local result, output = p:tune(("PEAK_EXCLUDE='%s'"):format(others), make)
+    assert.same({ "improved", { "-ftracer" }, {} }, { result.verdict, result.flags, result.files }, output)
+    assert.is_true(result.contributions[1].speedup > 2)
+    assert.truthy(p:read("../log"):match("%-c work%.c [^\n]*%-fno%-gcse"))
+    assert.is_nil(p:read("../log"):match("%-c main%.c [^\n]*%-fno%-gcse"))
+  end)
+
   it("does not ship a gain that depends on where the code lies", function()
     local p = project.new({
       ["work.c"] = [[

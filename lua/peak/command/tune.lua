@@ -88,12 +88,13 @@ return function(settings)
   local incumbent = incumbent_of(session, read, check_s)
   local levers, advice_s = advice.plan(session)
   local times = schedule.new(session, check_s, advice_s, incumbent ~= nil)
-  local best, unfit = winner.hunt(session, searched, times, { read and read.candidate }):run()
+  local hunt = winner.hunt(session, searched, times, { read and read.candidate })
+  local best, unfit = hunt:run()
 
   -- An interrupted confirmation is taken up again; a finished one is never used twice.
   local series = "confirm-" .. #session.journal:recall("result")
   session.rater.deadline = times:confirm_at(best)
-  local contributions = confirm.contributions(session, best, series .. "-parts")
+  local contributions = confirm.contributions(session, best, hunt.narrow or best, series .. "-parts")
   local outcome = verdict.reach({
     session = session,
     schedule = times,

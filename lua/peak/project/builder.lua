@@ -66,9 +66,12 @@ end
 ---@param step peak.Step
 ---@return string
 local function words_for(plan, step)
-  local own = #step.sources == 1 and plan["source " .. step.sources[1]] or {}
+  local own = {}
+  for i, source in ipairs(step.sources) do
+    own[i] = plan["source " .. source] and table.concat(plan["source " .. source], "\0") or ""
+  end
   local object = #step.sources == 1 and plan["object " .. step.sources[1]] or { "" }
-  return table.concat(plan.all, "\0") .. "\0" .. table.concat(own, "\0") .. object[1]
+  return table.concat(plan.all, "\0") .. "\0" .. table.concat(own, "\1"):gsub("\1*$", "") .. object[1]
 end
 
 ---@param name string

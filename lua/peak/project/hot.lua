@@ -103,7 +103,11 @@ end
 local function index_sources(project)
   local objects, sources_of, by_function, by_output = {}, {}, {}, {}
   for _, step in ipairs(project.steps) do
-    if step.output and step.link then
+    if step.link and step.parts then
+      for i, part in ipairs(step.parts) do
+        objects[#objects + 1], sources_of[part.object] = part.object, { step.sources[i] }
+      end
+    elseif step.output and step.link then
       by_output[step.output] = step.sources
     elseif step.output then
       objects[#objects + 1], sources_of[step.output] = step.output, step.sources

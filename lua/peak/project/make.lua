@@ -24,6 +24,7 @@ local make = {}
 ---@field target string
 ---@field make_dir string
 ---@field sources string[]
+---@field parts {compile_ns: integer, object: string?}[]? for each source, if they were compiled one by one
 ---@field arguments string[]
 ---@field added string[]
 ---@field via string[] variables that reach the command after its last -O

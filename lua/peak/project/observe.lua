@@ -153,11 +153,12 @@ local function list_sources(project, steps)
       step.make_dir = files.within(step.make_dir, project.base.seen) or step.make_dir
       project.steps[#project.steps + 1] = step
       project.compile_s = project.compile_s + step.compile_ns / 1e9
-      for _, key in ipairs(step.sources) do
+      for i, key in ipairs(step.sources) do
+        local compile_ns = step.parts and step.parts[i].compile_ns or step.compile_ns / #step.sources
         local name = path.relpath(path.abspath(key, root), uv.cwd())
         by_key[key] = by_key[key]
           or { key = key, path = name, compile_s = 0, alone = name:match("^[%w_./+-]+$") ~= nil }
-        by_key[key].compile_s = by_key[key].compile_s + step.compile_ns / 1e9 / #step.sources
+        by_key[key].compile_s = by_key[key].compile_s + compile_ns / 1e9
         by_key[key].alone = by_key[key].alone and #step.sources == 1
       end
     end

@@ -170,19 +170,23 @@ end
 
 ---@param session peak.Session
 ---@param winner peak.Candidate
+---@param narrow peak.Candidate the same hot code; taking a flag from it recompiles no other file
 ---@param series string
 ---@return peak.Contribution[]
-function confirm.contributions(session, winner, series)
+function confirm.contributions(session, winner, narrow, series)
   local parts, reduced, result = candidate.parts(winner), {}, {}
   for i, part in ipairs(parts) do
-    reduced[i] = candidate.without(winner, { part })
+    local its_own = tablex.filter(candidate.parts(narrow), function(other)
+      return other.flag == part.flag and (not part.files or other.files ~= nil)
+    end)
+    reduced[i] = candidate.without(narrow, its_own)
   end
-  local fresh = session.rater:sample(reduced, winner, { runs = 6, series = series })
+  local fresh = session.rater:sample(reduced, narrow, { runs = 6, series = series })
   for i, part in ipairs(parts) do
     local loss = estimate(fresh[i].by_workload)
     if not loss then
       -- Time has run out, so the pairs that minimising took will have to do.
-      loss = estimate(session.rater:sample({ reduced[i] }, winner, { runs = 30 })[1].by_workload)
+      loss = estimate(session.rater:sample({ reduced[i] }, narrow, { runs = 30 })[1].by_workload)
     end
     local gain = loss
       and { n = loss.n, mean = -loss.mean, std_error = loss.std_error, low = -loss.high, high = -loss.low }

@@ -98,21 +98,28 @@ function minimise.run(rater, winner)
   end
 end
 
----Puts a flag that all the hot files have on every command, if that costs nothing. The result is
----shorter, and also covers the code that other inputs make hot.
+---@param winner peak.Candidate
+---@param hot string[]
+---@return peak.Candidate # with each flag that all the hot files have on every command
+function minimise.spread(winner, hot)
+  local common, flags = {}, {}
+  for _, part in ipairs(candidate.parts(winner)) do
+    if part.files and #part.files == #hot then
+      common[#common + 1], flags[#flags + 1] = part, part.flag
+    end
+  end
+  return #common > 0 and candidate.with(candidate.without(winner, common), flags) or winner
+end
+
+---Spreads the flags if that costs nothing. The result is shorter, and also covers the code that
+---other inputs make hot.
 ---@param rater peak.Rater
 ---@param winner peak.Candidate
 ---@param hot string[]
 ---@return peak.Candidate
 function minimise.widen(rater, winner, hot)
-  local common, flags = {}, {}
-  for _, part in ipairs(candidate.parts(winner)) do
-    if part.files and #part.files == #hot and not tablex.find(winner.flags, part.flag) then
-      common[#common + 1], flags[#flags + 1] = part, part.flag
-    end
-  end
-  local wide = candidate.with(candidate.without(winner, common), flags)
-  local rating = #common > 0 and rater:rate({ wide }, winner, { runs = 6 })[1]
+  local wide = minimise.spread(winner, hot)
+  local rating = wide ~= winner and rater:rate({ wide }, winner, { runs = 6 })[1]
   return rating and rating.status == "ok" and rating.log_ratio > -race.MARGIN - rating.std_error and wide or winner
 end
 

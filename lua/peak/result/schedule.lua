@@ -77,6 +77,7 @@ end
 ---@field confirmations integer two if there is a committed fragment to compare with
 ---@field search_from number?
 ---@field advice_s number
+---@field must_spread boolean? a winner on the hot files has yet to be built on all of them
 local Schedule = {}
 Schedule.__index = Schedule
 
@@ -120,7 +121,8 @@ end
 ---@param subject peak.Candidate
 ---@return number
 function Schedule:check_at(subject)
-  return self:confirm_at(subject) - 1.5 * self.check_s
+  local spread_s = self.must_spread and next(subject.files) and schedule.build_costs(self.session, subject) or 0
+  return self:confirm_at(subject) - 1.5 * self.check_s - spread_s
 end
 
 ---When the search must end, if `subject` is its winner.

@@ -25,6 +25,7 @@ local winner = {}
 ---@field seeds peak.Candidate[]
 ---@field levels peak.Candidate[] -O2 and -O3, where they may win
 ---@field o_base peak.Candidate? the reference point of Haneda et al.
+---@field narrow peak.Candidate? the winner before its flags were spread beyond the hot files
 local Hunt = {}
 Hunt.__index = Hunt
 
@@ -45,7 +46,7 @@ function winner.hunt(session, searched, schedule, seeds)
   end
   local self =
     { session = session, space = searched, schedule = schedule, division = division, rater = rater, seeds = seeds }
-  self.levels = {}
+  self.levels, schedule.must_spread = {}, division.must_spread
   session.rater.deadline = schedule:polish_at(candidate.new())
   local by_sections = sections.new(session)
   self.screen = by_sections and guard.new(by_sections, rater.report) or rater
@@ -142,7 +143,10 @@ function Hunt:run()
     local best = self:choose(tablex.insertvalues(self:search(), carried))
     progress.phase("minimising")
     best = minimise.run(self.rater, best)
-    if self.division.hot and not self.division.confined then
+    self.narrow = best
+    if self.division.must_spread then
+      best = minimise.spread(best, self.division.hot)
+    elseif self.division.hot and not self.division.confined then
       best = minimise.widen(self.rater, best, self.division.hot)
     end
     if candidate.is_empty(best) then
@@ -156,7 +160,7 @@ function Hunt:run()
     -- The search is run again without the culprit, retracing its steps from the journal's samples.
     session.rater.deadline = self.schedule:confirm_at(best)
     self.rater:isolate(best, verdict, trial)
-    carried = { self.rater:repair(best) }
+    carried = { self.rater:repair(self.narrow) }
   end
 end
 

@@ -33,6 +33,7 @@ end
 ---@field scopes peak.Scope[]
 ---@field confined boolean flags must not spread beyond `hot`
 ---@field note string? why files cannot have flags of their own
+---@field must_spread boolean? flags are tried on `hot`, but can only ship on every command
 
 ---@param session peak.Session
 ---@return peak.Division
@@ -55,12 +56,16 @@ function problem.divide(session)
     end
     hot[i], hot_s, total = file.path, hot_s + file.compile_s, total + file.share
   end
-  everything.note = session.compiler:has_own("^%-flto") and "the project uses link-time optimisation" or everything.note
-  if everything.note or #hot == 0 or #project.sources == 1 then
+  local links_whole, rating_s = session.compiler:has_own("^%-flto"), 2 * session:round_s(session.training)
+  everything.note = links_whole and "the project uses link-time optimisation" or everything.note
+  local saves_time = hot_s < HOT_ENOUGH_TO_SKIP * project.compile_s
+  if everything.note and saves_time and not links_whole and not session.settings.flags then
+    local scopes = { { files = hot, share = 1, cost = rating_s + hot_s } }
+    return { hot = hot, scopes = scopes, confined = false, note = everything.note, must_spread = true }
+  elseif everything.note or #hot == 0 or #project.sources == 1 then
     return everything
   end
 
-  local rating_s = 2 * session:round_s(session.training)
   local scopes, rest = {}, { files = {}, share = 0, cost = rating_s }
   for _, file in ipairs(ranked) do
     local scope = file.share >= OWN_SCOPE_SHARE * total and total > 0 and { files = {}, share = 0, cost = rating_s }
@@ -71,7 +76,7 @@ function problem.divide(session)
   end
   local confined = next(pinned) ~= nil and not session.settings.flags
   -- A user's own flags may be macros, which every file must see alike unless shown otherwise.
-  local spread = not confined and (session.settings.flags or hot_s >= HOT_ENOUGH_TO_SKIP * project.compile_s)
+  local spread = not confined and (session.settings.flags or not saves_time)
   if spread and #scopes == 1 then
     return everything
   end

@@ -1,0 +1,170 @@
+#include "compile.h"
+#include "cache.h"
+#include "digest.h"
+#include "distribute.h"
+#include "family.h"
+#include "tool.h"
+
+#include <errno.h>
+#include <math.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STATUS_TIMED_OUT = 124 };
+
+const char *setting(const char *name)
+{
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static double seconds_allowed(enum command_kind kind)
+{
+    const char *limit = setting(kind == LINK ? "_PEAK_LINK_S" : "_PEAK_COMPILE_S");
+    const char *deadline = setting("_PEAK_DEADLINE_S");
+    return fmin(limit ? strtod(limit, NULL) : 1e9,
+                deadline ? strtod(deadline, NULL) - (double)now_ns() / 1e9 : 1e9);
+}
+
+/* A hang is ended here, not by killing make, which would take its jobserver tokens with it. */
+static int run(const struct words *line, double limit_s, void (*prepare)(void))
+{
+    sigset_t child_ended, before;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_ended, &before);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    pid_t pid = fork();
+    if (pid == 0) {
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        if (prepare)
+            prepare();
+        execv(line->items[0], line->items);
+    }
+    if (pid <= 0)
+        die("cannot run %s: %s", line->items[0], strerror(errno));
+    int status;
+    for (uint64_t start_ns = now_ns(); waitpid(pid, &status, WNOHANG) != pid;) {
+        if ((double)(now_ns() - start_ns) / 1e9 > limit_s) {
+            family_end();
+            return STATUS_TIMED_OUT;
+        }
+        sigtimedwait(&child_ended, NULL, &(struct timespec){.tv_nsec = 50000000});
+    }
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* Its messages are dropped, because a compile that fails there is repeated here. */
+static void prepare_launcher(void)
+{
+    const char *hosts = setting("_PEAK_HOSTS");
+    setenv("DISTCC_HOSTS", hosts ? hosts : "", 1);
+    setenv("DISTCC_FALLBACK", "0", 1);
+    setenv("DISTCC_PAUSE_TIME_MSEC", "20", 0); /* between looks for a free slot; usually 1 s */
+    if (!freopen("/dev/null", "w", stderr))
+        _exit(1);
+}
+
+/* Only a sound object is taken from another machine: a failure there may be the host's. */
+static bool compile_elsewhere(const struct command *command, const struct words *line)
+{
+    const char *launcher = setting("_PEAK_LAUNCHER"), *probes = setting("_PEAK_PROBES");
+    if (!launcher || !probes || !command->cacheable || !distribute_allows(line, probes))
+        return false;
+    struct words launch = {0};
+    words_add(&launch, launcher);
+    words_add_all(&launch, line);
+    int status = run(&launch, seconds_allowed(COMPILE), prepare_launcher);
+    words_free(&launch);
+    if (status == 0 && distribute_stamp_matches(command->output, line->items[0], probes))
+        return true;
+    if (status == 0 || status == STATUS_TIMED_OUT)
+        distribute_halt(probes);
+    else
+        distribute_doubt(probes);
+    unlink(command->output);
+    return false;
+}
+
+static int compile_here(const struct command *command, const struct words *line)
+{
+    double limit_s = seconds_allowed(command->kind);
+    int status = run(line, limit_s, NULL);
+    if (status == STATUS_TIMED_OUT)
+        fprintf(stderr, "peak-cc: stopped %s after %.0f s\n", line->items[0], limit_s);
+    return status;
+}
+
+static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *inside = strstr(word, tree);
+        /* A macro's value ends up in the code, so there the tree's path matters. */
+        if (inside && !starts_with(word, "-D")) {
+            digest = digest_bytes(digest, word, (size_t)(inside - word));
+            word = inside + strlen(tree);
+        }
+        digest = digest_text(digest, word);
+    }
+    return digest;
+}
+
+/* Headers are not in the name: the entry itself lists them. */
+static char *entry_name(const char *cache, const char *tree, const struct record *record)
+{
+    static const char *const variables[] = {
+        "CPATH",         "C_INCLUDE_PATH",    "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX",
+        "COMPILER_PATH", "SOURCE_DATE_EPOCH", "_PEAK_MACHINE"};
+    struct stat compiler = {0};
+    stat(record->compiler, &compiler);
+    uint64_t key = digest_text(DIGEST_START, record->compiler);
+    key = digest_bytes(key, &compiler.st_size, sizeof compiler.st_size);
+    key = digest_bytes(key, &compiler.st_mtim, sizeof compiler.st_mtim);
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
+    key = digest_text(digest_text(key, record->sources.items[0]), record->output);
+    key = digest_words(digest_words(key, &record->command->arguments, tree), &record->added, tree);
+    digest_file(&key, record->command->sources.items[0]);
+    return format_text("%s/" DIGEST_FORMAT, cache, key);
+}
+
+void compile(struct record *record, struct words *line, const char *tree)
+{
+    const struct command *command = record->command;
+    const char *cache = command->cacheable ? setting("_PEAK_CACHE") : NULL;
+    char *entry = cache ? entry_name(cache, tree, record) : NULL, *listing = NULL;
+    cache_tree = tree;
+    record->cached = entry && cache_fetch(entry, command, &record->compile_ns);
+    if (!record->cached) {
+        if (entry && !command->dependency_file) {
+            listing = format_text("%s.%d.inputs", entry, getpid());
+            words_add(line, "-MD");
+            words_add(line, "-MF");
+            words_add(line, listing);
+        }
+        uint64_t start_ns = now_ns();
+        if (!compile_elsewhere(command, line)) {
+            start_ns = now_ns();
+            record->status = compile_here(command, line);
+        }
+        record->compile_ns = now_ns() - start_ns;
+        if (entry && record->status == 0)
+            cache_store(entry, command, listing ? listing : command->dependency_file,
+                        record->compile_ns);
+        if (listing)
+            unlink(listing);
+    }
+    free(listing);
+    free(entry);
+}
+
+int copy_object(const char *from, const char *to)
+{
+    char *copy[] = {"/bin/cp", "--", (char *)from, (char *)to, NULL};
+    return run(&(struct words){copy, 4}, seconds_allowed(COMPILE), NULL);
+}

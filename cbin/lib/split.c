@@ -1,0 +1,69 @@
+#include "split.h"
+#include "tool.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Each part is handed options meant for the other stage, and Clang would warn of them. */
+static const char quiet[] = "-Wno-unused-command-line-argument";
+
+static bool has_word(const struct words *words, const char *prefix)
+{
+    for (size_t i = 0; i < words->count; i++)
+        if (starts_with(words->items[i], prefix))
+            return true;
+    return false;
+}
+
+/* GCC names the profile of a.c in `cc a.c b.c -o prog` prog-a, as it does that of prog-a.o. */
+static char *object_for(const struct command *command, const char *source)
+{
+    const char *name = basename(source), *output = command->output;
+    int stem = (int)(strrchr(name, '.') - name);
+    if (command->kind == COMPILE)
+        return format_text("%.*s.o", stem, name);
+    return format_text("%s-%.*s.o", strcmp(output, "a.out") == 0 ? "a" : output, stem, name);
+}
+
+struct words split_objects(const struct command *command, const struct words *added)
+{
+    struct words objects = {0};
+    bool sound = command->separable && !has_word(&command->arguments, "-flto") &&
+                 !has_word(added, "-flto");
+    for (size_t i = 0; sound && i < command->sources.count; i++) {
+        char *object = object_for(command, command->sources.items[i]);
+        sound = !has_word(&objects, object) &&
+                (command->kind == COMPILE || access(object, F_OK) != 0);
+        words_add(&objects, object);
+        free(object);
+    }
+    if (!sound)
+        words_free(&objects);
+    return objects;
+}
+
+struct words split_compile(const struct command *command, size_t index, const char *object)
+{
+    const char *const rest[] = {quiet, "-c", command->sources.items[index], "-o", object};
+    struct words arguments = {0};
+    words_add_all(&arguments, &command->options);
+    for (size_t i = 0; i < sizeof rest / sizeof *rest; i++)
+        words_add(&arguments, rest[i]);
+    return arguments;
+}
+
+struct words split_link(const struct command *command, const struct words *objects)
+{
+    struct words arguments = {0};
+    size_t next = 0;
+    for (size_t i = 0; i < command->arguments.count; i++) {
+        const char *word = command->arguments.items[i];
+        bool is_source = next < objects->count && strcmp(word, command->sources.items[next]) == 0;
+        words_add(&arguments, is_source ? objects->items[next++] : word);
+        if (word[0] == '-' && command_takes_value(word) && i + 1 < command->arguments.count)
+            words_add(&arguments, command->arguments.items[++i]);
+    }
+    words_add(&arguments, quiet);
+    return arguments;
+}

@@ -1,0 +1,17 @@
+/* Turns a command with several sources into one compile for each, and the link that remains. */
+#ifndef PEAK_SPLIT_H
+#define PEAK_SPLIT_H
+
+#include "command.h"
+
+/* An object for each source, or none if the parts might not give the code that the whole does.
+ * `added` are the flags that every part will get. */
+struct words split_objects(const struct command *command, const struct words *added);
+
+/* The arguments that compile source `index` into `object`. */
+struct words split_compile(const struct command *command, size_t index, const char *object);
+
+/* The command's arguments, with each object in the place of its source. */
+struct words split_link(const struct command *command, const struct words *objects);
+
+#endif
