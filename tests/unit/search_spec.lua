@@ -192,6 +192,48 @@ describe("the default search", function()
   end)
 end)
 
+describe("the anchor", function()
+  local ANCHOR = require("peak.search.placement").ANCHOR
+
+  -- Loose code gains `by_layout`; -f2 only moves it, and -f3 gains wherever it is.
+  local function placed(by_layout, real_gain)
+    local problem = scripted.problem(3, {
+      weight = 3,
+      budget = 80,
+      noise = 0.001,
+      gain = function(has, subject)
+        local layout = ((subject.layout or 0) + (has["-f2"] and 1 or 0)) % 4
+        return (has[ANCHOR] and 0 or by_layout[layout + 1]) + (has["-f3"] and real_gain or 0)
+      end,
+    }, { custom = false, anchor = ANCHOR })
+    problem.factors[1].on = { ANCHOR }
+    return problem
+  end
+
+  local function winner(problem)
+    local best = search("auto", problem)[1]
+    problem.rater.inner.builds = 0
+    return minimise.run(problem.rater, best).flags
+  end
+
+  it("keeps the search from climbing on a flag that only moves the code", function()
+    assert.same({ ANCHOR, "-f3" }, winner(placed({ -0.01, 0.05, -0.06, -0.04 }, 0.015)))
+  end)
+
+  it("stays when the code is slower on average without it, though not where it falls now", function()
+    assert.same({ ANCHOR, "-f3" }, winner(placed({ 0, -0.03, -0.03, -0.03 }, 0.015)))
+  end)
+
+  it("is not shipped where placement makes no difference", function()
+    assert.same({ "-f3" }, winner(placed({ 0, 0, 0, 0 }, 0.015)))
+  end)
+
+  it("leaves the loose best among the finalists until that is clearly beaten", function()
+    assert.same({}, search("auto", placed({ 0.03, 0.03, 0.03, 0.03 }, 0.015))[2].flags)
+    assert.equal(1, #search("auto", placed({ 0.03, 0.03, 0.03, 0.03 }, 0.1)))
+  end)
+end)
+
 describe("racing", function()
   it("spends one run on a clear loser", function()
     local rater = scripted.rater({ gain = scripted.additive({ a = -0.1, b = -0.2, c = 0.1 }), noise = 0.01 })

@@ -122,6 +122,12 @@ function candidate.is_empty(subject)
 end
 
 ---@param subject peak.Candidate
+---@return boolean # whether all the code is compiled at link time
+function candidate.links_whole(subject)
+  return table.concat(subject.flags, " "):find("-flto", 1, true) ~= nil
+end
+
+---@param subject peak.Candidate
 ---@return string # equal for candidates that are built alike
 function candidate.key(subject)
   local lines = { table.concat(subject.flags, " "), subject.profile or "", subject.layout or 0 }

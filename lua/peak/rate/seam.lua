@@ -36,6 +36,7 @@
 ---@field hot string[]? the files to which flags are confined; nil: every command
 ---@field confined? boolean not even a level may go on the others
 ---@field calls_across_files? boolean much of the time goes to small functions in several files
+---@field anchor? string the flag that holds code in place, where placement affects the objective
 ---@field scopes peak.Scope[] those files, divided for flags of their own
 ---@field seeds peak.Candidate[] worth trying first
 ---@field train? fun(on: peak.Candidate): string? makes a profile, where that is allowed

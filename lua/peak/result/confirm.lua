@@ -1,5 +1,6 @@
 -- Times a candidate afresh, a number of pairs fixed beforehand, and says whether its gain is real.
 local candidate = require("peak.flags.candidate")
+local placement = require("peak.search.placement")
 local stats = require("peak.rate.stats")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -169,6 +170,19 @@ end
 ---@field gain peak.Estimate? of the winner over the winner without it; nil if that fails or was not run
 
 ---@param session peak.Session
+---@param without peak.Candidate[] `narrow` less one flag, in one position or several
+---@param narrow peak.Candidate
+---@param request peak.Request
+---@return peak.Estimate?
+local function loss_of(session, without, narrow, request)
+  local values = {}
+  for _, samples in ipairs(session.rater:sample(without, narrow, request)) do
+    tablex.insertvalues(values, samples.by_workload[1] and stats.pool(samples.by_workload) or {})
+  end
+  return estimate({ values })
+end
+
+---@param session peak.Session
 ---@param winner peak.Candidate
 ---@param narrow peak.Candidate the same hot code; taking a flag from it recompiles no other file
 ---@param series string
@@ -181,13 +195,13 @@ function confirm.contributions(session, winner, narrow, series)
     end)
     reduced[i] = candidate.without(narrow, its_own)
   end
-  local fresh = session.rater:sample(reduced, narrow, { runs = 6, series = series })
+  -- Two pairs for each flag come first, in case time runs out.
+  session.rater:sample(reduced, narrow, { runs = 2, series = series })
   for i, part in ipairs(parts) do
-    local loss = estimate(fresh[i].by_workload)
-    if not loss then
+    local without = placement.is_anchor(part) and placement.positions(reduced[i]) or { reduced[i] }
+    local loss = loss_of(session, without, narrow, { runs = math.ceil(6 / #without), series = series })
       -- Time has run out, so the pairs that minimising took will have to do.
-      loss = estimate(session.rater:sample({ reduced[i] }, narrow, { runs = 30 })[1].by_workload)
-    end
+      or loss_of(session, without, narrow, { runs = 30 })
     local gain = loss
       and { n = loss.n, mean = -loss.mean, std_error = loss.std_error, low = -loss.high, high = -loss.low }
     result[i] = { flag = part.flag, files = part.files, gain = gain }

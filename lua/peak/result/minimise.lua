@@ -1,5 +1,6 @@
 -- Cuts a winner down to the flags that earn their place: those whose removal is a significant loss.
 local candidate = require("peak.flags.candidate")
+local placement = require("peak.search.placement")
 local race = require("peak.search.race")
 local tablex = require("pl.tablex")
 
@@ -39,12 +40,20 @@ local function rate_removals(rater, reduced, current)
   return ratings
 end
 
+---@param subject peak.Candidate
+---@return peak.Part[]
+local function parts_but_anchor(subject)
+  return tablex.filter(candidate.parts(subject), function(part)
+    return not placement.is_anchor(part)
+  end)
+end
+
 ---@param rater peak.Rater
 ---@param current peak.Candidate
 ---@param size integer flags in a chunk
 ---@return peak.Candidate? # nil if every chunk is needed
 local function shed(rater, current, size)
-  local parts, chunks, reduced = candidate.parts(current), {}, {}
+  local parts, chunks, reduced = parts_but_anchor(current), {}, {}
   for first = 1, #parts, size do
     chunks[#chunks + 1] = tablex.sub(parts, first, first + size - 1)
     reduced[#chunks] = candidate.without(current, chunks[#chunks])
@@ -81,18 +90,38 @@ local function shed(rater, current, size)
   return result
 end
 
----Flags that there is no time to rate are kept.
+---The anchor stays if the code is slower without it where it falls now, or on average wherever it falls.
+---@param rater peak.Rater
+---@param current peak.Candidate
+---@return peak.Candidate
+local function weigh_anchor(rater, current)
+  local anchors = tablex.filter(candidate.parts(current), placement.is_anchor)
+  local loose = candidate.without(current, anchors)
+  if #anchors == 0 or not is_needless(rate_removals(rater, { loose }, current)[1]) then
+    return current
+  end
+  local ratings, sum, variance = rater:rate(placement.positions(loose), current, { runs = 2 }), 0, 0
+  for _, rating in ipairs(ratings) do
+    if rating.status ~= "ok" then
+      return current
+    end
+    sum, variance = sum + rating.log_ratio, variance + rating.std_error ^ 2
+  end
+  return -sum <= math.max(#ratings * race.MARGIN, math.sqrt(variance)) and loose or current
+end
+
+---Flags that there is no time to rate are kept. The anchor goes last, so that it steadies the others' ratings.
 ---@param rater peak.Rater
 ---@param winner peak.Candidate
 ---@return peak.Candidate
 function minimise.run(rater, winner)
   local size = math.maxinteger
   while true do
-    local count = #candidate.parts(winner)
+    local count = #parts_but_anchor(winner)
     size = math.min(size, count > FEW and (count + 3) // 4 or 1)
     local smaller = shed(rater, winner, size)
     if not smaller and size == 1 then
-      return winner
+      return weigh_anchor(rater, winner)
     end
     winner, size = smaller or winner, smaller and size or size // 2
   end

@@ -27,7 +27,7 @@ local CONFIRM_SHARE, LINK_SHARE, POLISH_SHARE = 0.2, 0.06, 0.3
 function schedule.build_costs(session, subject)
   local project, known = session.project, session.builder.known[candidate.key(subject)]
   local compile_s = known and known.compile_s or 1.5 * project.compile_s
-  local links_whole = table.concat(subject.flags, " "):find("-flto", 1, true)
+  local links_whole = candidate.links_whole(subject)
   local whole_s = math.max(project.build_s * compile_s / project.compile_s, links_whole and 0.8 * compile_s or 0)
   return whole_s, session.builder.relink_s + (links_whole and 0.8 * compile_s or 0)
 end

@@ -40,5 +40,5 @@ return function(problem)
   end
   state:challenge(last)
   problem.note("rank_test", { round = 1, rows = #state.model.rows, tests = state.model:rank_test() })
-  return { state:candidate(state.best) }
+  return state:finalists()
 end

@@ -9,12 +9,15 @@ local climb = {}
 
 ---Code placement alone rarely gives more than this, so a larger gain is taken as it is.
 local BEYOND_LUCK = 0.04
+---A lead that the optimism of a search does not explain.
+local CLEARLY = 0.02
 
 ---@class peak.Climb
 ---@field problem peak.Problem
 ---@field moves peak.Move[]
 ---@field best peak.Point
 ---@field gain number of `best` over the baseline; optimistic
+---@field loose {best: peak.Point, gain: number}? as they were before the code was anchored
 ---@field model peak.Model
 ---@field seen table<string, boolean> candidates already rated against a best
 ---@field inert table<string, boolean> moves that leave a scope's code as it is under the current best
@@ -125,7 +128,33 @@ end
 ---@param rating peak.Rating
 function Climb:adopt(at, rating)
   self.best, self.gain, self.inert = at, self.gain + rating.log_ratio, {}
-  self.problem.lead(self:candidate(at), self.gain)
+  if not self.loose or self.gain > self.loose.gain then
+    self.problem.lead(self:candidate(at), self.gain)
+  end
+end
+
+---Anchors the hot code for the rest of the search, even at a loss: that is only luck given back.
+function Climb:anchor()
+  local index = tablex.find_if(self.moves, function(move)
+    return move.flag == self.problem.anchor
+  end)
+  local move = self.moves[index]
+  local at = move and self:with(self.best, move)
+  local rating = at and self.problem.rater:rate({ self:candidate(at) }, self:candidate(self.best), { runs = 3 })[1]
+  if rating and rating.status == "ok" then
+    self.loose = { best = self.best, gain = self.gain }
+    self.seen[candidate.key(self:candidate(at))] = true
+    self:adopt(at, rating)
+    self.moves = tablex.filter(self.moves, function(other)
+      return other.factor.group ~= move.factor.group
+    end)
+  end
+end
+
+---@return peak.Candidate[] # the best, and what it was before anchoring unless that is clearly beaten
+function Climb:finalists()
+  local loose = self.loose
+  return { self:candidate(self.best), loose and self.gain < loose.gain + CLEARLY and self:candidate(loose.best) or nil }
 end
 
 ---Races a batch and adopts its winner.

@@ -1,5 +1,5 @@
 -- The default search's first moves, where the large gains are: the committed flags, the level, a
--- profile, and then each strong move alone and together with the others that paid.
+-- profile, the anchor, and then each strong move alone and together with the others that paid.
 local point = require("peak.search.point")
 local race = require("peak.search.race")
 
@@ -111,6 +111,7 @@ function opening.play(climb)
   if climb.problem.train then
     add_profile(climb)
   end
+  climb:anchor()
   local problem, later = climb.problem, {}
   -- With little time and several scopes, the rounds try these moves for less: on one scope, among others.
   local hurried = not problem.custom

@@ -2,6 +2,7 @@
 local candidate = require("peak.flags.candidate")
 local compiler = require("peak.flags.compiler")
 local pgo = require("peak.project.pgo")
+local placement = require("peak.search.placement")
 local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 
@@ -131,6 +132,7 @@ function problem.pose(session, space, division, rater, seeds, lead)
     hot = division.hot,
     confined = division.confined,
     calls_across_files = calls_across_files(session),
+    anchor = not space.custom and settings.objective ~= "size" and placement.ANCHOR or nil,
     scopes = division.scopes,
     seeds = tablex.imap(candidate.copy, seeds),
     train = trainer(session),
