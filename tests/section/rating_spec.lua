@@ -96,6 +96,37 @@ describe("rating by sections", function()
     end)
   end
 
+  it("tries each method in turn when equal contexts and block counts take very unequal times", function()
+    -- The analysis cannot see this loop, whose length spans a factor of 256.
+    local hidden = [[
+double work(unsigned rounds, double scale, int a, int b, int c, int d, int e, int on_stack, ...)
+{
+#ifdef FAST
+    rounds /= 4;
+#endif
+    __asm__ volatile("1: dec %0; jnz 1b" : "+r"(rounds));
+    return scale + a + b + c + d + e + on_stack;
+}
+]]
+    local made = project.new({ ["work.c"] = hidden, ["main.c"] = main_c("400u << (i * i * 2654435761u >> 16) % 9") })
+    local result, output = made:tune("PEAK_FLAGS=-DFAST PEAK_SEARCH=be PEAK_SECTIONS=work")
+    assert.matches("CBR did not converge on work; going on to MBR", output)
+    assert.matches("MBR did not converge on work; going on to RBR", output)
+    assert.same({ "-DFAST" }, result.flags)
+  end)
+
+  it("times no version again when a run is resumed", function()
+    local made, arguments = with_sections("3000"), "PEAK_FLAGS=-DFAST PEAK_SEARCH=be PEAK_RATING=cbr"
+    made:tune(arguments)
+    local journal, rated = made:read(".peak/journal.jsonl"), #made:journal("section_rating")
+    local cut = assert(journal:match('^(.*\n)[^\n]*"search_cost"'))
+    made:write(".peak/journal.jsonl", cut)
+    made:must("rm peak-flags.mk")
+    assert.same({ "-DFAST" }, made:tune(arguments).flags)
+    assert.is_true(rated > 0)
+    assert.same({ 2, rated }, { #made:journal("start"), #made:journal("section_rating") })
+  end)
+
   it("repeats no output under RBR, and loses only the versions that fail", function()
     local made = with_sections("3000", 'if (i % 150 == 0) { printf("%d\\n", i); fflush(stdout); }')
     local result, output =

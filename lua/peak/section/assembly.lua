@@ -137,7 +137,8 @@ function assembly.version(unit, host, place)
   if not shared then
     return nil, why
   end
-  local renamed, out = {}, { "\t.text\n\t.balign 64" }
+  -- On a page of its own, equal code meets the caches and predictors alike.
+  local renamed, out = {}, { "\t.text\n\t.balign 4096" }
   for name in pairs(place.exported) do
     if not unit.functions[name] and host.functions[name] and host.global[name] then
       return nil, ("it does not define %s"):format(name)
