@@ -8,6 +8,8 @@ local minimise = {}
 
 ---Up to this many flags are tried one by one; more are first tried in quarters.
 local FEW = 16
+---Among more removals than this, none gets the longest ratings: those that stay will be rated again.
+local CROWD = 6
 
 ---@param rating peak.Rating of a candidate with some flags taken out
 ---@return boolean
@@ -23,7 +25,7 @@ end
 ---@return peak.Rating[]
 local function rate_removals(rater, reduced, current)
   local ratings = rater:rate(reduced, current, { runs = 2 })
-  for _, runs in ipairs({ 4, 8, 14, 30 }) do
+  for _, runs in ipairs(#reduced > CROWD and { 4, 8 } or { 4, 8, 14, 30 }) do
     local indexes, batch = {}, {}
     for i, rating in ipairs(ratings) do
       local loss, std_error = -rating.log_ratio, rating.std_error

@@ -11,7 +11,7 @@ local schedule = {}
 local NARROWEST, WIDEST = 0.004, 0.01
 local MOST_PAIRS = { shared = 60, alone = 250 }
 local FEWEST_PAIRS, USUAL_PAIRS = 4, 12
-local CONFIRM_SHARE, LINK_SHARE, POLISH_SHARE = 0.2, 0.06, 0.3
+local CONFIRM_SHARE, LINK_SHARE, POLISH_SHARE, CONTRIBUTION_SHARE = 0.2, 0.06, 0.3, 0.05
 
 ---@class peak.ConfirmPlan numbers of pairs, fixed before the first of them runs
 ---@field pairs integer on every workload
@@ -108,13 +108,23 @@ function Schedule:proof_s(subject)
   return 1.15 * schedule.build_costs(self.session, subject) + 0.3
 end
 
----When confirmation must begin.
+---When confirmation must begin, if the advice is to follow it.
 ---@param subject peak.Candidate
 ---@return number
 function Schedule:confirm_at(subject)
   local session = self.session
   local confirm_s = schedule.confirmation(session, subject, CONFIRM_SHARE * session.settings.budget).seconds
-  return session.deadline - self:proof_s(subject) - self.confirmations * confirm_s
+  return session.deadline - self:proof_s(subject) - self.confirmations * confirm_s - self.advice_s
+end
+
+---@param subject peak.Candidate
+---@return number build_s for `subject` less one flag
+---@return number rating_s
+---@return integer flags
+function Schedule:removal_costs(subject)
+  local session = self.session
+  local build_s = math.max(session.rater.build_s, select(2, schedule.build_costs(session, subject)) / session.cores)
+  return build_s, 6 * session:round_s(session.training) / session.timing.lanes, #candidate.parts(subject)
 end
 
 ---When minimising must end.
@@ -122,19 +132,19 @@ end
 ---@return number
 function Schedule:check_at(subject)
   local spread_s = self.must_spread and next(subject.files) and schedule.build_costs(self.session, subject) or 0
-  return self:confirm_at(subject) - 1.5 * self.check_s - spread_s
+  local build_s, rating_s, parts = self:removal_costs(subject)
+  local contributions_s = math.min(CONTRIBUTION_SHARE * self.session.settings.budget, parts * (build_s / 2 + rating_s))
+  return self:confirm_at(subject) - contributions_s - 1.5 * self.check_s - spread_s
 end
 
 ---When the search must end, if `subject` is its winner.
 ---@param subject peak.Candidate
 ---@return number
 function Schedule:polish_at(subject)
-  local session = self.session
-  local build_s = math.max(session.rater.build_s, select(2, schedule.build_costs(session, subject)) / session.cores)
-  local rating_s, parts = 6 * session:round_s(session.training) / session.timing.lanes, #candidate.parts(subject)
+  local build_s, rating_s, parts = self:removal_costs(subject)
   -- The next round may add a few flags, and they must be minimised too.
-  local polish_s = math.min(POLISH_SHARE * session.settings.budget, (parts + 1) * build_s + (parts + 3) * rating_s)
-  local at = self:check_at(subject) - math.max(polish_s, polish_s / 2 + self.advice_s) - self.check_s
+  local wanted_s = (1.5 * parts + 1) * build_s + (parts + 2) * rating_s
+  local at = self:check_at(subject) - math.min(POLISH_SHARE * self.session.settings.budget, wanted_s) - self.check_s
   -- However tight the budget, the search gets half of what confirmation leaves.
   self.search_from = self.search_from or process.now()
   return math.max(at, (self.search_from + self:check_at(subject)) / 2)
