@@ -298,4 +298,13 @@ describe("minimising", function()
       assert.same({}, tablex.difference(effects, kept))
     end
   end)
+
+  it("drops the passengers it has found when there is no time to rate every flag", function()
+    local flags = {}
+    for i = 1, 12 do
+      flags[i] = "-f" .. i
+    end
+    local rater = scripted.rater({ budget = 10, gain = scripted.additive({ ["-f2"] = 0.05, ["-f12"] = 0.05 }) })
+    assert.same({ "-f2", "-f9", "-f10", "-f11", "-f12" }, minimise.run(rater, candidate.new(flags)).flags)
+  end)
 end)

@@ -10,6 +10,8 @@ local minimise = {}
 local FEW = 16
 ---Among more removals than this, none gets the longest ratings: those that stay will be rated again.
 local CROWD = 6
+---Candidates' time that a sweep leaves for acting on what it finds.
+local ROOM_TO_ACT = 2
 
 ---@param rating peak.Rating of a candidate with some flags taken out
 ---@return boolean
@@ -53,16 +55,20 @@ end
 ---@param rater peak.Rater
 ---@param current peak.Candidate
 ---@param size integer flags in a chunk
----@return peak.Candidate? # nil if every chunk is needed
+---@return peak.Candidate? # nil if every chunk is needed, or time has run out
 local function shed(rater, current, size)
   local parts, chunks, reduced = parts_but_anchor(current), {}, {}
-  for first = 1, #parts, size do
+  local most = math.floor(math.min(#parts, math.max(ROOM_TO_ACT + 1, rater:room(2) - ROOM_TO_ACT)))
+  for first = 1, math.min(#parts, most * size), size do
     chunks[#chunks + 1] = tablex.sub(parts, first, first + size - 1)
     reduced[#chunks] = candidate.without(current, chunks[#chunks])
   end
-  local ratings, needless
+  local ratings, needless = {}, {}
   -- Most flags are passengers, so after a rough look one careful rating may dispose of them all.
   for _, careful in ipairs({ false, true }) do
+    if careful and rater:room(2) < #reduced + ROOM_TO_ACT then
+      break
+    end
     local all = {}
     ratings, needless =
       careful and rate_removals(rater, reduced, current) or rater:rate(reduced, current, { runs = 2 }), {}
@@ -73,8 +79,11 @@ local function shed(rater, current, size)
       end
     end
     local bare = candidate.without(current, all)
-    if #needless > 0 and is_needless(rate_removals(rater, { bare }, current)[1]) then
+    local rating = #needless > 0 and rate_removals(rater, { bare }, current)[1]
+    if rating and is_needless(rating) then
       return bare
+    elseif rating and rating.status == "unrated" then
+      return nil
     end
   end
   if #needless == 0 then
