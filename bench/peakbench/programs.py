@@ -57,7 +57,7 @@ def _script(seed: int, rounds: int, jobs: str) -> Workload:
 
 # Sizes aim at 0.2 s for training, 0.4 s for reference and over 10 s for the long workload.
 UPSTREAM = (
-    _compressor("bzip2", "bzip2", "-9 -c", (2400 * KB, 4800 * KB, 180 * MB)),
+    _compressor("bzip2", "bzip2", "-9 -c", (2400 * KB, 4800 * KB, 120 * MB)),
     # Only `all` descends into lib/, which the program links.
     _compressor("gzip", "all", "-9 -n -c", (2000 * KB, 4000 * KB, 140 * MB), "./configure"),
     Program(
@@ -78,7 +78,7 @@ UPSTREAM = (
         long=_factorise(20, 3),
         configure=("./configure.sh",),
     ),
-    _compressor("zopfli", "zopfli", "--i5 -c", (40 * KB, 150 * KB, 10 * MB)),
+    _compressor("zopfli", "zopfli", "--i5 -c", (40 * KB, 150 * KB, 6 * MB)),
 )
 
 
