@@ -78,7 +78,7 @@ UPSTREAM = (
         long=_factorise(20, 3),
         configure=("./configure.sh",),
     ),
-    _compressor("zopfli", "zopfli", "--i5 -c", (40 * KB, 150 * KB, 6 * MB)),
+    _compressor("zopfli", "zopfli", "--i5 -c", (40 * KB, 150 * KB, 7500 * KB)),
 )
 
 

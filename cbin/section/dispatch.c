@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* The survey unhooks a function once this many calls have averaged less than SHORTEST_NS. */
-enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 200, MOST_NOTES = 32, CALIBRATION_NS = 2000000 };
+enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 100, MOST_NOTES = 32, CALIBRATION_NS = 2000000 };
 
 struct frame {
     struct hook *hook;

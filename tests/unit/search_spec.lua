@@ -299,12 +299,12 @@ describe("minimising", function()
     end
   end)
 
-  it("drops the passengers it has found when there is no time to rate every flag", function()
+  it("drops passengers in groups when there is no time to rate every flag", function()
     local flags = {}
     for i = 1, 12 do
       flags[i] = "-f" .. i
     end
     local rater = scripted.rater({ budget = 10, gain = scripted.additive({ ["-f2"] = 0.05, ["-f12"] = 0.05 }) })
-    assert.same({ "-f2", "-f9", "-f10", "-f11", "-f12" }, minimise.run(rater, candidate.new(flags)).flags)
+    assert.same({ "-f1", "-f2", "-f11", "-f12" }, minimise.run(rater, candidate.new(flags)).flags)
   end)
 end)

@@ -58,8 +58,7 @@ end
 ---@return peak.Candidate? # nil if every chunk is needed, or time has run out
 local function shed(rater, current, size)
   local parts, chunks, reduced = parts_but_anchor(current), {}, {}
-  local most = math.floor(math.min(#parts, math.max(ROOM_TO_ACT + 1, rater:room(2) - ROOM_TO_ACT)))
-  for first = 1, math.min(#parts, most * size), size do
+  for first = 1, #parts, size do
     chunks[#chunks + 1] = tablex.sub(parts, first, first + size - 1)
     reduced[#chunks] = candidate.without(current, chunks[#chunks])
   end
@@ -121,7 +120,8 @@ local function weigh_anchor(rater, current)
   return -sum <= math.max(#ratings * race.MARGIN, math.sqrt(variance)) and loose or current
 end
 
----Flags that there is no time to rate are kept. The anchor goes last, so that it steadies the others' ratings.
+---Where time is short, flags are rated in groups; those that there is no time to rate are kept. The anchor goes
+---last, so that it steadies the others' ratings.
 ---@param rater peak.Rater
 ---@param winner peak.Candidate
 ---@return peak.Candidate
@@ -129,9 +129,11 @@ function minimise.run(rater, winner)
   local size = math.maxinteger
   while true do
     local count = #parts_but_anchor(winner)
-    size = math.min(size, count > FEW and (count + 3) // 4 or 1)
+    local most_chunks = math.max(ROOM_TO_ACT + 1, math.floor(math.min(count, rater:room(2) - ROOM_TO_ACT)))
+    local finest = math.max(1, math.ceil(count / most_chunks))
+    size = math.max(finest, math.min(size, count > FEW and (count + 3) // 4 or 1))
     local smaller = shed(rater, winner, size)
-    if not smaller and size == 1 then
+    if not smaller and size == finest then
       return weigh_anchor(rater, winner)
     end
     winner, size = smaller or winner, smaller and size or size // 2

@@ -43,6 +43,17 @@ function summary.headline(result)
   return ("improved: %s."):format(figure)
 end
 
+---@param contributions {flag: string, speedup: number?}[]
+---@return table[] # a sorted copy
+local function largest_first(contributions)
+  local sorted = tablex.copy(contributions)
+  table.sort(sorted, function(a, b)
+    local first, second = a.speedup or 1, b.speedup or 1
+    return first > second or (first == second and a.flag < b.flag)
+  end)
+  return sorted
+end
+
 ---@param items string[]
 ---@return string
 local function abridged(items)
@@ -81,7 +92,7 @@ function summary.text(result, settings, project, outcome)
   local function add(label, items)
     lines[#lines + 1] = #items > 0 and ("  %-10s %s"):format(label, abridged(items)) or nil
   end
-  for i, part in ipairs(tablex.sub(result.contributions, 1, MOST_LISTED)) do
+  for i, part in ipairs(tablex.sub(largest_first(result.contributions), 1, MOST_LISTED)) do
     local more = i == MOST_LISTED
       and #result.contributions > i
       and ("%d more in the fragment"):format(#result.contributions - i)

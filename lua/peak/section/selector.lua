@@ -11,7 +11,7 @@ local units = require("peak.section.units")
 local selector = {}
 
 ---A section is called this often, takes between these times, and has this share of the run.
-local FEWEST_CALLS, SHORTEST_NS, LONGEST_NS, LEAST_SHARE = 100, 200, 25000000, 0.02
+local FEWEST_CALLS, SHORTEST_NS, LONGEST_NS, LEAST_SHARE = 100, 100, 25000000, 0.02
 ---Keeps functions whole, under their own names and the standard calling convention.
 local SURVEY_FLAGS = assert(
   text.split([[-fno-inline-small-functions -fno-inline-functions -fno-inline-functions-called-once -fno-partial-inlining
