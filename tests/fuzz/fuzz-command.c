@@ -1,8 +1,25 @@
 /* Compiler command lines, an argument a line. Parsing what was parsed must change nothing. */
 #include "command.h"
 #include "harness.h"
+#include "split.h"
 
 #include <string.h>
+
+/* Each part of a split command compiles one source, and the link that remains has none. */
+static void check_split(const struct command *command)
+{
+    struct words none = {0}, objects = split_objects(command, &none);
+    for (size_t i = 0; i <= objects.count && objects.count > 0; i++) {
+        bool is_link = i == objects.count;
+        struct words words =
+            is_link ? split_link(command, &objects) : split_compile(command, i, objects.items[i]);
+        struct command part = command_parse(words.items, words.count);
+        REQUIRE(part.sources.count == (is_link ? 0 : 1));
+        command_free(&part);
+        words_free(&words);
+    }
+    words_free(&objects);
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -19,6 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(first.kind == again.kind && first.cacheable == again.cacheable);
     REQUIRE(first.arguments.count == again.arguments.count && again.via.count == 0);
     REQUIRE(first.output ? again.output && strcmp(first.output, again.output) == 0 : !again.output);
+    check_split(&first);
     command_free(&first);
     command_free(&again);
     words_free(&given);
