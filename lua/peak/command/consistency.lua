@@ -9,6 +9,7 @@ local program = require("peak.section.program")
 local sessions = require("peak.session")
 local stats = require("peak.rate.stats")
 local stop = require("peak.stop")
+local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
 
 local WINDOWS = { 10, 20, 40, 80, 160 }
@@ -75,13 +76,17 @@ end
 ---@param rows table[]
 local function print_table(rows)
   print("Rating error x 100: mean (standard deviation), by window size. A dash: too few samples.")
-  local format = "%-28s %-6s %10s" .. (" %14s"):rep(#WINDOWS)
-  print(format:format("section", "method", "calls", table.unpack(WINDOWS)))
+  local width = #"section"
+  for _, row in ipairs(rows) do
+    width = math.max(width, #row.name)
+  end
+  local format = "%s  %-6s %10s" .. (" %14s"):rep(#WINDOWS)
+  print(format:format(stringx.ljust("section", width), "method", "calls", table.unpack(WINDOWS)))
   for _, row in ipairs(rows) do
     local cells = tablex.imap(function(window)
       return window.mean and ("%.2f (%.2f)"):format(100 * window.mean, 100 * window.deviation) or "-"
     end, row.windows)
-    print(format:format(row.name, row.rating:upper(), row.calls, table.unpack(cells)))
+    print(format:format(stringx.ljust(row.name, width), row.rating:upper(), row.calls, table.unpack(cells)))
   end
 end
 
