@@ -148,7 +148,7 @@ def _parser() -> ArgumentParser:
 
     option = command("overhead", _overhead, "measure peak's own cost on small and large trees", timed=True)
     option("--sources", type=_at_least(2), nargs="+", default=[200, 2000], metavar="N", help="(200 2000)")
-    option("--budget", type=_duration, default="2m", help="(2m)")
+    option("--budget", type=_duration, default="7m", help="(7m)")
     return parser
 
 
