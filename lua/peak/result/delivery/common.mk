@@ -21,7 +21,7 @@ _peak_state := $(strip $(if $(filter no No NO 0 off false,$(PEAK_TUNED)),,$(peak
 # The record of the flags in force is a prerequisite of all that is compiled, so a change rebuilds it.
 ifneq ($(file <$(_peak_dir)/applied),tuned: $(_peak_state).)
 _peak_fresh := $(shell mkdir $(_peak_dir) 2>/dev/null && printf '\043 made by peak\n*\n' >$(_peak_dir)/.gitignore; \
-  rm -rf $(_peak_dir)/shim; printf '%s\n' $(call _peak_quote,tuned: $(_peak_state).) >$(_peak_dir)/applied)
+  printf '%s\n' $(call _peak_quote,tuned: $(_peak_state).) >$(_peak_dir)/applied)
 endif
 _peak_stamp := $(if $(realpath $(_peak_dir)/applied),$(_peak_dir)/applied)
 _peak_built = $(if $(call _peak_same,$(realpath $(_peak_top)/$1),$(CURDIR)),$(shell ls -d -- $2 2>/dev/null || :))

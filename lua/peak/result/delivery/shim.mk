@@ -14,7 +14,7 @@ case $$(LC_ALL=C "$$cc" -v 2>&1) in (*"Target: $(peak_target)-"*"$(peak_compiler
 for word; do $(foreach _peak_f,$(_peak_files),[ "$$word" -ef "$$_peak_top/$(_peak_f)" ] && exec "$$cc" "$$@" $(_peak_use) $(peak_flags) $(peak_flags.$(_peak_f));) :; done
 exec "$$cc" "$$@" $(_peak_use) $(peak_flags)
 endef
-ifeq ($(realpath $(_peak_dir)/shim/run),)
+ifneq ($(file <$(_peak_dir)/shim/script),$(_peak_script))
 _peak_fresh := $(shell mkdir -p $(_peak_dir)/shim)$(file >$(_peak_dir)/shim/script,$(_peak_script))$(shell \
   cd $(_peak_dir)/shim && chmod +x script && for name in {{names}} run; do ln -sf script $$name; done)
 endif
