@@ -26,6 +26,12 @@ _peak_recipe = $(_peak_prefix)command -v $(_peak_lua) >/dev/null || { echo "peak
   missing. Install the package lua5.4, or set PEAK_LUA to a Lua 5.4 interpreter." >&2; exit 2; }; \
   exec $(_peak_lua) $(call _peak_quote,$(_peak_home)/lua/main.lua) $(call _peak_quote,$@)
 
+# The fragment takes any other word for no.
+ifneq ($(origin PEAK_TUNED),undefined)
+$(if $(filter-out y% Y% t% T% 1 o% O% n% N% f% F% 0,$(PEAK_TUNED)),$(error peak: PEAK_TUNED cannot be \
+  '$(PEAK_TUNED)'. Give yes or no))
+endif
+
 _peak_targets := $(addprefix peak-,tune compare verify sections consistency report list help clean)
 .PHONY: $(_peak_targets) _peak_always
 $(_peak_targets): ; $(_peak_recipe)

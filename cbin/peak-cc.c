@@ -146,7 +146,10 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     char *plan_path = format_text("%s/plan", slot), *log = format_text("%s/log", slot);
     struct plan plan = plan_read(plan_path);
     record.output = output;
-    plan_add(&plan, "all", &record.added);
+    record.start_ns = now_ns();
+    /* The flags are for C and C++, and for links; an assembler file gets none. */
+    if (command->sources.count > 0 || command->kind == LINK)
+        plan_add(&plan, "all", &record.added);
     struct words objects = split_objects(command, &record.added);
 
     record.refused = output && output[0] == '/' && !is_scratch(output);

@@ -47,6 +47,7 @@ void record_append(const char *log, const char *tree, const struct record *recor
     fprintf(out, "{\"link\":%s,\"status\":%d,\"compile_ns\":%" PRIu64 ",\"cached\":%s%s",
             record->command->kind == LINK ? "true" : "false", record->status, record->compile_ns,
             record->cached ? "true" : "false", record->refused ? ",\"refused\":true" : "");
+    fprintf(out, ",\"start_ns\":%" PRIu64, record->start_ns);
     char *dir = path_in_tree(tree, ".");
     print_text(out, "dir", dir);
     free(dir);

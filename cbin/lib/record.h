@@ -19,7 +19,7 @@ struct record {
     const char *output;
     struct part *parts;
     size_t part_count;
-    uint64_t compile_ns;
+    uint64_t start_ns, compile_ns;
     int status;
     bool cached, refused;
 };

@@ -1,5 +1,6 @@
 local expect = require("support.expect")
 local project = require("support.project")
+local shell = require("support.shell")
 
 local SHIM_RULES = "OPT = -O2\nprog: main.o work.o\n\tgcc $(OPT) -o $@ $^\n%.o: %.c\n\t$(CC) -c $< $(OPT)\n"
 local DEBUG_GOAL = "debug: CFLAGS += -O0\ndebug: OPT = -O0\ndebug: prog\n"
@@ -100,13 +101,57 @@ describe("the committed fragment", function()
     expect.contains(p:must("make peak-list PEAK_ALLOW=native").stdout, "-march=native -ffp-contract=off")
     expect.contains(p:must("make peak-list PEAK_ALLOW=native CPPFLAGS=-mno-sse4.1").stdout, "native is not tried")
   end)
+end)
 
-  it("is read by later releases: format 1", function()
-    local p = project.new({ ["peak-flags.mk"] = require("pl.utils").readfile("tests/formats/fragment-1.mk") })
-    local version = p:must("cc -dumpversion").stdout:match("%d+")
-    p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub("(peak_compiler := gcc version )%d+", "%1" .. version)))
-    p:must("make && make peak-verify")
+-- The sample's `rm -rf` is never run as root.
+describe("a fragment of format 1", function()
+  after_each(project.remove_all)
+
+  local function project_with(edit)
+    local version = shell.run("cc -dumpversion").stdout:match("%d+")
+    local sample = require("pl.utils").readfile("tests/formats/fragment-1.mk")
+    local p = project.new({
+      ["peak-flags.mk"] = edit((sample:gsub("(peak_compiler := gcc version )%d+", "%1" .. version))),
+      Makefile = project.RULES .. project.INCLUDES:gsub("%-include [^\n]*peak%.mk", "include ../peak/peak.mk"),
+    })
+    p:must(
+      ("mkdir ../peak && cd %s && cp -r --parents peak.mk lua build/bin %s/peak"):format(shell.quote(shell.root), p.top)
+    )
+    local root = shell.run("id -u").stdout == "0\n"
+    p:must(root and "chmod -R a+rX .. && chown -R 65534 ." or "true")
+    return p, (root and "setpriv --reuid=65534 --regid=65534 --clear-groups " or "") .. "make"
+  end
+
+  it("is verified with a warning, and rewritten with the same flags though they are kept", function()
+    local p, make = project_with(function(sample)
+      return sample:gsub("peak_flags := %-DFAST", "%0\npeak_flags.main.c := -DIDLE") .. "peak_flags += -DMORE\n"
+    end)
+    expect.contains(p:must(make .. " peak-verify").output, "verified", "rm -rf", "make peak-tune")
+    local result, output = p:tune("PEAK_FLAGS=-DUNUSED", make)
+    assert.same(
+      { "kept", { "-DFAST", "-DMORE" }, { ["main.c"] = { "-DIDLE" } } },
+      { result.verdict, result.flags, result.files }
+    )
+    expect.contains(output, "Commit peak-flags.mk")
+    expect.contains(
+      p:read("peak-flags.mk"),
+      "peak_format := 2",
+      "peak_flags := -DFAST -DMORE",
+      "peak_flags.main.c := -DIDLE"
+    )
+    expect.lacks(p:read("peak-flags.mk"), "rm -")
+    p:must(make)
     assert.is_true(is_tuned(p, "cc -O2"))
+  end)
+
+  it("is rewritten even when it holds no flags", function()
+    local p, make = project_with(function(sample)
+      return (sample:gsub("peak_flags := %-DFAST", "peak_flags :="))
+    end)
+    assert.equal("no_gain", p:tune("PEAK_FLAGS=-DUNUSED", make).verdict)
+    expect.lacks(p:read("peak-flags.mk"), "rm -")
+    assert.equal("", p:must(make .. " -s CC=clang").output)
+    expect.contains(p:must("echo 'peak_flags += -DFAST' >>peak-flags.mk && " .. make).stdout, "-DFAST")
   end)
 end)
 
@@ -140,10 +185,11 @@ unsigned work(unsigned rounds) {
       p:must("make && make peak-verify")
       local tuned = p:code("prog")
 
+      local odd = shell.quote([[../R&D; it's "#1" 100% $x]])
       p:must(
-        "mkdir '../other place' && cp -r *.c Makefile peak-flags.mk peak-profile '../other place' && ln -s 'other place' ../link"
+        ("mkdir %s && cp -r *.c Makefile peak-profile %s && ln -s ./%s ../link"):format(odd, odd, odd:gsub("%.%./", ""))
       )
-      p:must("cd ../link && make")
+      p:must("sed 's/$/ /' peak-flags.mk >../link/peak-flags.mk && cd ../link && make")
       assert.equal(tuned, p:code("../link/prog"))
       p:must("make PEAK_TUNED=no")
       assert.not_equal(tuned, p:code("prog"))

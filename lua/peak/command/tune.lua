@@ -4,13 +4,14 @@ local candidate = require("peak.flags.candidate")
 local check = require("peak.result.check")
 local committed = require("peak.result.committed")
 local confirm = require("peak.result.confirm")
-local delivery = require("peak.result.delivery")
 local files = require("peak.files")
-local fragment = require("peak.result.fragment")
+local fragment = require("peak.deliver.fragment")
 local guard = require("peak.rate.guard")
+local mechanism = require("peak.deliver.mechanism")
 local path = require("pl.path")
 local pgo = require("peak.project.pgo")
 local progress = require("peak.progress")
+local read_fragment = require("peak.deliver.read")
 local record = require("peak.result.record")
 local schedule = require("peak.result.schedule")
 local sessions = require("peak.session")
@@ -24,7 +25,8 @@ local winner = require("peak.result.winner")
 ---Finds out now, and not after the search, whether the result can be written.
 ---@param settings peak.Settings
 local function check_destination(settings)
-  local inside, folder = files.within(path.abspath(settings.fragment), uv.cwd()), fragment.profile_folder(settings)
+  local inside, folder =
+    files.within(path.abspath(settings.fragment), uv.cwd()), fragment.profile_folder(settings.fragment)
   if not inside or not inside:match("^[%w_./+-]+$") or files.kind(settings.fragment) == "directory" then
     stop.because(
       "PEAK_FRAGMENT cannot be '%s'. Name a file inside the project's folder, without spaces.",
@@ -73,10 +75,10 @@ end
 return function(settings)
   require("peak.settings").need_workload(settings)
   check_destination(settings)
-  local read = fragment.read(settings)
+  local read = read_fragment(settings.fragment)
   local session = sessions.open(settings, true)
   os.remove(session.work .. "/result.json")
-  delivery.ways(session.project)
+  mechanism.ways(session.project)
   local searched = space.of(settings, session.compiler)
   for _, note in ipairs(searched.notes) do
     progress.say("%s", note)

@@ -3,11 +3,11 @@ local candidate = require("peak.flags.candidate")
 local check = require("peak.result.check")
 local committed = require("peak.result.committed")
 local confirm = require("peak.result.confirm")
-local fragment = require("peak.result.fragment")
 local guard = require("peak.rate.guard")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local publish = require("peak.result.publish")
+local read_fragment = require("peak.deliver.read")
 local schedule = require("peak.result.schedule")
 local sessions = require("peak.session")
 local stop = require("peak.stop")
@@ -43,7 +43,14 @@ end
 ---@param settings peak.Settings
 return function(settings)
   require("peak.settings").need_workload(settings)
-  local read = fragment.read(settings)
+  local read = read_fragment(settings.fragment)
+  if read and read.format == 1 then
+    progress.say(
+      "warning: %s has format 1, whose `rm -rf` can delete your files whenever make reads it. "
+        .. "Run `make peak-tune`, which rewrites it with the same flags, and commit the result.",
+      settings.fragment
+    )
+  end
   if not read then
     return fail(("there is no %s"):format(settings.fragment))
   elseif candidate.is_empty(read.candidate) and not read.profile then

@@ -15,6 +15,7 @@ local make = {}
 ---@field link boolean
 ---@field status integer
 ---@field compile_ns integer what it took when it was last really run
+---@field start_ns integer
 ---@field cached boolean
 ---@field refused boolean? its output lay outside the tree
 ---@field dir string

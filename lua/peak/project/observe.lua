@@ -36,6 +36,7 @@ observe.CARRIERS = { "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "C_FLAGS", "CX
 ---@field serial boolean the Makefile is not safe under -j
 ---@field keeps_compiled boolean it needs compiled files that it cannot make
 ---@field reads_fragment boolean it includes the fragment
+---@field nested boolean it calls make again
 
 ---@param settings peak.Settings
 ---@param call peak.Invocation
@@ -186,6 +187,7 @@ function observe.project(settings, call, work, deadline)
     { trees = maker.trees, make = maker, steps = {}, sources = {}, built = {}, products = {}, compile_s = 0 }
   local outcome = first_build(project, deadline)
   project.reads_fragment = files.kind(project.base.scratch .. "/included") ~= nil
+  project.nested = files.kind(project.base.scratch .. "/nested") ~= nil
   list_built(project)
   list_sources(project, outcome.steps)
   if #project.sources == 0 then

@@ -1,6 +1,6 @@
 -- The committed fragment as a candidate, and the reasons it may no longer apply.
 local candidate = require("peak.flags.candidate")
-local fragment = require("peak.result.fragment")
+local fragment = require("peak.deliver.fragment")
 local machine = require("peak.machine")
 local native = require("peak.flags.native")
 local pgo = require("peak.project.pgo")
@@ -34,9 +34,9 @@ function committed.candidate(session, read)
   local subject = candidate.copy(read.candidate)
   if candidate.is_empty(subject) and not read.profile then
     return nil
-  elseif not fragment.fits(read, session.compiler) then
-    local format = "the flags belong to another compiler, %s for %s; this is %s for %s"
-    return nil, format:format(read.compiler, read.arch, session.compiler.banner, session.compiler.arch)
+  elseif read.compiler ~= fragment.compiler_name(session.compiler, read.profile ~= nil) then
+    local format = "the flags belong to another compiler, %s; this is %s for %s"
+    return nil, format:format(read.compiler, session.compiler.banner, session.compiler.arch)
   end
   local problem = wrong_cpu(session, read)
   if problem then

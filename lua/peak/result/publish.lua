@@ -1,8 +1,8 @@
 -- Proves that a plain `make` with the fragment gives the confirmed code, and only then writes it.
 local candidate = require("peak.flags.candidate")
-local delivery = require("peak.result.delivery")
 local files = require("peak.files")
-local fragment = require("peak.result.fragment")
+local fragment = require("peak.deliver.fragment")
+local mechanism = require("peak.deliver.mechanism")
 local pgo = require("peak.project.pgo")
 local process = require("peak.process")
 local progress = require("peak.progress")
@@ -29,7 +29,7 @@ local function build_through(session, tree, subject, content, as_included)
   if subject.profile then
     files.copy_folder(
       pgo.folder(project, subject.profile),
-      project.trees:file(tree, fragment.profile_folder(session.settings))
+      project.trees:file(tree, fragment.profile_folder(session.settings.fragment))
     )
   end
   files.remove(tree.scratch .. "/state")
@@ -77,7 +77,7 @@ end
 ---@param subject peak.Candidate
 ---@param content string
 local function install(session, subject, content)
-  local folder = fragment.profile_folder(session.settings)
+  local folder = fragment.profile_folder(session.settings.fragment)
   local draft, old = folder .. ".peak-draft", folder .. ".peak-old"
   files.make_folder(files.parent(session.settings.fragment))
   files.remove(old)
@@ -105,8 +105,12 @@ end
 ---@return peak.Proof
 function publish.write(session, subject, confirmation)
   local proof = { ok = candidate.is_empty(subject) }
-  for _, way in ipairs(delivery.ways(session.project)) do
-    local content = fragment.render(session, subject, confirmation, delivery.lines(session, subject, way))
+  local settings, compiler = session.settings, session.compiler
+  local claim =
+    { workloads = settings.workloads, objective = settings.objective, gain = confirmation and confirmation.gain }
+  for _, way in ipairs(mechanism.ways(session.project)) do
+    local delivering = mechanism.lines(session.project, compiler, subject, settings.fragment, way)
+    local content = fragment.render(compiler, subject, claim, delivering)
     proof = proof.ok and proof or publish.prove(session, subject, content)
     if proof.ok then
       install(session, subject, content)

@@ -67,7 +67,11 @@ end
 ---@param outcome peak.Verdict
 ---@return string
 local function next_step(result, settings, project, outcome)
-  if result.verdict == "kept" then
+  if outcome.upgraded then
+    return ("Commit %s: it has the same flags in a new format, without the old one's `rm -rf`."):format(
+      settings.fragment
+    )
+  elseif result.verdict == "kept" then
     return ("Nothing to commit: %s is untouched."):format(settings.fragment)
   elseif result.verdict == "no_gain" then
     return ("%s holds no flags; commit it only if it held some before."):format(settings.fragment)

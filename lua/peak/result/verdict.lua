@@ -2,6 +2,7 @@
 local candidate = require("peak.flags.candidate")
 local committed = require("peak.result.committed")
 local confirm = require("peak.result.confirm")
+local fragment = require("peak.deliver.fragment")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local publish = require("peak.result.publish")
@@ -16,6 +17,7 @@ local verdict = {}
 ---@field why string? the winner was not written
 ---@field delivery string?
 ---@field needs_clean boolean?
+---@field upgraded boolean? the same flags were written in the present format
 
 ---@class peak.Contest
 ---@field session peak.Session
@@ -47,7 +49,7 @@ local function written(contest, subject, confirmation, why)
   local gained, read = not candidate.is_empty(subject), contest.read
   local result =
     { verdict = gained and "improved" or "no_gain", candidate = subject, confirmation = confirmation, why = why }
-  if gained or not read or not candidate.is_empty(read.candidate) or read.profile then
+  if gained or not read or read.format < fragment.FORMAT or not candidate.is_empty(read.candidate) or read.profile then
     progress.phase("writing")
     local way, proof = publish.write(contest.session, subject, gained and confirmation or nil)
     result.delivery, result.needs_clean = gained and way or nil, proof.needs_clean
@@ -82,6 +84,10 @@ local function keep(contest, incumbent)
   elseif result.gain and committed.stopped_paying(result.gain, session.settings.min_gain, read.speedup) then
     progress.say("the committed flags no longer pay")
     return nil
+  elseif read.format < fragment.FORMAT then
+    local rewritten = written(contest, incumbent, result)
+    rewritten.verdict, rewritten.why, rewritten.upgraded = "kept", "nothing found is significantly better", true
+    return rewritten
   elseif
     not publish.prove(session, incumbent, read.content).ok and not confirm.objection(result, session.settings.min_gain)
   then

@@ -1,0 +1,141 @@
+-- Writes a fragment: a header for the reviewer, the flags as plain variables, and the mechanism.
+local candidate = require("peak.flags.candidate")
+local files = require("peak.files")
+local lines = require("peak.deliver.lines")
+local machine = require("peak.machine")
+local pgo = require("peak.project.pgo")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local fragment = {}
+
+fragment.FORMAT = 2
+
+---@param name string the fragment's
+---@return string
+function fragment.profile_folder(name)
+  return files.parent(name) .. "/" .. pgo.FOLDER
+end
+
+---A profile's format changes with the minor version; flags keep their meaning within a major one.
+---@param compiler peak.Compiler
+---@param with_profile boolean
+---@return string # such as "gcc version 12 x86_64"
+function fragment.compiler_name(compiler, with_profile)
+  local version = compiler.version:match(with_profile and "%d+%.?%d*" or "%d+")
+  return ("%s version %s %s"):format(compiler.family, version, compiler.arch)
+end
+
+---Tells whether the mechanism has been edited. Comments and spacing do not count.
+---@param mechanism string
+---@return string
+function fragment.checksum(mechanism)
+  return text.digest((("\n" .. mechanism):gsub("\n%s*#[^\n]*", ""):gsub("%s+", ""))):sub(1, 8)
+end
+
+---@class peak.Claim what the header says besides the compiler and CPU
+---@field workloads peak.Workload[]
+---@field objective string
+---@field gain peak.Estimate?
+
+---@param compiler peak.Compiler
+---@param subject peak.Candidate
+---@param claim peak.Claim
+---@return string[]
+local function header(compiler, subject, claim)
+  local result = { "# Compiler flags tuned by peak. Commit this file; `make PEAK_TUNED=no` builds without them." }
+  ---@param label string
+  ---@param value string
+  local function comment(label, value)
+    local words = {}
+    -- A line break would end the comment, and a last backslash would swallow the next line.
+    for word in value:gmatch("[^%s%c]" .. ("[^%s%c]?"):rep(99)) do
+      words[#words + 1] = word:gsub("\\$", "\\ .")
+    end
+    tablex.insertvalues(result, lines.pack(words, ("#   %-9s %%s"):format(label), "#" .. (" "):rep(13) .. "%s"))
+  end
+  comment("compiler", compiler.banner)
+  comment("CPU", machine.cpu_model())
+  for _, workload in ipairs(claim.workloads) do
+    comment(workload.reference and "reference" or "workload", workload.command)
+  end
+  local gain, figures = claim.gain, "%.3f (95%% interval %.3f to %.3f) in %s, over the project's own flags"
+  comment(
+    "speed-up",
+    gain and figures:format(math.exp(gain.mean), math.exp(gain.low), math.exp(gain.high), claim.objective)
+      or candidate.is_empty(subject) and "none found: the project's own flags stand"
+      or "not measured"
+  )
+  local arch = candidate.key(subject):match("%-march=(%S+)")
+  if arch then
+    local needs = arch == "native" and "the instruction sets in peak_native" or arch
+    comment("requires", ("a CPU with %s; the program will not run on others"):format(needs))
+  end
+  return result
+end
+
+---@param name string
+---@param words string[] make text
+---@return string[]
+local function assignment(name, words)
+  return lines.pack(words, ("peak_%s := %%s"):format(name), ("peak_%s += %%s"):format(name))
+end
+
+---@param compiler peak.Compiler
+---@param flags string[]
+---@return string[] # make text
+local function spell(compiler, flags)
+  local words = tablex.imap(function(word)
+    return word == "-march=native" and "\0" or word
+  end, candidate.words(flags))
+  return tablex.imap(function(flag)
+    return flag == "'\0'" and "$(peak_native)" or lines.escape(flag)
+  end, candidate.group(compiler:resolve(words)))
+end
+
+---Files with equal flags share a line, as far as it has room.
+---@param compiler peak.Compiler
+---@param by_file table<string, string[]>
+---@return string[]
+local function file_lines(compiler, by_file)
+  local groups, open, result = {}, {}, {}
+  for _, file in ipairs(text.keys(by_file)) do
+    local words = spell(compiler, by_file[file])
+    local flags = table.concat(words, " ")
+    local group = open[flags]
+    if group and #("peak_flags.%s,%s := %s"):format(group.names, file, flags) <= lines.WIDTH then
+      group.names = group.names .. "," .. file
+    else
+      open[flags] = { names = file, words = words }
+      groups[#groups + 1] = open[flags]
+    end
+  end
+  for _, group in ipairs(groups) do
+    tablex.insertvalues(result, assignment("flags." .. group.names, group.words))
+  end
+  return result
+end
+
+---@param compiler peak.Compiler
+---@param subject peak.Candidate
+---@param claim peak.Claim
+---@param mechanism string
+---@return string
+function fragment.render(compiler, subject, claim, mechanism)
+  local result = tablex.insertvalues(header(compiler, subject, claim), {
+    "peak_format := " .. fragment.FORMAT,
+    "peak_compiler := " .. fragment.compiler_name(compiler, subject.profile ~= nil),
+  })
+  if candidate.key(subject):find("-march=native", 1, true) then
+    tablex.insertvalues(result, assignment("native", compiler:native().words))
+  end
+  tablex.insertvalues(result, assignment("flags", spell(compiler, subject.flags)))
+  tablex.insertvalues(result, file_lines(compiler, subject.files))
+  if subject.profile then
+    table.insert(result, "peak_profile := " .. subject.profile)
+  end
+  local divide = "#\n# You may edit the flags above. The rest delivers them, and needs nothing of peak (checksum %s)."
+  return table.concat(tablex.insertvalues(result, { divide:format(fragment.checksum(mechanism)), mechanism, "" }), "\n")
+end
+
+return fragment

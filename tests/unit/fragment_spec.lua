@@ -1,0 +1,89 @@
+local candidate = require("peak.flags.candidate")
+local fragment = require("peak.deliver.fragment")
+local read = require("peak.deliver.read")
+local shell = require("support.shell")
+local text = require("peak.text")
+local utils = require("pl.utils")
+
+local COMPILER = { family = "gcc", version = "12.2.0", arch = "x86_64", banner = "gcc version 12.2.0" }
+function COMPILER.resolve(_, words)
+  return words
+end
+local MECHANISM = "ifeq (extra-prereqs,extra-prereqs)\n_peak.on := 1\nendif"
+
+local function render(subject)
+  local workloads = { { command = ("./prog a-long-argument "):rep(20) .. "\\" } }
+  return fragment.render(COMPILER, subject, { workloads = workloads, objective = "time" }, MECHANISM)
+end
+
+describe("reading a fragment back", function()
+  local name = os.tmpname()
+  teardown(function()
+    os.remove(name)
+  end)
+
+  local function read_back(content)
+    utils.writefile(name, content, true)
+    return read(name)
+  end
+
+  it("gives the flags that were written and that make sees, in lines of 120 characters, over seeds", function()
+    math.randomseed(9)
+    local alphabet = { "a", "bcdefgh", " ", "'", '"', "\\", "$", "#", ",", "=", "%", "(", "é" }
+    for _ = 1, 40 do
+      local words = {}
+      for i = 1, math.random(20) do
+        words[i] = "-D" .. i
+        for _ = 1, math.random(0, 5) do
+          words[i] = words[i] .. alphabet[math.random(#alphabet)]
+        end
+      end
+      local subject = candidate.new(candidate.group(words))
+      for i = 1, math.random(0, 30) do
+        subject.files[("src/file%d.c"):format(i)] = { "-f" .. math.random(2) }
+      end
+      local content = render(subject)
+      assert.same(subject, read_back(content).candidate)
+      local printed = shell.run(("make -s -f %s --eval='all: ; @printf \"%%s\\0\" $(peak_flags)'"):format(name))
+      assert.equal(table.concat(words, "\0") .. "\0", printed.stdout)
+      for line in content:gmatch("[^\n]+") do
+        assert.is_true(#line <= 120, line)
+      end
+    end
+  end)
+
+  it("puts files with equal flags on one line", function()
+    local subject = candidate.with(candidate.new(), { "-fx" }, { "a.c", "b.c" })
+    assert.truthy(render(subject):find("\npeak_flags.a.c,b.c := -fx\n", 1, true))
+  end)
+
+  local written = render(candidate.new({ "-O3" }))
+
+  it("follows hand edits, however the file was saved", function()
+    local edited = written:gsub(":= %-O3", "= -O2 \\\n  -fa # why\npeak_flags+=-fb")
+      .. "peak_flags.x.c += -fc\npeak_flags ?= -no"
+    for _, content in ipairs({ edited, "\239\187\191" .. edited:gsub("([^\\])\n", "%1 \n"):gsub("\n", "\r\n") }) do
+      local found = read_back(content)
+      assert.same({ "-O2 -fa -fb", { "-fc" } }, { text.join(found.candidate.flags), found.candidate.files["x.c"] })
+      assert.equal("gcc version 12 x86_64", found.compiler)
+    end
+  end)
+
+  it("refuses an edit that it cannot follow, naming the line", function()
+    for edit, problem in pairs({
+      ["peak_flags += $(EXTRA)"] = "another variable",
+      ["peak_flag += -O2"] = "no variable of a fragment",
+      ["peak_flags += '-O2"] = "quote",
+      ["peak_flags != echo -O2"] = "peak_flags != echo",
+      ["ifdef FAST\npeak_flags += -O2\nendif"] = "ifdef FAST",
+      ["CFLAGS += -O2"] = "CFLAGS += -O2",
+      ["override peak_flags += -O2"] = "not an assignment",
+    }) do
+      local ok, raised = pcall(read_back, written .. edit)
+      assert.is_false(ok, edit)
+      assert.truthy(raised.message:find(problem, 1, true) and raised.message:find("line %d"), raised.message)
+    end
+    local _, raised = pcall(read_back, (written:gsub("_peak.on := 1", "_peak.on :=")))
+    assert.matches("were edited", raised.message)
+  end)
+end)
