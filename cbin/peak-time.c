@@ -31,8 +31,9 @@ static const char usage[] =
     "  --dir FOLDER        run in this folder\n"
     "  --stdout FILE       save the output; --stderr FILE likewise, up to 1 MB\n"
     "  --max-output BYTES  save no more of stdout than this (all); the digest covers all\n"
-    "  --copy FOLDER --view FILE\n"
-    "                      show FOLDER in place of the project that FILE describes\n";
+    "  --view FILE         forbid writes to the project that FILE describes\n"
+    "  --copy FOLDER       with --view: show FOLDER in place of that project\n"
+    "  --refusals FILE     list there the writes that the kernel refuses\n";
 
 static struct job jobs[MAX_COMMANDS];
 static size_t job_count;
@@ -88,6 +89,8 @@ static void set_option(struct job *job, const char *name, const char *value)
         job->copy = value;
     else if (strcmp(name, "--view") == 0)
         job->view = value;
+    else if (strcmp(name, "--refusals") == 0)
+        job->refusals = value;
     else
         die("unknown option %s; see --help", name);
 }

@@ -1,6 +1,7 @@
 #include "supervise.h"
 #include "digest.h"
 #include "family.h"
+#include "refusals.h"
 #include "tool.h"
 #include "view.h"
 
@@ -74,7 +75,7 @@ static void stream_close(struct stream *stream)
     check(!stream->file || fclose(stream->file) == 0, "save the output");
 }
 
-static _Noreturn void become_command(const char *command, const struct stream streams[2])
+static _Noreturn void become_command(const struct job *job, const struct stream streams[2])
 {
     /* A new session is a new scheduling group: a fork bomb cannot starve the supervisor. */
     setsid();
@@ -83,10 +84,12 @@ static _Noreturn void become_command(const char *command, const struct stream st
     sigprocmask(SIG_SETMASK, &none, NULL);
     signal(SIGPIPE, SIG_DFL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    if (job->refusals)
+        refusals_watch(job->refusals);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (dup2(nothing, 0) >= 0 && dup2(streams[0].pipe[1], 1) >= 0 &&
         dup2(streams[1].pipe[1], 2) >= 0)
-        execl("/bin/sh", "sh", "-c", command, (char *)NULL);
+        execl("/bin/sh", "sh", "-c", job->command, (char *)NULL);
     perror("peak-time: /bin/sh");
     _exit(127);
 }
@@ -136,7 +139,9 @@ static uint64_t to_ns(struct timeval time)
 static void take_position(const struct job *job)
 {
     if (job->copy)
-        view_enter(job->copy, job->view);
+        view_mount(job->copy, job->view);
+    else if (job->view)
+        view_restrict(job->view);
     if (job->dir && chdir(job->dir) != 0)
         die("cannot enter %s: %s", job->dir, strerror(errno));
     if (job->cpu >= 0) {
@@ -176,7 +181,7 @@ static struct measurement measure(const struct job *job, pid_t parent)
     pid_t shell = fork();
     check(shell >= 0, "start the command");
     if (shell == 0)
-        become_command(job->command, streams);
+        become_command(job, streams);
     close(streams[0].pipe[1]);
     close(streams[1].pipe[1]);
 

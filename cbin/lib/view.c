@@ -1,4 +1,5 @@
 #include "view.h"
+#include "landlock.h"
 #include "tool.h"
 
 #include <errno.h>
@@ -44,9 +45,8 @@ static void bind_mount(const char *from, const char *to)
         die("cannot mount %s on %s: %s", from, to, strerror(errno));
 }
 
-static void lend(const char *project, const char *copy, const char *item)
+static void bind_read_only(const char *from, const char *to)
 {
-    char *from = format_text("%s/%s", project, item), *to = format_text("%s/%s", copy, item);
     bind_mount(from, to);
     /* A remount must repeat the restrictions in force; these ST_ bits equal their MS_ twins. */
     struct statvfs status;
@@ -55,8 +55,6 @@ static void lend(const char *project, const char *copy, const char *item)
                                                (status.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC)),
                                            NULL) != 0)
         die("cannot make %s read-only: %s", to, strerror(errno));
-    free(from);
-    free(to);
 }
 
 /* The copies are hidden, since a Makefile that lists its sources with `find` would see them. */
@@ -70,26 +68,72 @@ static void keep_work_folder(const char *work, const char *place)
     free(trees);
 }
 
-void view_enter(const char *copy, const char *description)
-{
-    size_t size;
-    char *project = read_file(description, &size);
-    if (!project)
-        die("cannot read %s: %s", description, strerror(errno));
-    size_t length = strlen(project);
-    if (length + 1 >= size)
-        die("%s must name the project and the work folder", description);
-    const char *work = project + length + 1;
+struct view {
+    const char *project, *work;
+    struct words borrowed, protected, writable;
+};
 
+static struct view view_read(const char *description)
+{
+    static char *text; /* lives as long as the process */
+    size_t size;
+    if (!(text = read_file(description, &size)))
+        die("cannot read %s: %s", description, strerror(errno));
+    if (strlen(text) + 1 >= size)
+        die("%s must name the project and the work folder", description);
+    struct view view = {.project = text, .work = text + strlen(text) + 1};
+    words_add(&view.writable, view.work);
+    for (const char *item = view.work + strlen(view.work) + 1; item < text + size;
+         item += strlen(item) + 1) {
+        if (*item == 'b')
+            words_add(&view.borrowed, item + 1);
+        else if (*item == 'p')
+            words_add(&view.protected, item + 1);
+        else if (*item == 'w')
+            words_add(&view.writable, item + 1);
+    }
+    return view;
+}
+
+static void view_free(struct view *view)
+{
+    words_free(&view->borrowed);
+    words_free(&view->protected);
+    words_free(&view->writable);
+}
+
+void view_mount(const char *copy, const char *description)
+{
+    struct view view = view_read(description);
     leave_shared_mounts();
-    if (strncmp(work, project, length) == 0 && work[length] == '/') {
-        char *place = format_text("%s%s", copy, work + length);
-        keep_work_folder(work, place);
+    /* What has a mount of its own stays writable when a folder above it no longer is. */
+    for (size_t i = 0; i < view.writable.count; i++)
+        if (access(view.writable.items[i], F_OK) == 0)
+            bind_mount(view.writable.items[i], view.writable.items[i]);
+    for (size_t i = 0; i < view.protected.count; i++)
+        if (access(view.protected.items[i], F_OK) == 0)
+            bind_read_only(view.protected.items[i], view.protected.items[i]);
+    size_t length = strlen(view.project);
+    if (starts_with(view.work, view.project) && view.work[length] == '/') {
+        char *place = format_text("%s%s", copy, view.work + length);
+        keep_work_folder(view.work, place);
         free(place);
     }
-    for (const char *item = work + strlen(work) + 1; item < project + size;
-         item += strlen(item) + 1)
-        lend(project, copy, item);
-    bind_mount(copy, project);
-    free(project);
+    for (size_t i = 0; i < view.borrowed.count; i++) {
+        char *from = format_text("%s/%s", view.project, view.borrowed.items[i]);
+        char *to = format_text("%s/%s", copy, view.borrowed.items[i]);
+        bind_read_only(from, to);
+        free(from);
+        free(to);
+    }
+    bind_mount(copy, view.project);
+    view_free(&view);
+}
+
+void view_restrict(const char *description)
+{
+    struct view view = view_read(description);
+    words_add(&view.protected, view.project);
+    landlock_forbid(&view.protected, &view.writable);
+    view_free(&view);
 }

@@ -1,10 +1,18 @@
-/* Shows a copy of the project at the project's own path, to this process and its children alone.
- * Absolute paths and paths that leave the tree then work, and none of them reaches the original. */
+/* What a command sees of the user's files, and which of them it can change. Both calls bind this
+ * process and its children alone.
+ *
+ * `description` is a file of NUL-terminated strings: the project's absolute path, the work
+ * folder's, then paths that each follow one letter:
+ *   b  borrowed by the copy, read-only; relative to the project
+ *   p  protected, as the project is
+ *   w  writable, even inside what is protected */
 #ifndef PEAK_VIEW_H
 #define PEAK_VIEW_H
 
-/* `description` is a file of NUL-terminated strings: the project's absolute path, the work
- * folder's, then each path (relative to the project) that the copy borrows, read-only. */
-void view_enter(const char *copy, const char *description);
+/* Mounts `copy` at the project's own path, and what is protected read-only. */
+void view_mount(const char *copy, const char *description);
+
+/* Needs no privilege, and moves nothing: Landlock refuses writes to what is protected. */
+void view_restrict(const char *description);
 
 #endif

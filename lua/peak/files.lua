@@ -74,6 +74,25 @@ function files.parent(path)
   return path:match("^(.+)/[^/]*$") or (path:sub(1, 1) == "/" and "/" or ".")
 end
 
+---Follows every link, like realpath, but also where the file does not exist.
+---@param path string absolute
+---@param hops? integer links followed so far
+---@return string
+function files.resolve(path, hops)
+  local real = uv.fs_realpath(path)
+  if real or files.parent(path) == path then
+    return real or path
+  end
+  hops = hops or 0
+  local folder = files.resolve(files.parent(path), hops)
+  local place = folder:gsub("/$", "") .. "/" .. path:match("[^/]*$")
+  local target = hops < 8 and uv.fs_readlink(place)
+  if target then
+    return files.resolve(target:sub(1, 1) == "/" and target or folder .. "/" .. target, hops + 1)
+  end
+  return require("pl.path").normpath(place)
+end
+
 ---@param path string made along with its parents
 function files.make_folder(path)
   if not uv.fs_stat(path) then
@@ -96,14 +115,44 @@ function files.copy(from, to)
   end
 end
 
+---@param argv string[]
+---@param to string
+---@param options? peak.Spawn
+local function run_copy(argv, to, options)
+  local copy = process.run(argv, options)
+  if copy.status ~= 0 then
+    files.fail(copy.stderr:match("[^\n]*"), "copy to", to)
+  end
+end
+
 ---@param from string
 ---@param to string replaced
 function files.copy_folder(from, to)
   files.remove(to)
-  local copy = process.run({ "cp", "-R", "-P", "--preserve=mode,timestamps", "--reflink=auto", from, to })
-  if copy.status ~= 0 then
-    files.fail(copy.stderr:match("[^\n]*"), "copy to", to)
+  run_copy({ "cp", "-R", "-P", "--preserve=mode,timestamps", "--reflink=auto", from, to }, to)
+end
+
+---Like `copy_folder`, but some files only get a second name, which is many times quicker.
+---@param from string
+---@param to string absolute; replaced
+---@param shared table<string, boolean> those files, relative to `from`
+function files.share_folder(from, to, shared)
+  files.remove(to)
+  run_copy({ "cp", "-R", "-P", "--link", "--preserve=mode,timestamps", from, to }, to)
+  local own = {}
+  local function list_own(prefix)
+    for name in uv.fs_scandir_next, uv.fs_scandir(from .. "/" .. prefix) do
+      local kind = not shared[prefix .. name] and files.kind(from .. "/" .. prefix .. name)
+      if kind == "directory" then
+        list_own(prefix .. name .. "/")
+      elseif kind == "file" then
+        table.insert(own, "./" .. prefix .. name .. "\0")
+      end
+    end
   end
+  list_own("")
+  local copy = { "xargs", "-0r", "cp", "--parents", "--remove-destination", "--preserve=mode,timestamps", "-t", to }
+  run_copy(copy, to, { cwd = from, stdin = table.concat(own) })
 end
 
 ---@param path string a file or a whole folder

@@ -91,6 +91,8 @@ function session.open(settings, budgeted)
   if self.jobs < jobs then
     progress.say("there is space for %d of the %d rating jobs. Raise PEAK_MAX_DISK for more.", self.jobs, jobs)
   end
+  -- Removing the copies is part of the budget. It takes about half as long as making them.
+  self.deadline = self.deadline - self.project.trees.clone_s * (2 + width + stands + 2 * self.jobs) / 2
   self.builder = builder.new(self.project, self.store, plan.maker(self.project, self.compiler), width)
   return self
 end

@@ -1,5 +1,6 @@
 -- The PEAK_* settings: what each means, and how its text is checked and read.
 local candidate = require("peak.flags.candidate")
+local progress = require("peak.progress")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
 local text = require("peak.text")
@@ -93,9 +94,49 @@ local function words(value)
   return text.split(value), "Close the open quote."
 end
 
+---Reads a list whose items are parted by spaces or commas, perhaps all within one pair of quotes.
+---@param is_one fun(word: string): boolean? whether the commas and spaces in a word belong to it
+---@param starts_item string a pattern for what follows a comma that parts two items
+---@return peak.Reader
+local function list_of(is_one, starts_item)
+  return function(value)
+    local given, items = text.split(value), {}
+    if given and #given == 1 and value:match("^(['\"]).*%1$") and not is_one(given[1]) then
+      given = text.split(given[1])
+    end
+    for _, word in ipairs(given or {}) do
+      local first = #items + 1
+      for piece in (word:match("^,*(.-),*$") .. ","):gmatch("([^,]*),") do
+        if items[first] and (is_one(word) or is_one(items[#items]) or not piece:match(starts_item)) then
+          items[#items] = items[#items] .. "," .. piece
+        elseif piece ~= "" then
+          table.insert(items, piece)
+        end
+      end
+    end
+    return given and items, "Close the open quote."
+  end
+end
+
+---Goals, functions and the like.
+local names = list_of(function()
+  return false
+end, "")
+
+---A name with a comma or a space in it is taken whole if it is a file's, or has just one suffix.
+local file_names = list_of(function(word)
+  local has_one_suffix = word:match("^[^.,]* [^.,]*%.%w+$") ~= nil
+  return word:find("[, ]") and (has_one_suffix or require("luv").fs_lstat(word) ~= nil)
+end, "")
+
+---The commas of -Wl,-z,now and -fsanitize=a,b are their own, as is the space of '-DA=b c'.
+local options = list_of(function(word)
+  return not word:find("%s[-%%]") and (word:match("^%-W[alp]$") or word:match("^%-W[alp],") or word:match("^%-.*%s"))
+end, "^[-%%@]")
+
 ---@type peak.Reader
 local function flags(value)
-  local list = text.split(value)
+  local list = options(value)
   if not list then
     return nil, "Close the open quote."
   end
@@ -113,7 +154,7 @@ local lever = one_of("native", "pgo", "fast-math", "x86-64-v2", "x86-64-v3", "x8
 ---@type peak.Reader
 local function levers(value)
   local allowed = {}
-  for word in value:gmatch("[^%s,]+") do
+  for word in value:gmatch("[^%s,'\"]+") do
     local name, problem = lever(word)
     if not name then
       return nil, problem
@@ -121,6 +162,24 @@ local function levers(value)
     allowed[name] = true
   end
   return allowed
+end
+
+local truths = { yes = "yes", on = "yes", ["true"] = "yes", ["1"] = "yes" }
+truths.no, truths.off, truths["false"], truths["0"] = "no", "no", "no", "no"
+
+---@type peak.Reader
+local function yes_or_no(value)
+  return truths[value:lower()], "Give yes or no; on, off, true, false, 1 and 0 work too."
+end
+
+---Quotes around the whole command are dropped, unless they are there for a space in its path.
+---@type peak.Reader
+local function command_words(value)
+  local list, problem = words(value)
+  if list and #list == 1 and not require("luv").fs_stat(list[1]) then
+    return words(list[1])
+  end
+  return list, problem
 end
 
 local seconds = { [""] = 1, s = 1, sec = 1, m = 60, min = 60, h = 3600 }
@@ -141,7 +200,7 @@ local fraction = { [""] = 1, ["%"] = 0.01 }
 settings.specs = {
   { "RUN", verbatim, "training workload, a shell command; more as PEAK_RUN_<name>", family = true },
   { "REF", verbatim, "reference workload, never searched on; more as PEAK_REF_<name>", family = true },
-  { "GOAL", words, "make goals that build the program", default = "" },
+  { "GOAL", names, "make goals that build the program", default = "" },
   {
     "BUDGET",
     quantity(seconds, 0.001, 30 * 86400, "a time of up to 30 days, such as 90s, 10m or 2h"),
@@ -152,7 +211,7 @@ settings.specs = {
   { "RATING", one_of("auto", "whl", "avg", "cbr", "mbr", "rbr"), "auto, whl, avg, cbr, mbr or rbr", default = "auto" },
   { "TIMING", one_of("auto", "shared", "alone"), "auto, shared or alone", default = "auto" },
   { "FLAGS", flags, "search these flags in place of the catalogue" },
-  { "EXCLUDE", words, "never try these flags (% patterns)", default = "" },
+  { "EXCLUDE", options, "never try these flags (% patterns)", default = "" },
   { "ALLOW", levers, "opt in to native, x86-64-v2/v3/v4, fast-math, pgo", default = "" },
   {
     "OBJECTIVE",
@@ -161,9 +220,9 @@ settings.specs = {
     default = "time",
   },
   { "METRIC", verbatim, "command that reads a workload's stdout and prints the number to optimise" },
-  { "SECTIONS", words, "functions to rate, as name or file:name", default = "" },
+  { "SECTIONS", names, "functions to rate, as name or file:name", default = "" },
   { "FILTER", verbatim, "command that stdout passes through before it is compared" },
-  { "OUTPUTS", words, "files the workload writes, compared as well", default = "" },
+  { "OUTPUTS", file_names, "files the workload writes, compared as well", default = "" },
   {
     "TOLERANCE",
     quantity(fraction, 0, 0.99, "a fraction below 1, such as 1e-9 or 0.1%"),
@@ -177,7 +236,7 @@ settings.specs = {
     default = "1%",
   },
   { "SET", flags, "as PEAK_SET_<name>: flags for peak-build-<name> and peak-compare", family = true },
-  { "LAUNCH", words, "prefix that places a rating job on another machine" },
+  { "LAUNCH", command_words, "prefix that places a rating job on another machine" },
   { "JOBS", whole_number(1, 1024), "rating jobs in flight" },
   { "WORK_DIR", verbatim, "work folder", default = ".peak" },
   {
@@ -191,7 +250,7 @@ settings.specs = {
   { "ROOT", verbatim, "folder to copy for each variant, if the build reaches above this one" },
   { "MOUNT", one_of("auto", "no"), "no: do not show variants at the project's own path", default = "auto" },
   { "LUA", verbatim, "Lua 5.4 interpreter", default = "lua5.4" },
-  { "TUNED", one_of("yes", "no"), "no: build without the tuned flags", default = "yes" },
+  { "TUNED", yes_or_no, "no: build without the tuned flags", default = "yes" },
 }
 
 ---@param name string
@@ -263,6 +322,10 @@ function settings.parse(exported)
         result[spec[1]:lower()] = value
       end
     end
+  end
+  if result.min_gain > 0 and tonumber(given.PEAK_MIN_GAIN) then
+    local typed = given.PEAK_MIN_GAIN
+    progress.say("PEAK_MIN_GAIN=%s is read as %g%%. Write %s%% if you meant that.", typed, 100 * result.min_gain, typed)
   end
   table.sort(result.workloads, function(a, b)
     return a.reference == b.reference and a.name < b.name or b.reference and not a.reference

@@ -5,6 +5,7 @@ local process = require("peak.process")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
 local text = require("peak.text")
+local work_folder = require("peak.work")
 
 local tools = {}
 
@@ -43,6 +44,7 @@ function tools.provide(work, jobs)
     os.remove(folder .. "/" .. name)
     require("luv").fs_symlink(tools.home .. "/" .. name, folder .. "/" .. name)
   end
+  work_folder.keep_if_sound(folder .. "/build")
   if is_current(folder) then
     return
   end
@@ -54,6 +56,7 @@ function tools.provide(work, jobs)
       or "They need a C compiler named cc; install the package build-essential."
     stop.because("cannot build peak's tools:\n%s\n%s", text.tail(built.stderr, 6), remedy)
   end
+  work_folder.seal(folder .. "/build")
 end
 
 ---Runs a tool and decodes what it prints.

@@ -11,12 +11,62 @@ local work = {}
 ---The first line of the folder's .gitignore. Fragments write it too.
 work.MARK = "# made by peak"
 
+---Its second line, if peak found the folder empty and did not make it.
+work.LENT = "# in a folder of yours"
+
+---All that peak puts in the folder, and what fragments of format 1 do.
+work.CONTENTS = {}
+for name in
+  ([[lock holder tmp trees cache programs profiles tools journal.jsonl result.json space.json consistency.json
+  verify.json summary.md report.html unproven-fragment applied warned shim]]):gmatch("%S+")
+do
+  work.CONTENTS[name], work.CONTENTS[name .. ".peak-draft"] = true, true
+end
+
+local SEAL = "seal"
+
 local lock_file ---@type file*? held until the process ends
 
 ---@param folder string
 ---@return boolean
 function work.is_marked(folder)
   return (files.read(folder .. "/.gitignore") or ""):sub(1, #work.MARK) == work.MARK
+end
+
+---@param folder string
+---@return boolean # whether it is a work folder or holds a fragment's state, and so no part of the project
+function work.is_peaks(folder)
+  return path.basename(folder) == ".peak-state" or work.is_marked(folder)
+end
+
+---@param folder string
+---@return string # the name, mode and checksum of each file in it
+local function inventory(folder)
+  local argv, modes = { "cksum", "--", "/dev/null" }, {}
+  files.walk(folder, function(name, stat)
+    if stat.type == "file" and name ~= SEAL then
+      table.insert(argv, name)
+      table.insert(modes, stat.mode)
+    end
+  end)
+  return process.run(argv, { cwd = folder }).stdout .. table.concat(modes, " ")
+end
+
+---Records what a finished folder holds, so that a later run can tell if it was damaged.
+---@param folder string
+function work.seal(folder)
+  files.write(folder .. "/" .. SEAL, inventory(folder))
+end
+
+---Removes a folder that is not as it was sealed. All that is sealed can be made again.
+---@param folder string
+---@return boolean # whether it is still there
+function work.keep_if_sound(folder)
+  local sound = files.kind(folder) == "directory" and files.read(folder .. "/" .. SEAL) == inventory(folder)
+  if not sound then
+    files.remove(folder)
+  end
+  return sound
 end
 
 ---@param settings peak.Settings
@@ -60,11 +110,17 @@ function work.open(settings)
     if not unused or files.kind(folder) == "file" then
       stop.because("%s holds files that peak did not make. Set PEAK_WORK_DIR to a new folder.", folder)
     end
+    local lent = files.kind(folder) and work.LENT .. "\n" or ""
     files.make_folder(folder)
-    files.write(folder .. "/.gitignore", work.MARK .. "\n*\n")
+    files.write(folder .. "/.gitignore", work.MARK .. "\n" .. lent .. "*\n")
   end
   folder = uv.fs_realpath(folder)
   work.lock(folder)
+  for _, name in ipairs({ "trees", "cache", "programs", "profiles", "tools" }) do
+    if files.kind(folder .. "/" .. name) == "file" then
+      os.remove(folder .. "/" .. name)
+    end
+  end
   files.remove(folder .. "/tmp")
   files.make_folder(folder .. "/tmp")
   process.at_exit(function()

@@ -40,6 +40,7 @@ local make = {}
 ---@field env? table<string, string>
 ---@field serial? boolean
 ---@field tuned? boolean let a fragment in the tree act
+---@field watched? boolean see `Trees:position`
 ---@field timeout_s? number
 
 ---@class peak.BuildOutcome
@@ -133,7 +134,7 @@ function Make:prepare(job, deadline)
     ("cd %s || exit"):format(text.quote(tree.dir)),
     ('export MAKEFLAGS=%s" "%s'):format(job.serial and "" or '"$MAKEFLAGS"', text.quote(makeflags)),
     'unset MAKELEVEL MFLAGS; export CCACHE_DISABLE=1 _peak_dir="$scratch/state"',
-    "export TMPDIR=" .. text.quote(self.trees.work:match("^[%w_./-]+$") and self.trees.work .. "/tmp" or "/tmp"),
+    "export TMPDIR=" .. text.quote(self.trees.tmpdir),
   }
   tablex.insertvalues(lines, job.plan and self:wrapping(job, deadline) or {})
   for name, value in pairs(tablex.merge({ SOURCE_DATE_EPOCH = self.env.SOURCE_DATE_EPOCH }, job.env or {}, true)) do
@@ -145,7 +146,7 @@ function Make:prepare(job, deadline)
 
   local timeout_s = math.max(0.1, math.min(job.timeout_s or math.huge, deadline + 0.5 - process.now()))
   local argv = { tools.bin .. "/peak-time", "--timeout", ("%.3f"):format(timeout_s), "--max-processes", "4000" }
-  tablex.insertvalues(argv, self.trees:position(tree))
+  tablex.insertvalues(argv, self.trees:position(tree, job.watched))
   argv[#argv + 1] = ". " .. text.quote(tree.scratch .. "/build.sh")
   return (text.join(argv):gsub("%$", "$$")) .. " >" .. tree.name .. "/time"
 end

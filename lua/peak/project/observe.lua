@@ -48,9 +48,8 @@ local function copy_project(settings, call, work, deadline)
     local copies = trees.open(settings, work, root)
     local maker = make.new(call, copies, settings.goal)
     -- The stand-in reports that it was included, and keeps the old flags out of every variant.
-    local fragment = copies:file(copies.snapshot, settings.fragment)
-    if files.within(fragment, copies.snapshot.root) then
-      files.make_folder(files.parent(fragment))
+    local fragment = copies:place(copies.snapshot, settings.fragment)
+    if fragment then
       files.write(fragment, "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
     end
     local top = settings.root and root or reach.of(maker, deadline)
@@ -92,7 +91,8 @@ end
 ---@return peak.BuildOutcome
 local function first_build(project, deadline)
   local maker, outcome = project.make, nil
-  for attempt = 1, 4 do
+  local attempt = 1
+  while attempt <= 4 do
     project.serial, project.keeps_compiled = attempt > 1, attempt > 2
     maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(observe.CARRIERS, " ") or ""
     project.base = project.trees:clone(project.trees.snapshot, "base")
@@ -100,13 +100,17 @@ local function first_build(project, deadline)
       project.trees:add_compiled(project.base)
     end
     local env = { _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }
-    outcome = maker:run({ { tree = project.base, plan = {}, env = env, serial = project.serial } }, deadline)[1]
+    local job = { tree = project.base, plan = {}, env = env, serial = project.serial, watched = true }
+    outcome = maker:run({ job }, deadline)[1]
     refuse_outward(outcome, project.trees.root)
-    if outcome.ok then
+    if project.trees:review(project.base, "the build", outcome.ok) then
+      attempt = attempt - 1
+    elseif outcome.ok then
       return outcome
     elseif outcome.late then
       stop.because("the budget ran out during the first build, too small to confirm anything. Raise PEAK_BUDGET.")
     end
+    attempt = attempt + 1
   end
   stop.because(
     "the baseline does not build:\n%s\nMake `%s` work first, or set PEAK_GOAL to the goals that build the program.",

@@ -44,7 +44,7 @@ function reach.of(maker, deadline)
   local job = { tree = tree, arguments = { "-n", "-k", "-w" }, serial = true, timeout_s = 20, env = { LC_ALL = "C" } }
   maker:run({ job }, deadline)
 
-  local top, dirs, mirror = trees.root, { tree.dir }, trees.work .. "/trees/" .. tree.name
+  local top, dirs, mirror = trees.root, { tree.dir }, trees:top(tree)
   ---@param name string
   local function cover(name)
     local place = path.abspath(name, dirs[#dirs])

@@ -5,6 +5,7 @@ local stop = require("peak.stop")
 local text = require("peak.text")
 local tools = require("peak.tools")
 local uv = require("luv")
+local work_folder = require("peak.work")
 
 local store = {}
 
@@ -21,6 +22,7 @@ local store = {}
 ---@field used number an upper estimate, made exact when it passes the limit
 ---@field variant_bytes number the most that one build adds
 ---@field pinned table<string, boolean> programs about to be run
+---@field sound table<string, boolean> programs that this run has stored or checked
 local Store = {}
 Store.__index = Store
 
@@ -38,7 +40,7 @@ function store.open(project, cap, wanted_trees)
   -- Optimised and instrumented code is larger than the baseline's.
   local variant_bytes = math.max(2 * built_bytes, 64 << 10)
   local tree_bytes = base_bytes + built_bytes + (64 << 10)
-  local fixed = files.size(work .. "/tools") + files.size(work .. "/tmp") + cap / 4
+  local fixed = files.size(work .. "/tools") + files.size(work .. "/tmp") + files.size(project.trees.doubles.folder) + cap / 4
   local per_tree = tree_bytes + variant_bytes
   local trees = math.min(wanted_trees, math.floor((cap - fixed) / per_tree))
   if trees < FEWEST_TREES then
@@ -54,6 +56,7 @@ function store.open(project, cap, wanted_trees)
     used = math.huge,
     variant_bytes = variant_bytes,
     pinned = {},
+    sound = {},
   }, Store)
 end
 
@@ -77,10 +80,13 @@ function Store:identify(tree)
   return { id = text.digest(table.concat(images)), code = text.digest(table.concat(codes)), bytes = bytes }
 end
 
+---A program that an earlier run left is checked first, lest its damage be blamed on its flags.
 ---@param id string
 ---@return boolean
 function Store:has(id)
-  return files.kind(self:folder(id)) ~= nil
+  local folder = self:folder(id)
+  self.sound[id] = self.sound[id] and files.kind(folder) ~= nil or work_folder.keep_if_sound(folder)
+  return self.sound[id]
 end
 
 ---@param tree peak.Tree
@@ -93,7 +99,9 @@ function Store:keep(tree)
     for i, product in ipairs(self.products) do
       files.copy(tree.root .. "/" .. product, draft .. "/" .. i)
     end
+    work_folder.seal(draft)
     files.rename(draft, self:folder(program.id))
+    self.sound[program.id] = true
   end
   return program
 end

@@ -9,6 +9,8 @@ local survey = {}
 local DATA_COPIED_BYTES = 16 << 20
 ---A file that a workload names is copied up to this size: the workload may write to it.
 local NAMED_COPIED_BYTES = 128 << 20
+---More data files of one suffix than this are a data set, too slow to copy for every tree.
+local CROWD_FILES = 500
 
 ---@class peak.Entry
 ---@field path string
@@ -19,8 +21,11 @@ local NAMED_COPIED_BYTES = 128 << 20
 ---@class peak.Survey
 ---@field entries peak.Entry[] to copy; parents first
 ---@field borrowed peak.Entry[] files and whole folders
+---@field shared table<string, boolean> entries of which all trees share one copy
+---@field links string[] absolute paths of the links
 
 local history_folders = { [".git"] = true, [".hg"] = true, [".svn"] = true }
+local dependency_suffixes = { d = true, dep = true, cmd = true, Po = true, Plo = true }
 local source_suffixes = {}
 for suffix in ("c i cc cp cxx cpp CPP c++ C ii h hh hpp hxx inc inl tcc def y l s S"):gmatch("%S+") do
   source_suffixes[suffix] = true
@@ -66,16 +71,23 @@ end
 ---Borrows the largest items first: a single file, or a folder with nothing but data in it.
 ---@param entries peak.Entry[]
 ---@param mentions string the workloads' text
+---@param written table<string, boolean> paths at which a copy must be able to hold a file of its own
 ---@return table<string, boolean>
-local function choose_borrowed(entries, mentions)
+local function choose_borrowed(entries, mentions, written)
   local needed, total = {}, 0
+  ---@param path string
+  local function need(path)
+    while path ~= "." and not needed[path] do
+      needed[path], path = true, files.parent(path)
+    end
+  end
+  for path in pairs(written) do
+    need(path)
+  end
   for _, entry in ipairs(entries) do
     local named = entry.stat.size <= NAMED_COPIED_BYTES and mentions:find(entry.path, 1, true)
     if entry.role ~= "folder" and (entry.role ~= "data" or named) then
-      local path = entry.path
-      while path ~= "." and not needed[path] do
-        needed[path], path = true, files.parent(path)
-      end
+      need(entry.path)
     end
   end
   local bytes, items = {}, {}
@@ -103,23 +115,48 @@ local function choose_borrowed(entries, mentions)
   return borrowed
 end
 
+---Dependency lists are the one crowd that a build rewrites in place.
+---@param entries peak.Entry[]
+---@param mentions string
+---@return table<string, boolean>
+local function choose_shared(entries, mentions)
+  local by_suffix, shared = {}, {}
+  for _, entry in ipairs(entries) do
+    local suffix = entry.path:match("%.(%a+)%d*$") or ""
+    if entry.role == "data" and not dependency_suffixes[suffix] and not mentions:find(entry.path, 1, true) then
+      by_suffix[suffix] = by_suffix[suffix] or {}
+      table.insert(by_suffix[suffix], entry.path)
+    end
+  end
+  for _, paths in pairs(by_suffix) do
+    if #paths > CROWD_FILES then
+      for _, path in ipairs(paths) do
+        shared[path] = true
+      end
+    end
+  end
+  return shared
+end
+
 ---@param root string
 ---@param skipped table<string, boolean> paths to leave out
 ---@param mentions string
 ---@return peak.Survey
 function survey.take(root, skipped, mentions)
-  local all, result = {}, { entries = {}, borrowed = {} }
+  local all, result = {}, { entries = {}, borrowed = {}, links = {} }
   files.walk(root, function(path, stat)
     local role = not skipped[path] and role_of(root, path, stat)
-    if not role or (role == "folder" and work.is_marked(root .. "/" .. path)) then
+    if not role or (role == "folder" and work.is_peaks(root .. "/" .. path)) then
       return false
     elseif role == "folder" and history_folders[path:match("[^/]*$")] then
       table.insert(result.borrowed, { path = path, stat = stat, role = role, history = true })
       return false
+    elseif role == "link" then
+      table.insert(result.links, root .. "/" .. path)
     end
     all[#all + 1] = { path = path, stat = stat, role = role }
   end)
-  local borrowed, inside = choose_borrowed(all, mentions), nil
+  local borrowed, inside = choose_borrowed(all, mentions, skipped), nil
   for _, entry in ipairs(all) do
     if borrowed[entry.path] then
       table.insert(result.borrowed, entry)
@@ -128,6 +165,7 @@ function survey.take(root, skipped, mentions)
       table.insert(result.entries, entry)
     end
   end
+  result.shared = choose_shared(result.entries, mentions)
   return result
 end
 

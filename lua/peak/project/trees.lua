@@ -2,13 +2,18 @@
 -- Where the kernel allows it, a command sees its copy mounted at the project's own path, so every
 -- absolute or outward path works and none reaches the original. Elsewhere the copy sits at the end
 -- of a mirror of the project's parent folders, and a Makefile with absolute paths is refused.
+-- Every link that leaves a copy is absolute, and every other is relative.
+local doubles = require("peak.project.doubles")
+local fence = require("peak.project.fence")
 local files = require("peak.files")
+local outside = require("peak.project.outside")
 local path = require("pl.path")
 local process = require("peak.process")
+local progress = require("peak.progress")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
-local tools = require("peak.tools")
 local utils = require("pl.utils")
 local uv = require("luv")
 
@@ -25,7 +30,13 @@ local trees = {}
 ---@field root string the folder that is copied
 ---@field subdir string the project's folder, relative to `root`
 ---@field work string
+---@field tmpdir string for temporary files
 ---@field mounted boolean
+---@field fence peak.Fence
+---@field doubles peak.Doubles
+---@field named string[] what commands and makefiles name outside the root
+---@field outputs string[] PEAK_OUTPUTS
+---@field clone_s number the time that the last copy took
 ---@field survey peak.Survey
 ---@field snapshot peak.Tree the sources as they were at the start; never built
 local Trees = {}
@@ -42,24 +53,120 @@ function Trees:tree(name)
 end
 
 ---@param tree peak.Tree
+---@return string # the folder that holds the copy, and any mirror of its parents
+function Trees:top(tree)
+  return self.work .. "/trees/" .. tree.name
+end
+
+---For reading: the path may lead through a link to the user's own file.
+---@param tree peak.Tree
 ---@param name string relative to the project's folder, or absolute
 ---@return string # where that file of the copy really is
 function Trees:file(tree, name)
   local whole = path.abspath(name, self.root .. "/" .. self.subdir)
   local inside = files.within(whole, self.root)
-  return inside and tree.root .. "/" .. inside or whole
+  if inside then
+    return tree.root .. "/" .. inside
+  end
+  return (self.mounted or path.isabs(name)) and whole or self:top(tree) .. whole
+end
+
+---Replaces a link to a folder by a folder of links to what that holds.
+---@param link string
+local function unfold(link)
+  local folder = files.resolve(link)
+  os.remove(link)
+  files.make_folder(link)
+  for _, name in ipairs(files.list(folder)) do
+    uv.fs_symlink(folder .. "/" .. name, link .. "/" .. name)
+  end
+end
+
+---For writing: the folders on the way are the copy's own, and no link is left at the end.
+---@param tree peak.Tree
+---@param name string relative to the project's folder, or absolute
+---@return string? # where peak may create that file or folder; nil if the copy cannot hold it
+function Trees:place(tree, name)
+  local top = self:top(tree)
+  local inside, place = files.within(self:file(tree, name), top), top
+  if not inside then
+    return nil
+  end
+  for part in inside:gmatch("([^/]+)/") do
+    place = place .. "/" .. part
+    if files.within(files.resolve(place), top) then
+      place = files.resolve(place)
+    else
+      unfold(place)
+    end
+    files.make_folder(place)
+  end
+  place = place .. "/" .. inside:match("[^/]*$")
+  local stat = uv.fs_lstat(place)
+  if stat and (stat.type == "link" or (stat.type == "file" and stat.nlink > 1)) then
+    os.remove(place)
+  end
+  return place
 end
 
 ---@param tree peak.Tree
+---@param watched? boolean list the writes that are refused, for `review`
 ---@return string[] # options of peak-time that start a command there
-function Trees:position(tree)
-  if self.mounted then
-    return { "--copy", tree.root, "--view", self.work .. "/tmp/view", "--dir", tree.dir }
+function Trees:position(tree, watched)
+  local options = tablex.insertvalues(self.fence:options(tree.root), { "--dir", tree.dir })
+  if watched and self.fence.kind ~= "none" then
+    tablex.insertvalues(options, { "--refusals", tree.scratch .. "/refusals" })
   end
-  return { "--dir", tree.dir }
+  return options
 end
 
----Points mentions of the project's path at the copy, where no mount does that.
+---Does without the kernel's protection, in the copies that exist and in all later ones.
+---@param reason string
+function Trees:use_doubles(reason)
+  progress.say(
+    "%s, so linked and bulky data is copied. A command that names one of your files by its absolute path can "
+      .. "still change it.",
+    reason
+  )
+  self.fence.kind = "none"
+  for _, place in ipairs(self.named) do
+    self.doubles:make(place)
+  end
+  for _, name in ipairs(files.list(self.work .. "/trees")) do
+    local top = self.work .. "/trees/" .. name
+    if top ~= self.doubles.folder and not name:match("^set%-") then
+      self.doubles:divert(top, top .. self.root)
+    end
+  end
+  for _, folder in ipairs(outside.siblings(self.root)) do
+    self.doubles:make_if_small(folder)
+  end
+  -- Git looks upwards for a history, and from the work folder it would find the user's.
+  local repository = outside.repository(self.root)
+  if repository then
+    self.doubles:make(repository)
+    uv.fs_symlink(self.doubles:path(repository), self.work .. "/trees/.git")
+  end
+end
+
+---Acts on the writes that a watched command was refused.
+---@param tree peak.Tree
+---@param who string names the command in an error
+---@param lenient? boolean it has done its work, so it is no error that it also tried to write
+---@return boolean # whether to run it again, because a harmless write is now allowed
+function Trees:review(tree, who, lenient)
+  local harmful, harmless = self.fence:refusals(tree.scratch .. "/refusals")
+  if harmful and not lenient then
+    fence.refuse(who, harmful)
+  elseif harmless and not harmful then
+    self:use_doubles(("%s writes to %s, which Landlock cannot allow and yet protect the project"):format(who, harmless))
+    return true
+  end
+  return false
+end
+
+---Points mentions of the project's path at the copy, where no mount does that. The path may be
+---spelled through a link, as $(PWD) is. The work folder stays where it is.
 ---@param tree peak.Tree
 ---@param command string
 ---@return string
@@ -67,7 +174,16 @@ function Trees:redirect(tree, command)
   if self.mounted then
     return command
   end
-  return (command:gsub(utils.escape(self.root) .. "%f[/%s'\":;\0]", (tree.root:gsub("%%", "%%%%"))))
+  local ending, typed = "%f[/%s'\"`:;,|&<>)\0]", os.getenv("PWD") or ""
+  local real = uv.fs_realpath(typed)
+  if real and real ~= typed and files.within(real, self.root) then
+    command = command:gsub(utils.escape(typed) .. ending, (real:gsub("%%", "%%%%")))
+  end
+  return (
+    command:gsub("()" .. utils.escape(self.root) .. ending, function(at)
+      return not command:find("^" .. utils.escape(self.work) .. ending, at) and tree.root
+    end)
+  )
 end
 
 ---Links the neighbours of each parent folder, so that ../data resolves.
@@ -77,7 +193,11 @@ function Trees:mirror_parents(tree)
   while real ~= "/" do
     real, mirrored = files.parent(real), files.parent(mirrored)
     for _, name in ipairs(files.list(real)) do
-      uv.fs_symlink(path.join(real, name), mirrored .. "/" .. name) -- fails for the one on the way down
+      local place = path.join(real, name)
+      if self.fence.kind == "none" then
+        place = self.doubles:path(files.resolve(place))
+      end
+      uv.fs_symlink(place, mirrored .. "/" .. name) -- fails for the one on the way down
     end
   end
 end
@@ -86,16 +206,25 @@ end
 ---@param name string
 ---@return peak.Tree
 function Trees:clone(from, name)
-  local tree = self:tree(name)
+  local tree, started = self:tree(name), process.now()
+  files.remove(self:top(tree))
   files.make_folder(files.parent(tree.root))
-  files.copy_folder(from.root, tree.root)
+  if next(self.survey.shared) then
+    files.share_folder(from.root, tree.root, self.survey.shared)
+  else
+    files.copy_folder(from.root, tree.root)
+  end
   if not self.mounted then
     self:mirror_parents(tree)
   end
+  for _, output in ipairs(self.outputs) do
+    self:place(tree, output)
+  end
+  self.clone_s = process.now() - started
   return tree
 end
 
----Makes a copy usable by hand, outside any mount.
+---Makes a copy usable by hand, outside any mount and after the run.
 ---@param tree peak.Tree
 function Trees:link_borrowed(tree)
   for _, entry in ipairs(self.survey.borrowed) do
@@ -103,6 +232,9 @@ function Trees:link_borrowed(tree)
     if not entry.history then
       uv.fs_symlink(self.root .. "/" .. entry.path, tree.root .. "/" .. entry.path)
     end
+  end
+  if self.fence.kind == "none" then
+    self.doubles:restore(self:top(tree))
   end
 end
 
@@ -120,6 +252,20 @@ function Trees:add_compiled(tree, unless)
   end
 end
 
+---A link within the tree keeps its next step, since a build may replace the link that it names.
+---@param link string absolute
+---@return string # what its copy should hold
+function Trees:link_target(link)
+  local folder, target = files.parent(link), uv.fs_readlink(link)
+  local whole = path.isabs(target) and target or folder .. "/" .. target
+  local step = path.normpath(path.join(files.resolve(files.parent(whole)), whole:match("[^/]*$")))
+  local place = files.within(step, self.root) and step or files.resolve(link)
+  if not files.within(place, self.root) then
+    return place
+  end
+  return place == folder and "." or path.relpath(place, folder)
+end
+
 ---@param entry peak.Entry
 function Trees:copy_entry(entry)
   local from, to = self.root .. "/" .. entry.path, self.snapshot.root .. "/" .. entry.path
@@ -127,9 +273,7 @@ function Trees:copy_entry(entry)
     files.make_folder(to)
     process.pulse()
   elseif entry.role == "link" then
-    local target = uv.fs_readlink(from)
-    local inside = files.within(target, self.root)
-    uv.fs_symlink(inside and path.relpath(target, files.parent(from)) or target, to)
+    uv.fs_symlink(self:link_target(from), to)
   elseif entry.role ~= "compiled" and uv.fs_access(from, "r") then
     files.copy(from, to)
     -- Sources keep the new date, so that even a build driven by stamp files compiles them.
@@ -148,9 +292,7 @@ function Trees:take_snapshot()
   if not self.mounted then
     return self:link_borrowed(self.snapshot)
   end
-  local view = { self.root, self.work }
   for _, entry in ipairs(self.survey.borrowed) do
-    view[#view + 1] = entry.path
     if entry.role == "folder" then
       files.make_folder(self.snapshot.root .. "/" .. entry.path)
     else
@@ -160,7 +302,6 @@ function Trees:take_snapshot()
   if files.within(self.work, self.root) then
     files.make_folder(self.snapshot.root .. "/" .. files.within(self.work, self.root))
   end
-  files.write(self.work .. "/tmp/view", table.concat(view, "\0") .. "\0")
 end
 
 ---@param pattern string
@@ -173,13 +314,54 @@ function Trees:makefile_with(pattern)
   end
 end
 
----@param work string
----@return boolean
-local function can_mount(work)
-  local view = work .. "/tmp/view"
-  files.write(view, work .. "/trees\0/\0")
-  local probe = { tools.bin .. "/peak-time", "--copy", work .. "/tmp", "--view", view, "--dir", "/", "true" }
-  return process.run(probe).status == 0
+---@param settings peak.Settings
+---@return string commands all that the user has peak run
+---@return string[] # the absolute paths that their words would name
+local function commands_of(settings)
+  local commands, words = { settings.check or "", settings.filter or "", settings.metric or "" }, {}
+  for _, workload in ipairs(settings.workloads) do
+    table.insert(commands, workload.command)
+  end
+  for _, command in ipairs(commands) do
+    for _, word in ipairs(text.split((command:gsub("[<>|;&=`()]", " "))) or {}) do
+      table.insert(words, path.abspath(word))
+    end
+  end
+  return table.concat(commands, "\n"), words
+end
+
+---Decides what to copy, and what to protect besides the tree.
+---@param settings peak.Settings
+function Trees:look_over(settings)
+  local root, commands, words = self.root, commands_of(settings)
+  local skipped, mentions, outputs = {}, { settings.check or "" }, {}
+  for _, name in ipairs({ settings.fragment, "peak-profile", self.work, table.unpack(settings.outputs) }) do
+    local whole = path.abspath(name)
+    skipped[files.within(whole, root) or ""] = true
+    skipped[files.within(path.join(files.resolve(files.parent(whole)), path.basename(whole)), root) or ""] = true
+  end
+  for _, word in ipairs(words) do
+    table.insert(mentions, files.within(files.resolve(word), root) or "")
+  end
+  self.survey = survey.take(root, skipped, table.concat(mentions, "\n"))
+
+  for _, entry in ipairs(self.survey.entries) do
+    if entry.role == "makefile" or entry.path:match("%.sh$") then
+      table.insert(words, root .. "/" .. entry.path)
+    end
+  end
+  self.named = outside.named(commands, words, root)
+  local protected = tablex.insertvalues(outside.linked(self.survey.links, root), self.named)
+  tablex.insertvalues(tablex.insertvalues(protected, outside.siblings(root)), { outside.repository(root) })
+  protected = tablex.filter(protected, function(place)
+    return not files.within(place, self.work) and not files.within(place, root)
+  end)
+  for _, name in ipairs(settings.outputs) do
+    if not files.within(path.abspath(name), root) and (self.mounted or path.isabs(name)) then
+      table.insert(outputs, files.resolve(path.abspath(name)))
+    end
+  end
+  self.fence:raise(protected, self.survey.borrowed, outputs)
 end
 
 ---Removes every copy but those that peak-build-<name> made. They would only waste space, and a
@@ -194,9 +376,7 @@ function trees.discard(work)
     process.run({ "timeout", "0.5", "rm", "-rf", "--", table.unpack(copies) })
     return
   end
-  for _, copy in ipairs(copies) do
-    files.remove(copy)
-  end
+  process.each(copies, 4, files.remove)
 end
 
 ---@param settings peak.Settings
@@ -211,19 +391,17 @@ function trees.open(settings, work, root)
   end
   trees.discard(work)
   files.make_folder(work .. "/trees")
-  local self = setmetatable({ root = root, subdir = subdir, work = work }, Trees)
-  self.mounted = settings.mount == "auto" and can_mount(work)
-
-  local skipped, mentions = {}, { settings.check or "" }
-  for _, name in ipairs({ settings.fragment, "peak-profile", work, table.unpack(settings.outputs) }) do
-    skipped[files.within(path.abspath(name), root) or ""] = true
+  local self = setmetatable({ root = root, subdir = subdir, work = work, outputs = settings.outputs }, Trees)
+  self.fence, self.doubles = fence.new(root, work, settings.mount == "auto"), doubles.new(work, settings.max_disk / 2)
+  self.tmpdir = work .. "/tmp"
+  if not work:match("^[%w_./-]+$") then -- scripts seldom quote $TMPDIR
+    self.tmpdir = uv.fs_mkdtemp("/tmp/peak-XXXXXX") or self.tmpdir
+    process.at_exit(function()
+      files.remove(self.tmpdir)
+    end)
   end
-  for _, workload in ipairs(settings.workloads) do
-    for _, word in ipairs(text.split((workload.command:gsub("[<>|;&=]", " "))) or {}) do
-      mentions[#mentions + 1] = files.within(path.abspath(word), root)
-    end
-  end
-  self.survey = survey.take(root, skipped, table.concat(mentions, "\n"))
+  self.mounted = self.fence.kind == "mount"
+  self:look_over(settings)
 
   local absolute = not self.mounted and self:makefile_with(utils.escape(root) .. "%f[/%s'\"\0]")
   if absolute then
@@ -235,6 +413,9 @@ function trees.open(settings, work, root)
     )
   end
   self:take_snapshot()
+  if self.fence.kind == "none" then
+    self:use_doubles("neither mounts nor Landlock can protect your files here")
+  end
   return self
 end
 

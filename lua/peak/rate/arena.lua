@@ -14,6 +14,7 @@ local arena = {}
 ---@field swap? boolean use the lane's two trees the other way round
 ---@field patience? number how many times the usual time limit
 ---@field command? string in place of the workload's
+---@field watched? boolean see `Trees:position`
 ---@field unchecked? boolean
 ---@field without_products? boolean
 
@@ -68,9 +69,13 @@ end
 ---path are pointed at the copy.
 ---@param tree peak.Tree
 ---@param command string
+---@param watched? boolean
 ---@return string[]
-function Arena:command_in(tree, command)
+function Arena:command_in(tree, command, watched)
   local exports = {}
+  if self.trees.fence.kind == "landlock" and not self.env.TMPDIR then
+    exports[1] = ("export TMPDIR=%s;"):format(text.quote(self.trees.tmpdir)) -- /tmp may hold the project
+  end
   for name, value in pairs(self.trees.mounted and {} or self.env) do
     local moved = self.trees:redirect(tree, value)
     if moved ~= value and name:match("^[%a_][%w_]*$") then
@@ -78,19 +83,25 @@ function Arena:command_in(tree, command)
     end
   end
   local line = table.concat(exports) .. " " .. self.trees:redirect(tree, command)
-  local saving = { "--stdout", tree.scratch .. "/stdout", "--stderr", tree.scratch .. "/stderr", line }
-  return tablex.insertvalues(self.trees:position(tree), saving)
+  return tablex.insertvalues(self.trees:position(tree, watched), { line })
 end
 
 ---@param tree peak.Tree
 ---@param command string
+---@param watched? boolean
 ---@return peak.Side
-function Arena:side(tree, command)
+function Arena:side(tree, command, watched)
+  local pipes = {}
+  for name, line in pairs({ PEAK_FILTER = self.settings.filter, PEAK_METRIC = self.settings.metric }) do
+    pipes[name] = self:command_in(tree, line, watched)
+  end
+  local argv = { "--stdout", tree.scratch .. "/stdout", "--stderr", tree.scratch .. "/stderr" }
+  tablex.insertvalues(argv, self:command_in(tree, command, watched))
   local outputs = {}
   for _, name in ipairs(self.settings.outputs) do
     outputs[name] = self.trees:file(tree, name)
   end
-  return { tree = tree, command = self:command_in(tree, command), outputs = outputs }
+  return { tree = tree, command = argv, pipes = pipes, outputs = outputs }
 end
 
 ---@param tree peak.Tree
@@ -113,7 +124,7 @@ function Arena:run(ids, workload, options)
   local indexes, sides = {}, {}
   for i, id in ipairs(ids) do
     indexes[i] = 2 * (options.lane or 1) - (i + (options.swap and 1 or 0)) % 2
-    sides[i] = self:side(self:stand(indexes[i]), options.command or workload.command)
+    sides[i] = self:side(self:stand(indexes[i]), options.command or workload.command, options.watched)
     self:install(sides[i].tree, id, options)
   end
   local runs = pair.run(self, sides, workload.name, self.cpus, options)

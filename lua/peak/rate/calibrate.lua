@@ -52,12 +52,6 @@ local function refuse_broken(workload, run)
       how,
       errors
     )
-  elseif errors:find("Read%-only file system") then
-    stop.because(
-      "%s writes to data that peak only borrows:\n%s\nName that file in PEAK_OUTPUTS, or move it away.",
-      workload.name,
-      errors
-    )
   elseif measured.status ~= 0 and errors ~= "" then
     progress.say(
       "%s exits with status %d, which every variant must match. It printed:\n%s",
@@ -68,17 +62,38 @@ local function refuse_broken(workload, run)
   end
 end
 
+---A workload that is refused a write may carry on, and be timed doing something else. So its first
+---run is watched, and so are the commands that read its output.
+---@param arena peak.Arena
+---@param workload peak.Workload
+---@param deadline number
+---@return peak.Run
+local function first_run(arena, workload, deadline)
+  -- Confirming takes a dozen runs at the very least.
+  local options = { deadline = process.now() + (deadline - process.now()) / 8, watched = true }
+  local run = arena:run({ false }, workload, options)[1]
+  local again = arena.trees:review(run.tree, workload.name)
+  for _, name in ipairs(text.keys(run.measured.pipes)) do
+    output.pipe(name, run.measured, run.measured.stdout .. ".tried")
+    again = arena.trees:review(run.tree, name) or again
+  end
+  if again then
+    arena.stands = {}
+    return first_run(arena, workload, deadline)
+  end
+  return run
+end
+
 ---Runs each workload two to four times, in both trees of a lane.
 ---@param arena peak.Arena
 ---@param deadline number
 function calibrate.expect(arena, deadline)
   local settings, written = arena.settings, {}
   for i, workload in ipairs(settings.workloads) do
-    -- Confirming takes a dozen runs at the very least.
-    local first = arena:run({ false }, workload, { deadline = process.now() + (deadline - process.now()) / 8 })[1]
+    local first = first_run(arena, workload, deadline)
     refuse_broken(workload, first)
     local expected = output.expect(settings, first.measured, ("%s/tmp/expected/%d"):format(arena.trees.work, i))
-    local _, problem = (settings.metric and output.metric or function() end)(settings, first.measured)
+    local _, problem = (settings.metric and output.metric or function() end)(first.measured)
     if problem then
       stop.because("%s. Correct the command; it reads the stdout of %s.", problem, workload.name)
     end

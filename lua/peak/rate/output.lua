@@ -17,6 +17,8 @@ local output = {}
 ---@field stdout string the file that holds it, up to the limit
 ---@field stderr string
 ---@field written table<string, string> the PEAK_OUTPUTS that it wrote, and their paths
+---@field pipes table<string, string[]> see peak.Side
+---@field env table<string, string>
 
 ---@class peak.Expected
 ---@field status integer
@@ -27,13 +29,12 @@ local output = {}
 ---@field cpu_s number
 ---@field max_rss_kb integer
 
----Pipes a run's stdout through one of the user's commands.
+---Pipes a run's stdout through one of the user's commands, in the tree where it ran.
 ---@param name string the setting
----@param command string
 ---@param run peak.Measurement
 ---@param to string
 ---@return integer status
-function output.pipe(name, command, run, to)
+function output.pipe(name, run, to)
   if require("luv").fs_stat(run.stdout).size < run.stdout_bytes then
     stop.because(
       "the workload prints too much for %s (%d MB). Pipe it through that command in PEAK_RUN itself.",
@@ -41,9 +42,10 @@ function output.pipe(name, command, run, to)
       run.stdout_bytes >> 20
     )
   end
-  local line = ("exec <%s; %s"):format(text.quote(run.stdout), command)
-  local argv = { "peak-time", "--timeout", "120", "--stdout", to, "--stderr", to .. ".err", line }
-  local status = tools.call(argv, { account = "run_s" })[1].status
+  local argv = { "peak-time", "--timeout", "120", "--stdout", to, "--stderr", to .. ".err" }
+  table.move(run.pipes[name], 1, #run.pipes[name], #argv + 1, argv)
+  argv[#argv] = ("exec <%s; %s"):format(text.quote(run.stdout), argv[#argv])
+  local status = tools.call(argv, { env = run.env, account = "run_s" })[1].status
   -- grep says 1 when it passes nothing on.
   if status > 1 then
     return status
@@ -56,7 +58,7 @@ end
 ---@return string? # the file to compare; nil if the filter failed
 local function filtered(settings, run)
   local to = run.stdout .. ".filtered"
-  return not settings.filter and run.stdout or output.pipe("PEAK_FILTER", settings.filter, run, to) == 0 and to or nil
+  return not settings.filter and run.stdout or output.pipe("PEAK_FILTER", run, to) == 0 and to or nil
 end
 
 ---@param settings peak.Settings
@@ -145,13 +147,12 @@ function output.judge(settings, expected, run)
   return detail and "wrong_output" or "ok", detail
 end
 
----@param settings peak.Settings
 ---@param run peak.Measurement
 ---@return number? value
 ---@return string? problem
-function output.metric(settings, run)
+function output.metric(run)
   local to = run.stdout .. ".metric"
-  local status = output.pipe("PEAK_METRIC", assert(settings.metric), run, to)
+  local status = output.pipe("PEAK_METRIC", run, to)
   local printed = files.read(to) or ""
   local value = status == 0 and tonumber(printed)
   if value and value > 0 and value < math.huge then

@@ -19,6 +19,7 @@ local pair = {}
 ---@class peak.Side
 ---@field tree peak.Tree
 ---@field command string[] arguments of peak-time
+---@field pipes table<string, string[]> likewise, for PEAK_FILTER and PEAK_METRIC
 ---@field outputs table<string, string> where each of PEAK_OUTPUTS is
 
 ---@class peak.Turn a pair to be timed
@@ -107,7 +108,7 @@ function pair.run(rules, sides, workload, cpus, options)
   for i, side in ipairs(sides) do
     local measured, tree = together and together[i] or time({ side })[1], side.tree
     measured.stdout, measured.stderr = tree.scratch .. "/stdout", tree.scratch .. "/stderr"
-    measured.written = written[i]()
+    measured.written, measured.pipes, measured.env = written[i](), side.pipes, rules.env
     runs[i] = { status = "ok", tree = tree, measured = measured }
     if measured.outcome == "timed_out" and timeout_s < usual_s then
       runs[i].status = "unrated"
@@ -129,7 +130,7 @@ function pair.cost(settings, run, mode, program)
   if settings.objective == "size" then
     return program.bytes
   elseif settings.metric then
-    return output.metric(settings, run.measured)
+    return output.metric(run.measured)
   end
   return math.max(1, mode == "shared" and run.measured.cpu_ns or run.measured.wall_ns)
 end

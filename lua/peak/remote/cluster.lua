@@ -11,7 +11,6 @@ local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local tools = require("peak.tools")
-local uv = require("luv")
 
 local cluster = {}
 
@@ -48,7 +47,7 @@ end
 ---@param lane integer
 function Cluster:discard_trees(lane)
   for _, tree in ipairs(self.stands[lane] or {}) do
-    files.remove(self.session.work .. "/trees/" .. tree.name)
+    files.remove(self.session.project.trees:top(tree))
     files.remove(tree.scratch)
   end
   self.stands[lane] = nil
@@ -80,7 +79,6 @@ function Cluster:order(turns, lane, deadline)
   end
   return {
     cpu = machine.cpu_model(),
-    folder = uv.cwd(),
     tools = tools.bin,
     rules = { settings = arena.settings, env = arena.env, expected = arena.expected, max_output = arena.max_output },
     lane = lane,

@@ -18,7 +18,6 @@ local WATCH_MS, HEARTBEAT_MS = 200, 2000
 
 ---@class peak.Order all that a job needs, as paths on the shared file system
 ---@field cpu string the model that it must run on
----@field folder string the project's
 ---@field tools string
 ---@field rules peak.Rules
 ---@field lane integer spreads the jobs that one node gets over its CPUs
@@ -83,11 +82,6 @@ function job.run(folder)
     return
   end
   keep_in_touch(folder)
-  -- PEAK_FILTER and PEAK_METRIC run in this process's folder and environment.
-  assert(uv.chdir(order.folder))
-  for name, value in pairs(order.rules.env) do
-    uv.os_setenv(name, value)
-  end
   tools.bin = order.tools
 
   local deadline = process.now() + order.seconds

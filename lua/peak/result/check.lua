@@ -34,7 +34,11 @@ local function run_check(session, subject, timeout_s)
       job.env[name] = session.project.trees:redirect(slot.tree, value)
     end
   end
+  job.watched = candidate.is_empty(subject)
   local outcome = session.project.make:run({ job }, session.deadline)[1]
+  if session.project.trees:review(slot.tree, "PEAK_CHECK", outcome.ok) then
+    return run_check(session, subject, timeout_s)
+  end
   local status = outcome.late and "unrated" or outcome.ok and "ok" or "check_failed"
   return { status = status, detail = not outcome.ok and text.tail(outcome.log, 6) or nil, wall_s = outcome.seconds }
 end
