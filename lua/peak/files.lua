@@ -194,13 +194,18 @@ function files.walk(root, visit, prefix)
 end
 
 ---@param folder string
----@return integer # bytes on disk
+---@return integer bytes on disk
+---@return integer shared further bytes, of files that have other names too
 function files.size(folder)
-  local bytes = 0
+  local bytes, shared = 0, 0
   files.walk(folder, function(_, stat)
-    bytes = bytes + stat.blocks * 512
+    if stat.type == "file" and stat.nlink > 1 then
+      shared = shared + stat.blocks * 512
+    else
+      bytes = bytes + stat.blocks * 512
+    end
   end)
-  return bytes
+  return bytes, shared
 end
 
 ---@param stat table

@@ -30,6 +30,8 @@ local session = {}
 local USUAL_JOBS = 8
 ---Minimising and confirming ask for a few pairs at a time, so more jobs than this do not speed them up.
 local JOBS_AT_THE_END = 4
+---Copies of a tree of many files are few, so that making them takes about this much of the budget.
+local COPYING_SHARE, COPY_FILE_S = 0.1, 20e-6
 
 ---@class peak.Session
 ---@field settings peak.Settings
@@ -82,7 +84,8 @@ function session.open(settings, budgeted)
   -- Twice as many builds as jobs, so that a long compile does not leave the other cores idle.
   local width, stands = math.min(64, math.max(2, 2 * call.jobs)), 2 * math.min(8, #machine.cpus())
   local jobs = settings.launch and (settings.jobs or USUAL_JOBS) or 0
-  self.store = store.open(self.project, settings.max_disk, 2 + width + stands + 2 * jobs)
+  local affordable = math.floor(COPYING_SHARE * settings.budget / (#self.project.trees.survey.entries * COPY_FILE_S))
+  self.store = store.open(self.project, settings.max_disk, math.min(2 + width + stands, affordable) + 2 * jobs)
   stands = math.min(stands, 2 * math.max(1, (self.store.trees - 2) // 3))
   -- Short of space, builds and jobs share what there is in proportion.
   local spare = self.store.trees - 2 - stands
@@ -91,8 +94,8 @@ function session.open(settings, budgeted)
   if self.jobs < jobs then
     progress.say("there is space for %d of the %d rating jobs. Raise PEAK_MAX_DISK for more.", self.jobs, jobs)
   end
-  -- Removing the copies is part of the budget. It takes about half as long as making them.
-  self.deadline = self.deadline - self.project.trees.clone_s * (2 + width + stands + 2 * self.jobs) / 2
+  -- Kept back: the proof's copy, and removing them all, which takes about half as long as making them.
+  self.deadline = self.deadline - self.project.trees.clone_s * (2 + self.store.trees / 2)
   self.builder = builder.new(self.project, self.store, plan.maker(self.project, self.compiler), width)
   return self
 end

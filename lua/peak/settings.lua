@@ -125,14 +125,14 @@ end, "")
 
 ---A name with a comma or a space in it is taken whole if it is a file's, or has just one suffix.
 local file_names = list_of(function(word)
-  local has_one_suffix = word:match("^[^.,]* [^.,]*%.%w+$") ~= nil
+  local has_one_suffix = word:match("^[^.]*%.%w+$") ~= nil and not word:find(", ")
   return word:find("[, ]") and (has_one_suffix or require("luv").fs_lstat(word) ~= nil)
 end, "")
 
 ---The commas of -Wl,-z,now and -fsanitize=a,b are their own, as is the space of '-DA=b c'.
 local options = list_of(function(word)
   return not word:find("%s[-%%]") and (word:match("^%-W[alp]$") or word:match("^%-W[alp],") or word:match("^%-.*%s"))
-end, "^[-%%@]")
+end, "^[-%%@]%-?[%a%%]")
 
 ---@type peak.Reader
 local function flags(value)

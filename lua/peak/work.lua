@@ -99,15 +99,25 @@ function work.lock(folder)
   files.write(folder .. "/holder", make)
 end
 
+---@param folder string unmarked
+---@return boolean # whether it is unused, or a work folder whose mark was damaged
+local function is_free(folder)
+  local was_used = files.kind(folder .. "/lock") and files.kind(folder .. "/holder")
+  for _, name in ipairs(files.list(folder)) do
+    -- An empty .gitignore is what a full disk or a kill leaves of the mark.
+    if not (was_used and work.CONTENTS[name]) and (name ~= ".gitignore" or files.read(folder .. "/" .. name) ~= "") then
+      return false
+    end
+  end
+  return files.kind(folder) ~= "file"
+end
+
 ---@param settings peak.Settings
 ---@return string # the folder's real path
 function work.open(settings)
   local folder = work.path(settings)
   if not work.is_marked(folder) then
-    local names = files.list(folder)
-    -- An empty .gitignore is what a full disk or a kill leaves of the next lines.
-    local unused = #names == 0 or (#names == 1 and files.read(folder .. "/.gitignore") == "")
-    if not unused or files.kind(folder) == "file" then
+    if not is_free(folder) then
       stop.because("%s holds files that peak did not make. Set PEAK_WORK_DIR to a new folder.", folder)
     end
     local lent = files.kind(folder) and work.LENT .. "\n" or ""

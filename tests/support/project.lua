@@ -9,7 +9,7 @@ local project = {}
 local Project = {}
 Project.__index = Project
 
-local made = {}
+local made, mount = {}, nil
 
 -- A function whose result never depends on the flags, but whose time does: -DFAST makes it four
 -- times faster and -DSLOW twice as slow. Other macros plant each kind of failure.
@@ -86,8 +86,18 @@ function project.new(contents, name)
   return self
 end
 
+-- Defines a test twice, with busted's `it`: for copies that are mounted, and for those that are not.
+function project.both_modes(it, name, body)
+  it(name, body)
+  it(name .. ", without mounts", function()
+    mount = "no"
+    body()
+  end)
+end
+
 -- For after_each.
 function project.remove_all()
+  mount = nil
   while #made > 0 do
     shell.run("rm -rf " .. shell.quote(table.remove(made)))
   end
@@ -112,7 +122,8 @@ function Project:exists(file)
 end
 
 function Project:run(command)
-  return shell.run(("cd %s && { %s\n}"):format(shell.quote(self.dir), command))
+  local mode = mount and ("export PEAK_MOUNT=%s; "):format(mount) or ""
+  return shell.run(("%scd %s && { %s\n}"):format(mode, shell.quote(self.dir), command))
 end
 
 -- Runs a command that must succeed.

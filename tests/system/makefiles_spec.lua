@@ -18,6 +18,7 @@ end
 local cases = {
   {
     "a sub-make that sets its own CFLAGS and is only called when its archive is missing",
+    both_modes = true,
     rules = "CFLAGS = -O1\nprog: main.o lib/libwork.a\n\t$(CC) -o $@ main.o -Llib -lwork\nlib/libwork.a:\n\t$(MAKE) -C lib\n",
     files = with(SUB, {
       ["lib/Makefile"] = "CC = gcc -std=gnu99\noverride CFLAGS := -O2\nHERE := $(dir $(firstword $(MAKEFILE_LIST)))\n"
@@ -27,6 +28,7 @@ local cases = {
   },
   {
     "flags in another variable, a later -Os and a link that names gcc",
+    both_modes = true,
     rules = "OPT := -O2\nprog: main.o work.o\n\tgcc -o $@ $^\n%.o: %.c\n\t$(CC) $(CFLAGS) $(OPT) -c $< -Os\n",
     delivery = "shim",
   },
@@ -51,11 +53,13 @@ local cases = {
   },
   {
     "an absolute compiler and no variable at the end",
+    both_modes = true,
     rules = "CC = /usr/bin/gcc -std=gnu11\n" .. LINK .. "%.o: %.c\n\t$(CC) -c $< -O2\n",
     delivery = "shim",
   },
   {
     "C++ under .ONESHELL, with a response file and quoted values",
+    both_modes = true,
     rules = ".ONESHELL:\nCXXFLAGS = -O2 @options -DTEXT='\"a $$b \\#\"'\nprog: main.o work.o\n\tcd .\n\t$(CXX) -o $@ $^\n",
     files = {
       ["main.c"] = false,
@@ -77,6 +81,7 @@ local cases = {
   },
   {
     "a host tool, a generated source, a probe at parse time and a compiled-in date",
+    both_modes = true,
     rules = "CFLAGS := -O2 $(shell $(CC) -Wall -c -x c /dev/null -o /dev/null && echo -Wall)\n"
       .. LINK
       .. "work.c: gen work.in\n\t./gen <work.in >$@\ngen: gen.c\n\t$(CC) -o $@ $<\n",
@@ -101,23 +106,27 @@ local cases = {
   },
   {
     "objects in a folder above the Makefile's",
+    both_modes = true,
     rules = "CFLAGS = -O2\nprog: main.o ../lib/work.o\n\t$(CC) -o $@ $^\n",
     files = { ["work.c"] = false, ["../lib/work.c"] = project.WORK_C },
     root = "../",
   },
   {
     "a Makefile that is not safe under -j, driven by a stamp file",
+    both_modes = true,
     rules = "CFLAGS = -O2\nall: stamp prog\nstamp: work.c\n\tsleep 0.1; $(CC) $(CFLAGS) -c work.c; $(AR) rcs libwork.a work.o; touch $@\n"
       .. "prog: main.o FORCE\n\t$(CC) -o $@ main.o libwork.a\nFORCE:\n",
   },
   {
     "a prebuilt object, and an object folder named by a hash of CFLAGS",
+    both_modes = true,
     rules = "CFLAGS = -O2\nOUT := o$(firstword $(shell echo $(CFLAGS) | cksum))\nprog: blob.o $(OUT)/work.o\n\t$(CC) -o $@ $^\n"
       .. "$(OUT)/%.o: %.c\n\tmkdir -p $(@D); $(CC) $(CFLAGS) -c $< -o $@\n",
     setup = "cc -c main.c -o blob.o && rm main.c",
   },
   {
     "make -C into a folder with spaces, brackets and accents, in another locale",
+    both_modes = true,
     name = "mon projet [été] (1)",
     rules = "CFLAGS = -O2\nprog: main.o sub\n\t$(CC) -o $@ main.o lib/work.o\nsub:\n\t$(MAKE) -C lib work.o CFLAGS=-O2\n",
     files = SUB,
@@ -131,6 +140,7 @@ local cases = {
   },
   {
     "a second -f, with no edit to the Makefile",
+    both_modes = true,
     files = { ["build.mk"] = project.RULES, Makefile = "$(error wrong makefile)" },
     make = "make -f build.mk $(test -f peak-flags.mk && echo -f peak-flags.mk)",
     tune = "-f " .. shell.quote(project.PEAK_MK) .. " PEAK_RUN=./prog PEAK_TIMING=shared",
@@ -176,7 +186,7 @@ describe("tuning and the fragment work with", function()
 
   for _, case in ipairs(cases) do
     local test = case.missing and pending or it
-    test(case[1] .. (case.missing and ": " .. case.missing or ""), function()
+    local function body()
       local p = project.new(case.files, case.name)
       if case.rules then
         p:write(
@@ -213,6 +223,11 @@ describe("tuning and the fragment work with", function()
       assert.not_equal(untuned, p:code(product))
       p:must(make .. " PEAK_TUNED=no")
       assert.equal(untuned, p:code(product))
-    end)
+    end
+    if case.both_modes then
+      project.both_modes(test, case[1], body)
+    else
+      test(case[1] .. (case.missing and ": " .. case.missing or ""), body)
+    end
   end
 end)

@@ -127,6 +127,24 @@ describe("an interrupted run", function()
     assert.same({ { "-DFAST" }, 1, { "-DWRONG" } }, { result.flags, #result.rejected, result.rejected[1].flags })
   end)
 
+  it("builds a damaged program again, and blames no flag", function()
+    local p = project.new()
+    p:must("make peak-compare PEAK_SET_a=-DFAST PEAK_OBJECTIVE=size")
+    for round, damage in ipairs({
+      ": >$f",
+      "truncate -s 5000 $f",
+      "printf X | dd of=$f bs=1 seek=24 conv=notrunc",
+      "rm $f",
+      "find .peak -type f -exec truncate -s 0 {} +",
+      "chmod 644 $f",
+    }) do
+      p:must(("for f in .peak/programs/*/1; do %s; done"):format(damage))
+      local compared = p:must("make peak-compare PEAK_SET_a=-DFAST PEAK_OBJECTIVE=size PEAK_RUN='./prog " .. round .. "'")
+      assert.same({}, p:journal("failure"), compared.output)
+      p:must("for f in .peak/programs/*/1; do $f 1 | grep -q . || exit; done")
+    end
+  end)
+
   it("reads a journal of format 1 whole", function()
     local p = project.new({ [".peak/journal.jsonl"] = require("pl.utils").readfile("tests/formats/journal-1.jsonl") })
     local records = require("peak.journal").latest(p.dir .. "/.peak")

@@ -22,6 +22,16 @@ describe("a large or unruly project", function()
       local most_kb = tonumber(p:must("sort -n ../sizes | tail -n 1").stdout)
       assert.is_true(most_kb > 100 and most_kb < 4096, most_kb .. " KB")
     end)
+
+    it("makes one copy of a large set of small files with PEAK_MOUNT=" .. mount, function()
+      local p = project.new({ ["notes.md"] = "" })
+      p:must("for i in `seq 600`; do echo 9 >d$i.txt; done")
+      local before = p:must("cat d*.txt | cksum; stat -c %h d7.txt").stdout
+      local run = "./prog `cat d?77.txt | head -1` && test `stat -c %h d[7].txt` -gt 2 -a `stat -c %h n*.md` = 1"
+      local compare = "make peak-compare PEAK_OBJECTIVE=size PEAK_SET_a=-DFAST PEAK_MOUNT=%s PEAK_RUN=%s"
+      p:must(compare:format(mount, shell.quote(run .. " || exit 127")))
+      assert.equal(before, p:must("cat d*.txt | cksum; stat -c %h d7.txt").stdout)
+    end)
   end
 
   it("recompiles only the hot file, from the real catalogue", function()

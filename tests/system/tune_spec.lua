@@ -56,7 +56,7 @@ describe("make peak-tune", function()
     expect.lacks(p:must("make").stdout, "-D")
   end)
 
-  it("drops a flag that fails PEAK_CHECK or a reference workload, and takes the next best", function()
+  project.both_modes(it, "drops a flag that fails PEAK_CHECK or a reference workload, and takes the next best", function()
     local work = project.WORK_C:gsub(
       "#ifdef SLOW",
       [[
@@ -79,7 +79,7 @@ describe("make peak-tune", function()
     assert.same({ ["-DFAST"] = "check_failed", ["-DSHORT_ONLY"] = "wrong_output" }, reasons(result))
   end)
 
-  it("compares filtered output, written files and numbers within a tolerance", function()
+  project.both_modes(it, "compares filtered output, written files and numbers within a tolerance", function()
     local p = project.new({
       ["main.c"] = [[
 #include <stdio.h>
@@ -104,7 +104,7 @@ int main(void) {
     assert.is_false(p:exists("out.txt"))
   end)
 
-  it("gives two files of one name flags of their own", function()
+  project.both_modes(it, "gives two files of one name flags of their own", function()
     local flipped = project.WORK_C
       :gsub("unsigned work", "unsigned other")
       :gsub("defined FAST", "defined B")
@@ -117,6 +117,7 @@ int main(void) {
       Makefile = project.RULES:gsub("work%.o", "a/work.o b/work.o") .. project.INCLUDES,
     })
     local result = p:tune("PEAK_FLAGS='-DA -DB'")
+    assert.equal(2, #p:journal("heat")[1].files)
     assert.same({ {}, { ["a/work.c"] = { "-DA" }, ["b/work.c"] = { "-DB" } } }, { result.flags, result.files })
     local commands = p:must("make -n").stdout
     assert.truthy(commands:find("%-DA[^\n]*a/work.c") and commands:find("%-DB[^\n]*b/work.c"))
@@ -161,7 +162,7 @@ unsigned work(unsigned rounds) {
     expect.contains(result.why, "lucky code placement")
   end)
 
-  it("optimises size, and a printed metric, over several workloads", function()
+  project.both_modes(it, "optimises size, and a printed metric, over several workloads", function()
     local p = project.new({
       ["main.c"] = "#include <stdio.h>\n#ifndef LEAN\nconst char table[50000] = {1};\n#endif\n#ifndef SCORE\n#define SCORE 10\n#endif\n"
         .. 'int main(void) { printf("score %d\\n", SCORE); }',
@@ -184,7 +185,7 @@ unsigned work(unsigned rounds) {
     expect.contains(output, "of its wall time")
   end)
 
-  it("builds and compares named flag sets", function()
+  project.both_modes(it, "builds and compares named flag sets", function()
     local p = project.new({
       Makefile = project.RULES
         .. "PEAK_SET_fast = -DFAST\nPEAK_SET_bad = -DWRONG\nPEAK_SET_same = -DX\n"
@@ -192,7 +193,7 @@ unsigned work(unsigned rounds) {
     })
     local places = p:must("make -s -j2 peak-build-fast peak-build-bad").stdout
     p:must("cc -O2 -DFAST main.c work.c -o ../wanted")
-    assert.equal(p:code("../wanted"), p:code(places:match("[^\n]*fast") .. "/prog"))
+    assert.equal(p:code("../wanted"), p:code(places:match("[^\n]*set%-fast[^\n]*") .. "/prog"))
     assert.is_false(p:exists("prog"))
     local compared = p:must("make peak-compare").stdout
     assert.truthy(
@@ -244,7 +245,7 @@ describe("make peak-tune stops early", function()
     },
   }
   for _, case in ipairs(cases) do
-    it(case[1], function()
+    project.both_modes(it, case[1], function()
       local p = project.new(case[2])
       local before = p:listing()
       expect.refusal(p:run("make peak-tune " .. case[3]), table.unpack(case, 4))
@@ -261,14 +262,14 @@ describe("make peak-tune stops early", function()
     assert.equal(before, p:listing())
   end)
 
-  it("when the build writes to a folder elsewhere", function()
+  project.both_modes(it, "when the build writes to a folder elsewhere", function()
     local p = project.new({ ["../elsewhere/keep"] = "" })
     p:write("Makefile", ("all:\n\t$(CC) -O2 -o %s/elsewhere/prog main.c work.c\n"):format(p.top) .. project.INCLUDES)
     expect.refusal(p:run("make peak-tune"), "would write into the original tree", "PEAK_ROOT")
     assert.is_false(p:exists("../elsewhere/prog"))
   end)
 
-  it("when the program loads another copy of its library", function()
+  project.both_modes(it, "when the program loads another copy of its library", function()
     local p = project.new({
       Makefile = "prog: main.c libwork.so\n\t$(CC) -O2 -o $@ main.c -L. -lwork\nlibwork.so: work.c\n\t$(CC) -O2 -shared -o $@ $<\n"
         .. project.INCLUDES,

@@ -41,6 +41,43 @@ describe("settings", function()
     assert.equal(3, #read.flags)
   end)
 
+  it("take lists with commas or outer quotes", function()
+    for _, typed in ipairs({ "-a,-b", "-a, -b", "-a , -b,", '"-a -b"', "'-a, -b'", '"-a", "-b"' }) do
+      local read = parse({ PEAK_FLAGS = typed, PEAK_EXCLUDE = typed, PEAK_SET_x = typed })
+      assert.same({ { "-a", "-b" }, { "-a", "-b" }, { "-a", "-b" } }, { read.flags, read.exclude, read.sets.x }, typed)
+    end
+    for _, typed in ipairs({ "a.x,b.y", "a.x, b.y", '"a.x b.y"', "'a.x,b.y'" }) do
+      local read, both = parse({ PEAK_GOAL = typed, PEAK_OUTPUTS = typed, PEAK_SECTIONS = typed }), { "a.x", "b.y" }
+      assert.same({ both, both, both }, { read.goal, read.outputs, read.sections }, typed)
+    end
+    assert.same({ native = true, pgo = true }, parse({ PEAK_ALLOW = '"native pgo"' }).allow)
+    assert.same({ "srun", "-w", "a,b" }, parse({ PEAK_LAUNCH = '"srun -w a,b"' }).launch)
+  end)
+
+  it("keep the commas and spaces that belong to an item", function()
+    local flags = parse({ PEAK_FLAGS = "-Wl,-z,now, -O3,-Wl,-O1,-s -fsanitize=a,b -DX=1,-1 '-DA=b, c'" }).flags
+    local wanted = { "-Wl,-z,now", "-O3", "-Wl,-O1,-s", "-fsanitize=a,b", "-DX=1,-1", "-DA=b, c" }
+    assert.same(wanted, candidate.words(flags))
+    assert.same({ "-DA=b c" }, candidate.words(parse({ PEAK_FLAGS = "'-DA=b c'" }).flags))
+    assert.same({ "my out.txt" }, parse({ PEAK_OUTPUTS = "'my out.txt'" }).outputs)
+    assert.same({ "a,b.txt", "c d" }, parse({ PEAK_OUTPUTS = "'a,b.txt' 'c d'" }).outputs)
+  end)
+
+  it("take PEAK_TUNED in any usual spelling", function()
+    for wanted, spellings in pairs({ yes = "yes On TRUE 1", no = "No OFF False 0" }) do
+      for typed in spellings:gmatch("%S+") do
+        assert.equal(wanted, parse({ PEAK_TUNED = typed }).tuned)
+      end
+    end
+    assert.matches("yes or no", refusal({ PEAK_TUNED = "maybe" }))
+  end)
+
+  it("say how a PEAK_MIN_GAIN without a percent sign was read", function()
+    local help = "_PEAK_SETTINGS='<peak-setting PEAK_MIN_GAIN file>%s' lua5.4 lua/main.lua peak-help"
+    assert.matches("read as 50%%", shell.run(help:format("0.5")).stderr)
+    assert.equal("", shell.run(help:format("0.5%")).stderr)
+  end)
+
   it("order the workloads, training first", function()
     local workloads = parse({ PEAK_REF = "c", PEAK_RUN_b = "b", PEAK_RUN = "a", PEAK_REF_d = "d" }).workloads
     assert.equal("abcd", workloads[1].command .. workloads[2].command .. workloads[3].command .. workloads[4].command)

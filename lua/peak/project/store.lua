@@ -35,14 +35,15 @@ local FEWEST_TREES = 5
 ---@return peak.Store
 function store.open(project, cap, wanted_trees)
   local work = project.trees.work
-  local base_bytes = files.size(project.base.root)
+  local base_bytes, shared_bytes = files.size(project.base.root)
   local built_bytes = base_bytes - files.size(project.trees.snapshot.root)
   -- Optimised and instrumented code is larger than the baseline's.
   local variant_bytes = math.max(2 * built_bytes, 64 << 10)
   local tree_bytes = base_bytes + built_bytes + (64 << 10)
-  local fixed = files.size(work .. "/tools") + files.size(work .. "/tmp") + files.size(project.trees.doubles.folder) + cap / 4
+  local fixed = files.size(work .. "/tools") + files.size(work .. "/tmp") + files.size(project.trees.doubles.folder)
+  fixed = fixed + shared_bytes + cap / 4
   local per_tree = tree_bytes + variant_bytes
-  local trees = math.min(wanted_trees, math.floor((cap - fixed) / per_tree))
+  local trees = math.min(math.max(wanted_trees, FEWEST_TREES), math.floor((cap - fixed) / per_tree))
   if trees < FEWEST_TREES then
     local needed = (fixed - cap / 4 + FEWEST_TREES * per_tree) / 0.75
     stop.because("this project needs about %dM of work space. Raise PEAK_MAX_DISK.", math.ceil(needed / 2 ^ 20))

@@ -138,7 +138,7 @@ function Trees:use_doubles(reason)
       self.doubles:divert(top, top .. self.root)
     end
   end
-  for _, folder in ipairs(outside.siblings(self.root)) do
+  for _, folder in ipairs(outside.siblings(self.root, self.work)) do
     self.doubles:make_if_small(folder)
   end
   -- Git looks upwards for a history, and from the work folder it would find the user's.
@@ -275,7 +275,12 @@ function Trees:copy_entry(entry)
   elseif entry.role == "link" then
     uv.fs_symlink(self:link_target(from), to)
   elseif entry.role ~= "compiled" and uv.fs_access(from, "r") then
-    files.copy(from, to)
+    if self.survey.shared[entry.path] and entry.stat.size < 64 << 10 and not uv.fs_access(from, "x") then
+      -- libuv's copy makes ext4 write each file out at once: ten times slower, and as slow to remove.
+      files.write(to, files.read(from) or "")
+    else
+      files.copy(from, to)
+    end
     -- Sources keep the new date, so that even a build driven by stamp files compiles them.
     if entry.role ~= "source" or entry.path:match("%.[^cC][^.]*$") then
       uv.fs_utime(to, files.mtime(entry.stat), files.mtime(entry.stat))
@@ -352,7 +357,8 @@ function Trees:look_over(settings)
   end
   self.named = outside.named(commands, words, root)
   local protected = tablex.insertvalues(outside.linked(self.survey.links, root), self.named)
-  tablex.insertvalues(tablex.insertvalues(protected, outside.siblings(root)), { outside.repository(root) })
+  tablex.insertvalues(protected, outside.siblings(root, self.work))
+  tablex.insertvalues(protected, { outside.repository(root) })
   protected = tablex.filter(protected, function(place)
     return not files.within(place, self.work) and not files.within(place, root)
   end)
