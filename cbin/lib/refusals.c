@@ -86,7 +86,8 @@ static void note(int log, pid_t pid, const struct call_info *entry, int64_t erro
     char *line =
         format_text("%c%s%s%s", error == EACCES ? 'a' : 'm', folder, *folder ? "/" : "", name);
     /* A read-only mount also refuses to remove what is not there. */
-    if ((!call->must_exist || access(line + 1, F_OK) == 0) && write(log, line, strlen(line) + 1) < 0)
+    if ((!call->must_exist || access(line + 1, F_OK) == 0) &&
+        write(log, line, strlen(line) + 1) < 0)
         die("cannot list a refused write: %s", strerror(errno));
     free(line);
 }

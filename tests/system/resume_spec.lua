@@ -139,7 +139,8 @@ describe("an interrupted run", function()
       "chmod 644 $f",
     }) do
       p:must(("for f in .peak/programs/*/1; do %s; done"):format(damage))
-      local compared = p:must("make peak-compare PEAK_SET_a=-DFAST PEAK_OBJECTIVE=size PEAK_RUN='./prog " .. round .. "'")
+      local compared =
+        p:must("make peak-compare PEAK_SET_a=-DFAST PEAK_OBJECTIVE=size PEAK_RUN='./prog " .. round .. "'")
       assert.same({}, p:journal("failure"), compared.output)
       p:must("for f in .peak/programs/*/1; do $f 1 | grep -q . || exit; done")
     end

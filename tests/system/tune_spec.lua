@@ -56,10 +56,13 @@ describe("make peak-tune", function()
     expect.lacks(p:must("make").stdout, "-D")
   end)
 
-  project.both_modes(it, "drops a flag that fails PEAK_CHECK or a reference workload, and takes the next best", function()
-    local work = project.WORK_C:gsub(
-      "#ifdef SLOW",
-      [[
+  project.both_modes(
+    it,
+    "drops a flag that fails PEAK_CHECK or a reference workload, and takes the next best",
+    function()
+      local work = project.WORK_C:gsub(
+        "#ifdef SLOW",
+        [[
 #ifdef HALF
     repeats = (repeats + 1) / 2;
 #endif
@@ -68,16 +71,17 @@ describe("make peak-tune", function()
     rounds %%= 3500000;
 #endif
 %0]]
-    )
-    local p = project.new({
-      ["work.c"] = work,
-      ["test.c"] = "int main(void) {\n#ifdef FAST\nreturn 1;\n#endif\n}\n",
-      Makefile = project.RULES .. "check: test\n\t./test\nPEAK_CHECK = $(MAKE) check\n" .. project.INCLUDES,
-    })
-    local result = p:tune("PEAK_FLAGS='-DFAST -DSHORT_ONLY -DHALF' PEAK_REF='./prog 4000000'")
-    assert.same({ "-DHALF" }, result.flags)
-    assert.same({ ["-DFAST"] = "check_failed", ["-DSHORT_ONLY"] = "wrong_output" }, reasons(result))
-  end)
+      )
+      local p = project.new({
+        ["work.c"] = work,
+        ["test.c"] = "int main(void) {\n#ifdef FAST\nreturn 1;\n#endif\n}\n",
+        Makefile = project.RULES .. "check: test\n\t./test\nPEAK_CHECK = $(MAKE) check\n" .. project.INCLUDES,
+      })
+      local result = p:tune("PEAK_FLAGS='-DFAST -DSHORT_ONLY -DHALF' PEAK_REF='./prog 4000000'")
+      assert.same({ "-DHALF" }, result.flags)
+      assert.same({ ["-DFAST"] = "check_failed", ["-DSHORT_ONLY"] = "wrong_output" }, reasons(result))
+    end
+  )
 
   project.both_modes(it, "compares filtered output, written files and numbers within a tolerance", function()
     local p = project.new({

@@ -14,7 +14,7 @@ local fence = {}
 ---@field root string
 ---@field work string
 ---@field view string the file that tells peak-time all this
----@field protected string[] real paths, besides the root
+---@field places string[] the real paths that are protected, besides the root
 local Fence = {}
 Fence.__index = Fence
 
@@ -32,7 +32,7 @@ end
 ---@return boolean above it is a folder that holds something protected
 function Fence:covers(place)
   local inside, above = files.within(place, self.root), files.within(self.root, place)
-  for _, item in ipairs(self.protected) do
+  for _, item in ipairs(self.places) do
     inside, above = inside or files.within(place, item), above or files.within(item, place)
   end
   return inside ~= nil, above ~= nil or place == "/"
@@ -64,7 +64,7 @@ end
 ---@param borrowed peak.Entry[]
 ---@param outputs string[] real paths of the PEAK_OUTPUTS that no copy holds
 function Fence:raise(protected, borrowed, outputs)
-  self.protected = protected
+  self.places = protected
   local view = { self.root, self.work }
   for _, entry in ipairs(borrowed) do
     table.insert(view, "b" .. entry.path)
@@ -135,7 +135,7 @@ end
 ---@param may_mount boolean
 ---@return peak.Fence
 function fence.new(root, work, may_mount)
-  local self = setmetatable({ root = root, work = work, view = work .. "/tmp/view", protected = {} }, Fence)
+  local self = setmetatable({ root = root, work = work, view = work .. "/tmp/view", places = {} }, Fence)
   files.write(self.view, work .. "/trees\0" .. work .. "\0")
   for _, kind in ipairs(may_mount and { "mount", "landlock" } or { "landlock" }) do
     self.kind = kind

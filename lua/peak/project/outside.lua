@@ -77,13 +77,14 @@ end
 
 ---@param root string
 ---@param work_folder string
----@return string[] # the folders beside it, but for scratch: hidden ones, and one that holds the work folder
+---@return string[] # the folders beside it, but for scratch: hidden ones, and the work folder's
 function outside.siblings(root, work_folder)
   local parent, found = files.parent(root), {}
   for _, name in ipairs(outside.is_data(parent) and files.list(parent) or {}) do
     local place = files.resolve(parent .. "/" .. name)
     local is_scratch = name:match("^%.") or files.within(work_folder, place)
-    if files.kind(place) == "directory" and not is_scratch and not files.within(root, place) and outside.is_data(place) then
+    local is_folder = files.kind(place) == "directory"
+    if is_folder and not is_scratch and not files.within(root, place) and outside.is_data(place) then
       table.insert(found, place)
     end
   end
