@@ -17,7 +17,7 @@ work.LENT = "# in a folder of yours"
 ---All that peak puts in the folder, and what fragments of format 1 do.
 work.CONTENTS = {}
 for name in
-  ([[lock holder tmp trees cache programs profiles tools journal.jsonl result.json space.json consistency.json
+  ([[lock holder tmp trees pool cache programs profiles tools journal.jsonl result.json space.json consistency.json
   verify.json summary.md report.html unproven-fragment applied warned shim]]):gmatch("%S+")
 do
   work.CONTENTS[name], work.CONTENTS[name .. ".peak-draft"] = true, true
@@ -126,7 +126,7 @@ function work.open(settings)
   end
   folder = uv.fs_realpath(folder)
   work.lock(folder)
-  for _, name in ipairs({ "trees", "cache", "programs", "profiles", "tools" }) do
+  for _, name in ipairs({ "trees", "pool", "cache", "programs", "profiles", "tools" }) do
     if files.kind(folder .. "/" .. name) == "file" then
       os.remove(folder .. "/" .. name)
     end

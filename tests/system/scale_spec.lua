@@ -31,6 +31,8 @@ describe("a large or unruly project", function()
       local compare = "make peak-compare PEAK_OBJECTIVE=size PEAK_SET_a=-DFAST PEAK_MOUNT=%s PEAK_RUN=%s"
       p:must(compare:format(mount, shell.quote(run .. " || exit 127")))
       assert.equal(before, p:must("cat d*.txt | cksum; stat -c %h d7.txt").stdout)
+      p:must("echo 8 >d7.txt && for f in .peak/pool/*; do echo 0 >$f; done")
+      p:must(compare:format(mount, shell.quote("./prog 9; test `cat d[78].txt | tr -d '\\n'` = 89 || exit 127")))
     end)
   end
 

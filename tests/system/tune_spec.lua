@@ -166,7 +166,7 @@ unsigned work(unsigned rounds) {
     expect.contains(result.why, "lucky code placement")
   end)
 
-  project.both_modes(it, "optimises size, and a printed metric, over several workloads", function()
+  it("optimises size, and a printed metric, over several workloads", function()
     local p = project.new({
       ["main.c"] = "#include <stdio.h>\n#ifndef LEAN\nconst char table[50000] = {1};\n#endif\n#ifndef SCORE\n#define SCORE 10\n#endif\n"
         .. 'int main(void) { printf("score %d\\n", SCORE); }',

@@ -8,6 +8,7 @@ local fence = require("peak.project.fence")
 local files = require("peak.files")
 local outside = require("peak.project.outside")
 local path = require("pl.path")
+local pool = require("peak.project.pool")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
@@ -274,13 +275,8 @@ function Trees:copy_entry(entry)
     process.pulse()
   elseif entry.role == "link" then
     uv.fs_symlink(self:link_target(from), to)
-  elseif entry.role ~= "compiled" and uv.fs_access(from, "r") then
-    if self.survey.shared[entry.path] and entry.stat.size < 64 << 10 and not uv.fs_access(from, "x") then
-      -- libuv's copy makes ext4 write each file out at once: ten times slower, and as slow to remove.
-      files.write(to, files.read(from) or "")
-    else
-      files.copy(from, to)
-    end
+  elseif entry.role ~= "compiled" and not self.survey.shared[entry.path] and uv.fs_access(from, "r") then
+    files.copy(from, to)
     -- Sources keep the new date, so that even a build driven by stamp files compiles them.
     if entry.role ~= "source" or entry.path:match("%.[^cC][^.]*$") then
       uv.fs_utime(to, files.mtime(entry.stat), files.mtime(entry.stat))
@@ -294,6 +290,7 @@ function Trees:take_snapshot()
   for _, entry in ipairs(self.survey.entries) do
     self:copy_entry(entry)
   end
+  pool.lend(self.work .. "/pool", self.survey, self.root, self.snapshot.root)
   if not self.mounted then
     return self:link_borrowed(self.snapshot)
   end
