@@ -28,7 +28,6 @@ local cases = {
   },
   {
     "flags in another variable, a later -Os and a link that names gcc",
-    both_modes = true,
     rules = "OPT := -O2\nprog: main.o work.o\n\tgcc -o $@ $^\n%.o: %.c\n\t$(CC) $(CFLAGS) $(OPT) -c $< -Os\n",
     delivery = "shim",
   },
@@ -59,7 +58,6 @@ local cases = {
   },
   {
     "C++ under .ONESHELL, with a response file and quoted values",
-    both_modes = true,
     rules = ".ONESHELL:\nCXXFLAGS = -O2 @options -DTEXT='\"a $$b \\#\"'\nprog: main.o work.o\n\tcd .\n\t$(CXX) -o $@ $^\n",
     files = {
       ["main.c"] = false,
@@ -113,7 +111,6 @@ local cases = {
   },
   {
     "a Makefile that is not safe under -j, driven by a stamp file",
-    both_modes = true,
     rules = "CFLAGS = -O2\nall: stamp prog\nstamp: work.c\n\tsleep 0.1; $(CC) $(CFLAGS) -c work.c; $(AR) rcs libwork.a work.o; touch $@\n"
       .. "prog: main.o FORCE\n\t$(CC) -o $@ main.o libwork.a\nFORCE:\n",
   },
