@@ -10,6 +10,7 @@
  * 16 hex digits, '+' if it is under cache_tree or else ' ', and its NUL-terminated path. */
 struct header {
     uint64_t compile_ns, inputs_size, object_size, dependencies_size;
+    uint64_t digest; /* of the object and the dependency file, so that damage is a miss */
 };
 enum { DIGITS = 16 };
 
@@ -57,7 +58,9 @@ bool cache_fetch(const char *entry, const struct command *command, uint64_t *com
     if (hit) {
         const char *inputs = bytes + sizeof header, *object = inputs + header.inputs_size;
         *compile_ns = header.compile_ns;
-        hit = inputs_match(inputs, object) &&
+        hit = digest_bytes(DIGEST_START, object, header.object_size + header.dependencies_size) ==
+                  header.digest &&
+              inputs_match(inputs, object) &&
               (!command->dependency_file ||
                write_file(command->dependency_file, object + header.object_size,
                           header.dependencies_size)) &&
@@ -94,7 +97,9 @@ void cache_store(const char *entry, const struct command *command, const char *d
     char *draft = format_text("%s.%d", entry, getpid());
     FILE *file = object && dependencies ? fopen(draft, "wbe") : NULL;
     if (file) {
-        struct header header = {compile_ns, 0, object_size, dependencies_size};
+        struct header header = {compile_ns, 0, object_size, dependencies_size,
+                                digest_bytes(DIGEST_START, object, object_size)};
+        header.digest = digest_bytes(header.digest, dependencies, dependencies_size);
         bool ok = fseek(file, sizeof header, SEEK_SET) == 0 && write_inputs(file, dependencies);
         header.inputs_size = (uint64_t)ftell(file) - sizeof header;
         ok = ok && fwrite(object, 1, object_size, file) == object_size &&

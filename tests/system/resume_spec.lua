@@ -135,6 +135,7 @@ describe("an interrupted run", function()
       "truncate -s 5000 $f",
       "printf X | dd of=$f bs=1 seek=24 conv=notrunc",
       "rm $f",
+      "rm $f; sed -i s/.text/.txet/g .peak/cache/*",
       "find .peak -type f -exec truncate -s 0 {} +",
       "chmod 644 $f",
     }) do

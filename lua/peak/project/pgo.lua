@@ -130,22 +130,28 @@ function pgo.stale_sources(folder)
   return stale
 end
 
----Copies a profile into the work folder.
----@param project peak.Project
 ---@param folder string
----@return string? # its id; nil if the folder holds no profile
-function pgo.adopt(project, folder)
+---@return string? # nil if the folder holds no profile
+local function id_of(folder)
   local names, digests = files.list(folder), {}
   table.remove(names, tablex.find(names, SOURCES) or #names + 1)
   for i, file in ipairs(#names > 0 and tools.code(folder, names) or {}) do
     digests[i] = file.path .. (file.digest or "")
   end
-  local id = text.digest(table.concat(digests))
-  if #names > 0 then
+  return #names > 0 and text.digest(table.concat(digests)) or nil
+end
+
+---Copies a profile into the work folder.
+---@param project peak.Project
+---@param folder string
+---@return string? # its id; nil if the folder holds no profile
+function pgo.adopt(project, folder)
+  local id = id_of(folder)
+  if id then
     files.make_folder(project.trees.work .. "/profiles")
     files.copy_folder(folder, pgo.folder(project, id))
   end
-  return #names > 0 and id or nil
+  return id
 end
 
 ---@param session peak.Session
@@ -156,7 +162,8 @@ end
 function pgo.train(session, on, deadline)
   local project, key = session.project, candidate.key(on)
   for _, record in ipairs(session.journal:recall("profile")) do
-    if record.key == key and files.kind(pgo.folder(project, record.id) .. "/" .. SOURCES) then
+    local kept = pgo.folder(project, record.id)
+    if record.key == key and (files.read(kept .. "/" .. SOURCES) or "") ~= "" and id_of(kept) == record.id then
       return record.id
     end
   end

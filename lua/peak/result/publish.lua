@@ -25,11 +25,11 @@ local publish = {}
 ---@return string? problem
 local function build_through(session, tree, subject, content, as_included)
   local project, name = session.project, session.settings.fragment
-  files.write(project.trees:file(tree, name), content)
+  files.write(assert(project.trees:place(tree, name)), content)
   if subject.profile then
     files.copy_folder(
       pgo.folder(project, subject.profile),
-      project.trees:file(tree, fragment.profile_folder(session.settings.fragment))
+      assert(project.trees:place(tree, fragment.profile_folder(session.settings.fragment)))
     )
   end
   files.remove(tree.scratch .. "/state")
