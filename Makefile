@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 GSL_LIBS ?= -lgsl -lgslcblas
 
-required_flags := -std=c11 -D_GNU_SOURCE -Wall -Wextra -Icbin/lib
+required_flags := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Wall -Wextra -Icbin/lib
 tools := $(patsubst cbin/%.c,$(BUILD)/bin/%,$(wildcard cbin/peak-*.c))
 library := $(patsubst cbin/%.c,$(BUILD)/obj/%.o,$(wildcard cbin/lib/*.c))
 headers := $(wildcard cbin/lib/*.h)
@@ -27,9 +27,11 @@ $(BUILD)/bin/%: $(BUILD)/obj/%.o $(BUILD)/obj/libpeak.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GSL_LIBS) -lm -o $@
 
+# It is loaded into every program of a build, so it takes no flag that could bring in a run time.
 $(BUILD)/bin/intercept.so: cbin/intercept.c $(headers)
 	@mkdir -p $(@D)
-	$(CC) $(required_flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC $< -o $@
+	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W% -g% -m% --target=%,$(CFLAGS)) -O2 -fno-stack-protector \
+	  -shared -fPIC -nostdlib -Wl,-z,lazy $< -o $@
 
 # Rules for the optional parts, each beside its sources.
 include $(wildcard cbin/*/rules.mk packaging/rules.mk)

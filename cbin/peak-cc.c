@@ -177,7 +177,7 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
 
 int main(int argc, char **argv)
 {
-    const char *name = basename(argv[0]);
+    const char *name = file_name(argv[0]);
     if (strcmp(name, "peak-cc") == 0) {
         offer_help(argc, argv, usage);
         if (argc != 3 || strcmp(argv[1], "--shims") != 0)

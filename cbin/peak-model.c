@@ -30,7 +30,8 @@ static const char usage[] =
 enum { MAX_FACTORS = 5000, MAX_DRAWS = 1000, MAX_VALUE = 1000, SWEEPS_PER_DRAW = 10 };
 
 struct options {
-    size_t seed, draws, sweeps;
+    uint64_t seed;
+    size_t draws, sweeps;
 };
 
 /* Means over the sweeps, and the draws one after another. */
@@ -40,12 +41,12 @@ struct posterior {
     double *draws;
 };
 
-static size_t whole_number(const char *option, const char *text, double low, double high)
+static uint64_t whole_number(const char *option, const char *text, double low, double high)
 {
     double value = option_number(option, text, low, high);
     if (value != floor(value))
         die("%s takes a whole number, not '%s'", option, text);
-    return (size_t)value;
+    return (uint64_t)value;
 }
 
 static struct options parse_options(int argc, char **argv)

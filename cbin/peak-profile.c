@@ -48,14 +48,20 @@ static struct thread *thread_with(pid_t id)
 
 static uint64_t program_counter(pid_t id)
 {
-    struct user_regs_struct registers = {0};
+    union {
+        struct user_regs_struct own;
+        uint64_t x86_64[27];
+        uint32_t x86_32[17];
+    } registers = {0};
     struct iovec place = {&registers, sizeof registers};
     if (trace(PTRACE_GETREGSET, id, NT_PRSTATUS, (long)&place) != 0)
         return 0;
-#ifdef __x86_64__
-    return registers.rip;
+#if defined __x86_64__ || defined __i386__
+    /* The layout is that of the traced program, which need not be this one's. */
+    enum { EIP = 12, RIP = 16 };
+    return place.iov_len == sizeof registers.x86_32 ? registers.x86_32[EIP] : registers.x86_64[RIP];
 #else
-    return registers.pc;
+    return registers.own.pc;
 #endif
 }
 

@@ -24,7 +24,7 @@ struct scan {
 
 static const char *suffix_of(const char *path)
 {
-    const char *dot = strrchr(basename(path), '.');
+    const char *dot = strrchr(file_name(path), '.');
     return dot ? dot : path + strlen(path);
 }
 
@@ -74,7 +74,7 @@ static void conclude(struct command *command, const struct scan *scan)
         command->output = format_text("a.out");
     else if (single)
         command->output =
-            with_suffix(basename(command->sources.items[0]), scan->assembly ? ".s" : ".o");
+            with_suffix(file_name(command->sources.items[0]), scan->assembly ? ".s" : ".o");
 
     if (scan->dependencies && scan->dependency_file)
         command->dependency_file = format_text("%s", scan->dependency_file);

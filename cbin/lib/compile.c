@@ -123,8 +123,8 @@ static char *entry_name(const char *cache, const char *tree, const struct record
     struct stat compiler = {0};
     stat(record->compiler, &compiler);
     uint64_t key = digest_text(DIGEST_START, record->compiler);
-    key = digest_bytes(key, &compiler.st_size, sizeof compiler.st_size);
-    key = digest_bytes(key, &compiler.st_mtim, sizeof compiler.st_mtim);
+    int64_t version[] = {compiler.st_size, compiler.st_mtim.tv_sec, compiler.st_mtim.tv_nsec};
+    key = digest_bytes(key, version, sizeof version);
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
     key = digest_text(digest_text(key, record->sources.items[0]), record->output);

@@ -10,7 +10,7 @@
 
 char *path_in_tree(const char *tree, const char *path)
 {
-    const char *name = basename(path);
+    const char *name = file_name(path);
     char *folder = format_text("%.*s.", (int)(name - path), path), *real = realpath(folder, NULL);
     free(folder);
     if (!real)

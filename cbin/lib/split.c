@@ -19,7 +19,7 @@ static bool has_word(const struct words *words, const char *prefix)
 /* GCC names the profile of a.c in `cc a.c b.c -o prog` prog-a, as it does that of prog-a.o. */
 static char *object_for(const struct command *command, const char *source)
 {
-    const char *name = basename(source), *output = command->output;
+    const char *name = file_name(source), *output = command->output;
     int stem = (int)(strrchr(name, '.') - name);
     if (command->kind == COMPILE)
         return format_text("%.*s.o", stem, name);
@@ -29,12 +29,12 @@ static char *object_for(const struct command *command, const char *source)
 struct words split_objects(const struct command *command, const struct words *added)
 {
     struct words objects = {0};
-    bool sound = command->separable && !has_word(&command->arguments, "-flto") &&
-                 !has_word(added, "-flto");
+    bool sound =
+        command->separable && !has_word(&command->arguments, "-flto") && !has_word(added, "-flto");
     for (size_t i = 0; sound && i < command->sources.count; i++) {
         char *object = object_for(command, command->sources.items[i]);
-        sound = !has_word(&objects, object) &&
-                (command->kind == COMPILE || access(object, F_OK) != 0);
+        sound =
+            !has_word(&objects, object) && (command->kind == COMPILE || access(object, F_OK) != 0);
         words_add(&objects, object);
         free(object);
     }

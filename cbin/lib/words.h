@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <string.h>
 
 /* Owns its strings. Once there is an item, items[count] is NULL, as exec wants. */
 struct words {
@@ -22,6 +23,13 @@ void words_add_expanded(struct words *words, const char *word);
 
 /* Adds the prerequisites of the first rule in `text`, a dependency file written by -MD. */
 void words_add_prerequisites(struct words *words, const char *text);
+
+/* What follows the last slash. The C libraries disagree on what basename does. */
+static inline const char *file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
 
 bool starts_with(const char *text, const char *prefix);
 
