@@ -3,6 +3,7 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 GSL_LIBS ?= -lgsl -lgslcblas
+LDLIBS ?= -lelf
 
 required_flags := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Wall -Wextra -Icbin/lib
 tools := $(patsubst cbin/%.c,$(BUILD)/bin/%,$(wildcard cbin/peak-*.c))
@@ -25,7 +26,7 @@ $(BUILD)/obj/libpeak.a: $(library)
 
 $(BUILD)/bin/%: $(BUILD)/obj/%.o $(BUILD)/obj/libpeak.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GSL_LIBS) -lm -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GSL_LIBS) $(LDLIBS) -lm -o $@
 
 # It is loaded into every program of a build, so it takes no flag that could bring in a run time.
 $(BUILD)/bin/intercept.so: cbin/intercept.c $(headers)

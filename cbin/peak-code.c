@@ -9,34 +9,34 @@
 static const char usage[] = "usage: peak-code [--functions] FILE...\n"
                             "Prints a JSON list with an object for each file:\n"
                             "  digest     of the whole file; absent if it cannot be read\n"
-                            "and, for a 64-bit ELF file:\n"
+                            "and, for an ELF file:\n"
                             "  code       digest of the instructions\n"
                             "  image      digest of all that is loaded, the build ID aside\n"
                             "  bytes      size of the instructions and initialised data\n"
                             "  functions  name and size of each one defined, with --functions\n";
 
-static void print_image(const struct binary *binary)
+static void print_image(Elf *binary)
 {
     uint64_t code = DIGEST_START, image = DIGEST_START, bytes = 0;
-    for (size_t i = 0; i < binary->section_count; i++) {
-        const Elf64_Shdr *section = &binary->sections[i];
-        if (!(section->sh_flags & SHF_ALLOC) || section->sh_type == SHT_NOTE)
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = binary_next(binary, section, &header));) {
+        if (!(header.sh_flags & SHF_ALLOC) || header.sh_type == SHT_NOTE)
             continue;
-        image = digest_bytes(image, &section->sh_addr, sizeof section->sh_addr);
-        image = digest_bytes(image, &section->sh_size, sizeof section->sh_size);
-        const void *contents = binary_contents(binary, section);
-        if (!contents)
+        image = digest_bytes(image, &header.sh_addr, sizeof header.sh_addr);
+        image = digest_bytes(image, &header.sh_size, sizeof header.sh_size);
+        const Elf_Data *contents = elf_rawdata(section, NULL);
+        if (!contents || !contents->d_buf)
             continue;
-        bytes += section->sh_size;
-        image = digest_bytes(image, contents, section->sh_size);
-        if (section->sh_flags & SHF_EXECINSTR)
-            code = digest_bytes(code, contents, section->sh_size);
+        bytes += contents->d_size;
+        image = digest_bytes(image, contents->d_buf, contents->d_size);
+        if (header.sh_flags & SHF_EXECINSTR)
+            code = digest_bytes(code, contents->d_buf, contents->d_size);
     }
     printf(",\"code\":\"" DIGEST_FORMAT "\",\"image\":\"" DIGEST_FORMAT "\",\"bytes\":%" PRIu64,
            code, image, bytes);
 }
 
-static void print_functions(const struct binary *binary)
+static void print_functions(Elf *binary)
 {
     size_t count;
     struct function *functions = binary_functions(binary, &count);
@@ -62,13 +62,12 @@ int main(int argc, char **argv)
         uint64_t digest = DIGEST_START;
         if (digest_file(&digest, argv[i]))
             printf(",\"digest\":\"" DIGEST_FORMAT "\"", digest);
-        struct binary binary;
-        if (binary_open(&binary, argv[i])) {
-            print_image(&binary);
-            if (with_functions)
-                print_functions(&binary);
-            binary_close(&binary);
-        }
+        Elf *binary = binary_open(argv[i]);
+        if (binary)
+            print_image(binary);
+        if (binary && with_functions)
+            print_functions(binary);
+        elf_end(binary);
         putchar('}');
     }
     puts("]");

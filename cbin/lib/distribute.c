@@ -46,20 +46,16 @@ bool distribute_allows(const struct words *line, const char *probes)
 }
 
 /* The section .comment, where compilers write their version between NULs; NULL if there is none. */
-static const void *stamp_of(const struct binary *binary, size_t *size)
+static Elf_Data *stamp_of(Elf *binary)
 {
-    static const char wanted[] = ".comment";
-    if (binary->header->e_shstrndx >= binary->section_count)
+    size_t names;
+    GElf_Shdr header;
+    if (elf_getshdrstrndx(binary, &names) != 0)
         return NULL;
-    const Elf64_Shdr *table = &binary->sections[binary->header->e_shstrndx];
-    const char *names = binary_contents(binary, table);
-    for (size_t i = 0; names && i < binary->section_count; i++) {
-        const Elf64_Shdr *section = &binary->sections[i];
-        if (section->sh_name + sizeof wanted <= table->sh_size &&
-            memcmp(names + section->sh_name, wanted, sizeof wanted) == 0) {
-            *size = section->sh_size;
-            return binary_contents(binary, section);
-        }
+    for (Elf_Scn *section = NULL; (section = binary_next(binary, section, &header));) {
+        const char *name = elf_strptr(binary, names, header.sh_name);
+        if (name && strcmp(name, ".comment") == 0 && header.sh_type == SHT_PROGBITS)
+            return elf_rawdata(section, NULL);
     }
     return NULL;
 }
@@ -67,20 +63,13 @@ static const void *stamp_of(const struct binary *binary, size_t *size)
 bool distribute_stamp_matches(const char *object, const char *compiler, const char *probes)
 {
     char *probe = probe_of(compiler, probes);
-    struct binary ours, theirs;
-    bool matches = false;
-    if (probe && binary_open(&ours, probe)) {
-        if (binary_open(&theirs, object)) {
-            size_t our_size = 0, their_size = 0;
-            const void *our_stamp = stamp_of(&ours, &our_size);
-            const void *their_stamp = stamp_of(&theirs, &their_size);
-            /* A source's own #ident lines share the section. */
-            matches =
-                our_stamp && their_stamp && memmem(their_stamp, their_size, our_stamp, our_size);
-            binary_close(&theirs);
-        }
-        binary_close(&ours);
-    }
+    Elf *local = probe ? binary_open(probe) : NULL, *remote = binary_open(object);
+    Elf_Data *ours = stamp_of(local), *theirs = stamp_of(remote);
+    /* A source's own #ident lines share the section. */
+    bool matches =
+        ours && theirs && memmem(theirs->d_buf, theirs->d_size, ours->d_buf, ours->d_size);
+    elf_end(remote);
+    elf_end(local);
     free(probe);
     return matches;
 }

@@ -68,12 +68,12 @@ static int rising(const void *left, const void *right)
 
 static void print_functions(FILE *out, struct module *module)
 {
-    struct binary binary;
-    if (module->count == 0 || !binary_open(&binary, module->path))
+    Elf *binary = module->count > 0 ? binary_open(module->path) : NULL;
+    if (!binary)
         return;
     qsort(module->offsets, module->count, sizeof *module->offsets, rising);
     size_t count, next = 0;
-    struct function *functions = binary_functions(&binary, &count);
+    struct function *functions = binary_functions(binary, &count);
     const char *separator = "";
     for (size_t i = 0; i < count; i++) {
         size_t hits = 0;
@@ -88,7 +88,7 @@ static void print_functions(FILE *out, struct module *module)
         separator = ",";
     }
     free(functions);
-    binary_close(&binary);
+    elf_end(binary);
 }
 
 void samples_print(FILE *out)

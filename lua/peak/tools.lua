@@ -52,6 +52,8 @@ function tools.provide(work, jobs)
   local built = process.run({ make, "-s", "-j" .. jobs, "CFLAGS=-O1", "tools" }, { cwd = folder, env = env })
   if built.status ~= 0 then
     local remedy = built.stderr:find("gsl") and "GSL is missing. Install the package libgsl-dev."
+      or built.stderr:find("gelf%.h") and "libelf is missing. Install the package libelf-dev."
+      or built.stderr:find("xxhash") and "xxHash is missing. Install the package libxxhash-dev."
       or built.stderr:find("No space left") and "The disk is full; free some space."
       or "They need a C compiler named cc; install the package build-essential."
     stop.because("cannot build peak's tools:\n%s\n%s", text.tail(built.stderr, 6), remedy)

@@ -127,6 +127,7 @@ describe("peak", function()
     )
     local control = p:must("dpkg-deb --field ../peak.deb Version Depends").stdout
     expect.contains(control, VERSION, "make", "lua5.4", "lua-luv", "lua-dkjson", "lua-penlight", "libgsl", "c-compiler")
+    expect.contains(control, "libelf")
     expect.lacks(control, "libclang")
     p:must("dpkg-deb --extract ../peak.deb ../root")
     assert.is_true(p:exists("../root/usr/share/man/man7/peak.7.gz"))

@@ -48,6 +48,22 @@ describe("peak-code", function()
     assert.same({}, code("stripped", "--functions").functions)
   end)
 
+  it("measures a 32-bit program by what it loads, so that stripping it gains nothing", function()
+    p:must("cc -m32 -g -DDATUM=1 -DSTEP=1 a.c -o narrow && strip narrow -o narrow-stripped")
+    local full, stripped = code("narrow", "--functions"), code("narrow-stripped")
+    assert.same({ full.code, full.image, full.bytes }, { stripped.code, stripped.image, stripped.bytes })
+    local loaded = 0
+    for name, size in p:must("objdump -hw narrow").stdout:gmatch("%d+ (%S+) +(%x+) [^\n]*CONTENTS, ALLOC") do
+      loaded = loaded + (name:match("^%.note") and 0 or tonumber(size, 16))
+    end
+    assert.equal(loaded, full.bytes)
+    local sizes = {}
+    for _, item in ipairs(full.functions) do
+      sizes[item.name] = item.size
+    end
+    assert.equal(tonumber(p:must("nm -S narrow").stdout:match("(%x+) t hidden"), 16), sizes.hidden)
+  end)
+
   it("gives other files a digest alone, the one that Lua computes", function()
     local cut = p:read("plain"):sub(1, 5000)
     for name, content in pairs({ ['say "é"\n'] = SOURCE, empty = "", cut = cut }) do

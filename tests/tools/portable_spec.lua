@@ -1,5 +1,5 @@
--- The tools under musl and on i386. Debian's x86-64 has no GSL for either, so the tools that call it
--- are compiled but not linked.
+-- The tools under musl and on i386. Debian's x86-64 has no GSL or libelf for either. The tools that
+-- need GSL are compiled but not linked, and in libelf's place is a stub that opens no file.
 local expect = require("support.expect")
 local json = require("dkjson")
 local project = require("support.project")
@@ -12,11 +12,17 @@ local PLATFORMS = {
 local LINKED = "bin/{peak-cc,peak-code,peak-oa,peak-profile,peak-same,peak-time,intercept.so}"
 local COMPILED = "obj/peak-{fit,interval,model,mwu,trim}.o"
 -- musl-gcc searches only musl's own headers.
-local HEADERS = "/usr/include/{linux,asm-generic,x86_64-linux-gnu/asm,gsl}"
+local HEADERS = "/usr/include/{linux,asm-generic,x86_64-linux-gnu/asm,gsl,gelf.h,libelf.h}"
 
 local FILES = {
   ["spin.c"] = "#include <time.h>\nint main(void) { while (clock() < 100000) for (volatile int i = 0; i < 999999; i++); }",
   ["bare.c"] = 'void _start(void) { __asm__("syscall" : : "a"(60), "D"(0)); }',
+  ["no_elf.c"] = table.concat({
+    "#define NONE(name) long name(void) { return 0; }\n",
+    "NONE(elf_version) NONE(elf_begin) NONE(elf_cntl) NONE(elf_end) NONE(elf_getdata) NONE(elf_getscn)",
+    "NONE(elf_getshdrnum) NONE(elf_getshdrstrndx) NONE(elf_nextscn) NONE(elf_rawdata) NONE(elf_strptr)",
+    "NONE(gelf_getehdr) NONE(gelf_getshdr) NONE(gelf_getsym)",
+  }, " "),
   ["answer.c"] = "int main(void) { return ANSWER; }",
   show = "#!/bin/sh\nprintf '[%s]' \"$@\"",
   ["slot/plan"] = "all\0-DANSWER=42\0\0",
@@ -42,6 +48,7 @@ for _, platform in ipairs(PLATFORMS) do
         platform.cflags,
         p.top
       )
+      make = ("%s LDLIBS=%s/no_elf.c "):format(make, p.dir)
       local build = ("mkdir ../include && ln -s %s ../include && %s"):format(HEADERS, make)
       p:must("bash -c " .. shell.quote(("%s %s/%s %s/%s"):format(build, p.top, LINKED, p.top, COMPILED)))
       p:must(("%s spin.c -o spin && cc spin.c -o native && cp spin ../gcc"):format(cc))

@@ -54,6 +54,12 @@ describe("peak-profile", function()
     assert.equal(0, samples.idle or 0)
   end)
 
+  it("names the functions of a 32-bit program", function()
+    local p = project.new({ ["a.c"] = SOURCE })
+    p:must("cc -m32 -pthread a.c -o a")
+    expect.contains(json.encode(select(2, profile(p, "./a")).modules), '"heavy"', '"light"')
+  end)
+
   it("lists a program that ends before any sample, and passes its output on", function()
     local p = project.new()
     p:must("cp /bin/echo brief")
