@@ -3,7 +3,7 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 GSL_LIBS ?= -lgsl -lgslcblas
-LDLIBS ?= -lelf
+LDLIBS ?= -lelf -lxxhash
 
 required_flags := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Wall -Wextra -Icbin/lib
 tools := $(patsubst cbin/%.c,$(BUILD)/bin/%,$(wildcard cbin/peak-*.c))

@@ -93,9 +93,7 @@ static void run_command(struct record *record, char **arguments, const struct pl
 static void run_in_parts(struct record *record, const struct words *objects,
                          const struct plan *plan, const char *slot, const char *tree)
 {
-    record->parts = calloc(objects->count, sizeof *record->parts);
-    if (!record->parts)
-        die("out of memory");
+    record->parts = allocate(objects->count, sizeof *record->parts);
     record->cached = true;
     for (size_t i = 0; i < objects->count && record->status == 0; i++)
         compile_part(record, i, objects->items[i], plan, tree);
@@ -180,9 +178,11 @@ int main(int argc, char **argv)
     const char *name = file_name(argv[0]);
     if (strcmp(name, "peak-cc") == 0) {
         offer_help(argc, argv, usage);
-        if (argc != 3 || strcmp(argv[1], "--shims") != 0)
+        const char *folder = NULL;
+        struct tool_option options[] = {{"shims", .text = &folder}, {0}};
+        if (!next_option(argc, argv, options) || optind < argc)
             die("expected --shims FOLDER; see --help");
-        shim_fill(argv[2]);
+        shim_fill(folder);
         return 0;
     }
     /* A launcher would serve or fetch an object without the variant's flags, so it is skipped. */

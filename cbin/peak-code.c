@@ -4,33 +4,45 @@
 #include "tool.h"
 
 #include <stdlib.h>
-#include <string.h>
+#include <unistd.h>
 
-static const char usage[] = "usage: peak-code [--functions] FILE...\n"
-                            "Prints a JSON list with an object for each file:\n"
-                            "  digest     of the whole file; absent if it cannot be read\n"
-                            "and, for an ELF file:\n"
-                            "  code       digest of the instructions\n"
-                            "  image      digest of all that is loaded, the build ID aside\n"
-                            "  bytes      size of the instructions and initialised data\n"
-                            "  functions  name and size of each one defined, with --functions\n";
+static const char usage[] =
+    "usage: peak-code [--functions] [--fnv] FILE...\n"
+    "Prints a JSON list with an object for each file:\n"
+    "  digest     of the whole file; absent if it cannot be read\n"
+    "and, for an ELF file:\n"
+    "  code       digest of the instructions\n"
+    "  image      digest of all that is loaded, the build ID aside\n"
+    "  bytes      size of the instructions and initialised data\n"
+    "  functions  name and size of each one defined, with --functions\n"
+    "Digests are XXH3, or with --fnv the FNV-1a that journals of format 1 hold.\n";
+
+static digest_function *add = XXH3_64bits_withSeed;
+static uint64_t start;
+
+static uint64_t add_fnv(const void *bytes, size_t size, uint64_t digest)
+{
+    for (size_t i = 0; i < size; i++)
+        digest = (digest ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
+    return digest;
+}
 
 static void print_image(Elf *binary)
 {
-    uint64_t code = DIGEST_START, image = DIGEST_START, bytes = 0;
+    uint64_t code = start, image = start, bytes = 0;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = binary_next(binary, section, &header));) {
         if (!(header.sh_flags & SHF_ALLOC) || header.sh_type == SHT_NOTE)
             continue;
-        image = digest_bytes(image, &header.sh_addr, sizeof header.sh_addr);
-        image = digest_bytes(image, &header.sh_size, sizeof header.sh_size);
+        image = add(&header.sh_addr, sizeof header.sh_addr, image);
+        image = add(&header.sh_size, sizeof header.sh_size, image);
         const Elf_Data *contents = elf_rawdata(section, NULL);
         if (!contents || !contents->d_buf)
             continue;
         bytes += contents->d_size;
-        image = digest_bytes(image, contents->d_buf, contents->d_size);
+        image = add(contents->d_buf, contents->d_size, image);
         if (header.sh_flags & SHF_EXECINSTR)
-            code = digest_bytes(code, contents->d_buf, contents->d_size);
+            code = add(contents->d_buf, contents->d_size, code);
     }
     printf(",\"code\":\"" DIGEST_FORMAT "\",\"image\":\"" DIGEST_FORMAT "\",\"bytes\":%" PRIu64,
            code, image, bytes);
@@ -53,17 +65,25 @@ static void print_functions(Elf *binary)
 int main(int argc, char **argv)
 {
     offer_help(argc, argv, usage);
-    bool with_functions = argc > 1 && strcmp(argv[1], "--functions") == 0;
-    int first = 1 + with_functions;
+    bool with_functions = false, fnv = false;
+    struct tool_option options[] = {
+        {"functions", .given = &with_functions}, {"fnv", .given = &fnv}, {0}};
+    while (next_option(argc, argv, options))
+        continue;
+    if (fnv) {
+        add = add_fnv;
+        start = UINT64_C(0xcbf29ce484222325);
+    }
     putchar('[');
-    for (int i = first; i < argc; i++) {
-        printf("%s{\"path\":", i > first ? ",\n" : "");
+    for (int i = optind; i < argc; i++) {
+        printf("%s{\"path\":", i > optind ? ",\n" : "");
         json_string(stdout, argv[i]);
-        uint64_t digest = DIGEST_START;
-        if (digest_file(&digest, argv[i]))
+        uint64_t digest = start;
+        if (digest_file(argv[i], add, &digest))
             printf(",\"digest\":\"" DIGEST_FORMAT "\"", digest);
         Elf *binary = binary_open(argv[i]);
-        if (binary)
+        /* Without section headers, all programs would have one image; under --fnv they do. */
+        if (binary && (fnv || elf_nextscn(binary, NULL)))
             print_image(binary);
         if (binary && with_functions)
             print_functions(binary);

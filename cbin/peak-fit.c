@@ -69,9 +69,7 @@ static double rating_variance(const gsl_vector *observed, double residual_length
 
 int main(int argc, char **argv)
 {
-    offer_help(argc, argv, usage);
-    if (argc > 1)
-        die("unexpected argument '%s'; pass the invocations on standard input", argv[1]);
+    read_options(argc, argv, usage, NULL);
     struct table table =
         table_read(2, MAX_COMPONENTS + 1, "every component's count, then the time");
     size_t components = table.columns - 1;

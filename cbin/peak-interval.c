@@ -6,7 +6,6 @@
 #include <gsl/gsl_cdf.h>
 #include <gsl/gsl_statistics_double.h>
 #include <math.h>
-#include <string.h>
 
 static const char usage[] =
     "usage: peak-interval [--level P] < SAMPLES\n"
@@ -20,13 +19,9 @@ static const char usage[] =
 
 int main(int argc, char **argv)
 {
-    offer_help(argc, argv, usage);
     double level = 0.95;
-    for (int i = 1; i < argc; i += 2) {
-        if (strcmp(argv[i], "--level") != 0)
-            die("unexpected argument '%s'; see --help", argv[i]);
-        level = option_number(argv[i], i + 1 < argc ? argv[i + 1] : "", 0.5, 0.999999);
-    }
+    struct tool_option options[] = {{"level", .number = &level, 0.5, 0.999999}, {0}};
+    read_options(argc, argv, usage, options);
     struct table table = table_read(1, 1, "one sample");
     if (table.rows < 2)
         die("line %zu holds the only sample, and an interval needs 2 or more; add more runs",

@@ -6,7 +6,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const char usage[] =
     "usage: peak-model [--seed N] [--draws K] [--sweeps N] < EXPERIMENTS\n"
@@ -29,44 +28,12 @@ static const char usage[] =
 
 enum { MAX_FACTORS = 5000, MAX_DRAWS = 1000, MAX_VALUE = 1000, SWEEPS_PER_DRAW = 10 };
 
-struct options {
-    uint64_t seed;
-    size_t draws, sweeps;
-};
-
 /* Means over the sweeps, and the draws one after another. */
 struct posterior {
     double intercept, noise;
     struct moments *effects;
     double *draws;
 };
-
-static uint64_t whole_number(const char *option, const char *text, double low, double high)
-{
-    double value = option_number(option, text, low, high);
-    if (value != floor(value))
-        die("%s takes a whole number, not '%s'", option, text);
-    return (uint64_t)value;
-}
-
-static struct options parse_options(int argc, char **argv)
-{
-    struct options options = {.seed = 1, .sweeps = 300};
-    for (int i = 1; i < argc; i += 2) {
-        const char *text = i + 1 < argc ? argv[i + 1] : "";
-        if (strcmp(argv[i], "--seed") == 0)
-            options.seed = whole_number(argv[i], text, 0, 1e15);
-        else if (strcmp(argv[i], "--draws") == 0)
-            options.draws = whole_number(argv[i], text, 0, MAX_DRAWS);
-        else if (strcmp(argv[i], "--sweeps") == 0)
-            options.sweeps = whole_number(argv[i], text, 1, 1e6);
-        else
-            die("unexpected argument '%s'; see --help", argv[i]);
-    }
-    if (options.sweeps < options.draws * SWEEPS_PER_DRAW)
-        options.sweeps = options.draws * SWEEPS_PER_DRAW;
-    return options;
-}
 
 static void check_input(const struct table *table)
 {
@@ -91,13 +58,13 @@ static void check_input(const struct table *table)
         }
 }
 
-static struct posterior summarise(struct sampler *sampler, struct options options)
+static struct posterior summarise(struct sampler *sampler, size_t sweeps, size_t draws)
 {
     size_t factors = sampler->factor_count, drawn = 0;
     struct posterior posterior = {.effects = allocate(factors, sizeof(struct moments)),
-                                  .draws = allocate(options.draws * factors, sizeof(double))};
-    double share = 1 / (double)options.sweeps;
-    for (size_t sweep = 1; sweep <= options.sweeps; sweep++) {
+                                  .draws = allocate(draws * factors, sizeof(double))};
+    double share = 1 / (double)sweeps;
+    for (size_t sweep = 1; sweep <= sweeps; sweep++) {
         sampler_sweep(sampler);
         posterior.intercept += share * sampler->intercept;
         posterior.noise += share * sampler->noise;
@@ -107,7 +74,7 @@ static struct posterior summarise(struct sampler *sampler, struct options option
             posterior.effects[j].mean += share * now.mean;
             posterior.effects[j].square += share * now.square;
         }
-        if (drawn < sweep * options.draws / options.sweeps) {
+        if (drawn < sweep * draws / sweeps) {
             for (size_t j = 0; j < factors; j++)
                 posterior.draws[drawn * factors + j] = sampler->factors[j].effect;
             drawn++;
@@ -136,15 +103,20 @@ static void print_posterior(const struct posterior *posterior, size_t factors, s
 
 int main(int argc, char **argv)
 {
-    offer_help(argc, argv, usage);
-    struct options options = parse_options(argc, argv);
+    double seed = 1, draws = 0, sweeps = 300;
+    struct tool_option options[] = {{"seed", .number = &seed, 0, 1e15, .whole = true},
+                                    {"draws", .number = &draws, 0, MAX_DRAWS, .whole = true},
+                                    {"sweeps", .number = &sweeps, 1, 1e6, .whole = true},
+                                    {0}};
+    read_options(argc, argv, usage, options);
+    sweeps = fmax(sweeps, draws * SWEEPS_PER_DRAW);
     struct table table = table_read(
         3, MAX_FACTORS + 2, "a value for every factor, the response and its standard error");
     check_input(&table);
 
-    struct sampler sampler = sampler_start(&table, options.seed);
-    struct posterior posterior = summarise(&sampler, options);
-    print_posterior(&posterior, sampler.factor_count, options.draws);
+    struct sampler sampler = sampler_start(&table, (uint64_t)seed);
+    struct posterior posterior = summarise(&sampler, (size_t)sweeps, (size_t)draws);
+    print_posterior(&posterior, sampler.factor_count, (size_t)draws);
     free(posterior.draws);
     free(posterior.effects);
     sampler_free(&sampler);

@@ -54,9 +54,7 @@ static double *rank_times(const struct table *table)
 
 int main(int argc, char **argv)
 {
-    offer_help(argc, argv, usage);
-    if (argc > 1)
-        die("unexpected argument '%s'; pass the experiments on standard input", argv[1]);
+    read_options(argc, argv, usage, NULL);
     struct table table = table_read(2, SIZE_MAX, "0 or 1 for every factor, then the time");
     check_levels(&table);
 

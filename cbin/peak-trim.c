@@ -94,9 +94,7 @@ static bool *find_outliers(const double *values, size_t count)
 
 int main(int argc, char **argv)
 {
-    offer_help(argc, argv, usage);
-    if (argc > 1)
-        die("unexpected argument '%s'; pass the samples on standard input", argv[1]);
+    read_options(argc, argv, usage, NULL);
     struct table table = table_read(1, 1, "one sample");
 
     bool *outlier = find_outliers(table.values, table.rows);

@@ -23,8 +23,9 @@ static bool inputs_match(const char *input, const char *end)
             return false;
         char *path =
             format_text("%s%s", input[DIGITS] == '+' ? cache_tree : "", input + DIGITS + 1);
-        uint64_t digest = DIGEST_START;
-        bool same = digest_file(&digest, path) && digest == strtoull(input, NULL, 16);
+        uint64_t digest = 0;
+        bool same =
+            digest_file(path, XXH3_64bits_withSeed, &digest) && digest == strtoull(input, NULL, 16);
         free(path);
         if (!same)
             return false;
@@ -79,8 +80,8 @@ static bool write_inputs(FILE *file, const char *dependencies)
     for (size_t i = 0; ok && i < inputs.count; i++) {
         const char *path = inputs.items[i];
         bool inside = starts_with(path, cache_tree) && path[length] == '/';
-        uint64_t digest = DIGEST_START;
-        ok = digest_file(&digest, path) &&
+        uint64_t digest = 0;
+        ok = digest_file(path, XXH3_64bits_withSeed, &digest) &&
              fprintf(file, DIGEST_FORMAT "%c%s%c", digest, inside ? '+' : ' ',
                      path + inside * length, 0) > 0;
     }

@@ -100,13 +100,18 @@ static int compile_here(const struct command *command, const struct words *line)
     return status;
 }
 
+static uint64_t digest_text(uint64_t digest, const char *text)
+{
+    return XXH3_64bits_withSeed(text, strlen(text) + 1, digest);
+}
+
 static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
 {
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i], *inside = strstr(word, tree);
         /* A macro's value ends up in the code, so there the tree's path matters. */
         if (inside && !starts_with(word, "-D")) {
-            digest = digest_bytes(digest, word, (size_t)(inside - word));
+            digest = XXH3_64bits_withSeed(word, (size_t)(inside - word), digest);
             word = inside + strlen(tree);
         }
         digest = digest_text(digest, word);
@@ -122,14 +127,13 @@ static char *entry_name(const char *cache, const char *tree, const struct record
         "COMPILER_PATH", "SOURCE_DATE_EPOCH", "_PEAK_MACHINE"};
     struct stat compiler = {0};
     stat(record->compiler, &compiler);
-    uint64_t key = digest_text(DIGEST_START, record->compiler);
     int64_t version[] = {compiler.st_size, compiler.st_mtim.tv_sec, compiler.st_mtim.tv_nsec};
-    key = digest_bytes(key, version, sizeof version);
+    uint64_t key = digest_text(XXH3_64bits(version, sizeof version), record->compiler);
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
         key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
     key = digest_text(digest_text(key, record->sources.items[0]), record->output);
     key = digest_words(digest_words(key, &record->command->arguments, tree), &record->added, tree);
-    digest_file(&key, record->command->sources.items[0]);
+    digest_file(record->command->sources.items[0], XXH3_64bits_withSeed, &key);
     return format_text("%s/" DIGEST_FORMAT, cache, key);
 }
 

@@ -1,7 +1,6 @@
 #include "digest.h"
 
 #include <stdio.h>
-#include <string.h>
 
 uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size)
 {
@@ -11,19 +10,14 @@ uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size)
     return digest;
 }
 
-uint64_t digest_text(uint64_t digest, const char *text)
-{
-    return digest_bytes(digest, text, strlen(text) + 1);
-}
-
-bool digest_file(uint64_t *digest, const char *path)
+bool digest_file(const char *path, digest_function *add, uint64_t *digest)
 {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
     char block[1 << 16];
     for (size_t size; (size = fread(block, 1, sizeof block, file)) > 0;)
-        *digest = digest_bytes(*digest, block, size);
+        *digest = add(block, size, *digest);
     bool whole = !ferror(file);
     fclose(file);
     return whole;

@@ -1,21 +1,21 @@
-/* 64-bit FNV-1a. It tells builds and outputs apart by accident-proof margins; it is no signature.
- */
+/* 64-bit XXH3. It tells builds and outputs apart by accident-proof margins; it is no signature. */
 #ifndef PEAK_DIGEST_H
 #define PEAK_DIGEST_H
 
 #include <inttypes.h>
 #include <stdbool.h>
-#include <stddef.h>
+#include <xxhash.h>
 
-#define DIGEST_START UINT64_C(0xcbf29ce484222325)
 #define DIGEST_FORMAT "%016" PRIx64
 
+/* A digest of several parts starts at 0, and the digest so far is the seed for the next part. */
+typedef uint64_t digest_function(const void *bytes, size_t size, uint64_t seed);
+
+/* Adds the file's content to `digest`, a block at a time; false if it cannot be read. */
+bool digest_file(const char *path, digest_function *add, uint64_t *digest);
+
+/* FNV-1a, for supervise.c alone. */
+#define DIGEST_START UINT64_C(0xcbf29ce484222325)
 uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size);
-
-/* Includes the closing NUL, so that "a" "bc" and "ab" "c" differ. */
-uint64_t digest_text(uint64_t digest, const char *text);
-
-/* Adds the file's content to `digest`; false if it cannot be read. */
-bool digest_file(uint64_t *digest, const char *path);
 
 #endif

@@ -1,6 +1,7 @@
 #include "tool.h"
 
 #include <errno.h>
+#include <getopt.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,6 +24,42 @@ void offer_help(int argc, char **argv, const char *usage)
         fputs(usage, stdout);
         exit(finish_output());
     }
+}
+
+const struct tool_option *next_option(int argc, char **argv, const struct tool_option *options)
+{
+    enum { MAX_OPTIONS = 32 };
+    struct option known[MAX_OPTIONS + 1] = {0};
+    for (int i = 0; options && options[i].name && i < MAX_OPTIONS; i++)
+        known[i] = (struct option){options[i].name, !options[i].given, NULL, i + 1};
+    /* There are no short options, so a file or a command may start with one dash. */
+    const char *word = optind < argc ? argv[optind] : "";
+    int found = strncmp(word, "--", 2) == 0 ? getopt_long(argc, argv, "+:", known, NULL) : -1;
+    if (found == -1)
+        return NULL;
+    if (found == ':')
+        die("%s lacks its value; see --help", word);
+    if (found == '?' || !options)
+        die("unknown option %s; see --help", word);
+    const struct tool_option *option = &options[found - 1];
+    if (option->given)
+        *option->given = true;
+    else if (option->text)
+        *option->text = optarg;
+    else
+        *option->number = option_number(word, optarg, option->low, option->high);
+    if (option->whole && *option->number != (double)(uint64_t)*option->number)
+        die("%s takes a whole number, not '%s'", word, optarg);
+    return option;
+}
+
+void read_options(int argc, char **argv, const char *usage, const struct tool_option *options)
+{
+    offer_help(argc, argv, usage);
+    while (next_option(argc, argv, options))
+        continue;
+    if (optind < argc)
+        die("unexpected argument '%s'; pass the numbers on standard input", argv[optind]);
 }
 
 void *allocate(size_t count, size_t size)

@@ -2,6 +2,7 @@
 #ifndef PEAK_TOOL_H
 #define PEAK_TOOL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -11,6 +12,22 @@ _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2))
 
 /* Prints `usage` and exits if the first argument asks for help. */
 void offer_help(int argc, char **argv, const char *usage);
+
+/* A long option, and the one place that it sets. A list of them ends with {0}. */
+struct tool_option {
+    const char *name;
+    bool *given; /* it takes no value */
+    const char **text;
+    double *number, low, high;
+    bool whole;
+};
+
+/* Stores the option at argv[optind] and moves past it; NULL at an operand or the end. */
+const struct tool_option *next_option(int argc, char **argv, const struct tool_option *options);
+
+/* All the arguments of a tool that reads stdin: a call for help, or `options`, which may be NULL.
+ */
+void read_options(int argc, char **argv, const char *usage, const struct tool_option *options);
 
 /* These die when memory runs out. `allocate` zeroes; `resize` does not. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));

@@ -100,12 +100,13 @@ end
 
 ---@param folder string
 ---@param paths string[] relative to `folder`, or absolute
----@param option? "--functions"
+---@param ... "--functions"|"--fnv"
 ---@return peak.FileCode[]
-function tools.code(folder, paths, option)
+function tools.code(folder, paths, ...)
   local all = {}
   for first = 1, #paths, 500 do
-    local argv = { "peak-code", option }
+    local argv = { "peak-code", ... }
+    argv[#argv + 1] = "--"
     table.move(paths, first, math.min(first + 499, #paths), #argv + 1, argv)
     local part = tools.call(argv, { cwd = folder })
     table.move(part, 1, #part, #all + 1, all)

@@ -8,6 +8,20 @@ static int hidden(void) { return datum + STEP; }
 int main(void) { return hidden(); }
 ]]
 
+-- A 64-bit program that no compiler's version can change, with its first `count` sections.
+local function elf_file(count)
+  local function section(type, flags, address, offset, size)
+    return ("<I4I4I8I8I8I8I4I4I8I8"):pack(0, type, flags, address, offset, size, 0, 0, 1, 0)
+  end
+  return ("<c16I2I2I4I8I8I8I4I2I2I2I2I2I2"):pack("\127ELF\2\1\1", 2, 62, 1, 0, 0, 88, 0, 64, 0, 0, 64, count, 0)
+    .. "codecodedatadatanotenote"
+    .. section(0, 0, 0, 0, 0)
+    .. section(1, 6, 0x1000, 64, 8) -- instructions
+    .. section(1, 3, 0x2000, 72, 8) -- data
+    .. section(8, 3, 0x3000, 80, 4096) -- zeroed data
+    .. section(7, 2, 0x4000, 80, 8) -- a note
+end
+
 describe("peak-code", function()
   local p
 
@@ -64,12 +78,37 @@ describe("peak-code", function()
     assert.equal(tonumber(p:must("nm -S narrow").stdout:match("(%x+) t hidden"), 16), sizes.hidden)
   end)
 
-  it("gives other files a digest alone, the one that Lua computes", function()
+  it("gives other files a digest alone: with --fnv, the one that Lua computes", function()
     local cut = p:read("plain"):sub(1, 5000)
     for name, content in pairs({ ['say "é"\n'] = SOURCE, empty = "", cut = cut }) do
       p:write(name, content)
-      assert.same({ path = p.dir .. "/" .. name, digest = text.digest(content) }, code(name, "--functions"))
+      assert.same({ path = p.dir .. "/" .. name, digest = text.digest(content) }, code(name, "--functions --fnv"))
     end
+  end)
+
+  it("digests with XXH3, to a file's last byte", function()
+    p:write("-abc", "abc")
+    local found = p:must(shell.quote(shell.root) .. "/build/bin/peak-code -abc").stdout
+    assert.equal('[{"path":"-abc","digest":"78af5f94892f3950"}]\n', found)
+    p:write("x", ("a"):rep(200000) .. "x")
+    p:write("y", ("a"):rep(200000) .. "y")
+    assert.not_equal(code("x").digest, code("y").digest)
+  end)
+
+  it("gives with --fnv the digests that journals of format 1 were made from", function()
+    p:write("stored", elf_file(5))
+    p:write("bare", elf_file(0))
+    local function digests(name)
+      local found = code(name, "--fnv")
+      return { found.digest, found.code, found.image, found.bytes }
+    end
+    assert.same({ "1642ef1b3f19f1e9", "9f25111074f295e1", "ffdc0474f637add1", 16 }, digests("stored"))
+    assert.same({ "539adaef03848084", "cbf29ce484222325", "cbf29ce484222325", 0 }, digests("bare"))
+  end)
+
+  it("leaves a program without section headers to its digest", function()
+    p:write("bare", elf_file(0))
+    assert.is_nil(code("bare").image)
   end)
 
   it("gives what it cannot read no digest", function()

@@ -32,7 +32,9 @@ describe("peak-interval", function()
   for options, message in pairs({
     [""] = "an interval needs 2 or more",
     ["--level 95"] = "--level takes a number from 0.5 to 0.999999, not '95'",
-    ["--level"] = "--level takes a number",
+    ["--level=95"] = "--level=95 takes a number",
+    ["--level"] = "--level lacks its value",
+    ["--width 1"] = "unknown option --width",
   }) do
     it("refuses with: " .. message, function()
       local result = shell.tool("peak-interval " .. options, "0.1\n")

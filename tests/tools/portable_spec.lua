@@ -1,5 +1,6 @@
 -- The tools under musl and on i386. Debian's x86-64 has no GSL or libelf for either. The tools that
 -- need GSL are compiled but not linked, and in libelf's place is a stub that opens no file.
+-- xxHash is compiled from its header.
 local expect = require("support.expect")
 local json = require("dkjson")
 local project = require("support.project")
@@ -12,7 +13,7 @@ local PLATFORMS = {
 local LINKED = "bin/{peak-cc,peak-code,peak-oa,peak-profile,peak-same,peak-time,intercept.so}"
 local COMPILED = "obj/peak-{fit,interval,model,mwu,trim}.o"
 -- musl-gcc searches only musl's own headers.
-local HEADERS = "/usr/include/{linux,asm-generic,x86_64-linux-gnu/asm,gsl,gelf.h,libelf.h}"
+local HEADERS = "/usr/include/{linux,asm-generic,x86_64-linux-gnu/asm,gsl,gelf.h,libelf.h,xxhash.h}"
 
 local FILES = {
   ["spin.c"] = "#include <time.h>\nint main(void) { while (clock() < 100000) for (volatile int i = 0; i < 999999; i++); }",
@@ -41,7 +42,7 @@ for _, platform in ipairs(PLATFORMS) do
     setup(function()
       p = project.new(FILES)
       bin = p.top .. "/bin"
-      make = ("make -s -C %s BUILD=%s CC=%s CFLAGS='%s -Werror' CPPFLAGS='-isystem %s/include' GSL_LIBS= "):format(
+      make = ("make -s -C %s BUILD=%s CC=%s CFLAGS='%s -Werror' CPPFLAGS='-DXXH_INLINE_ALL -isystem %s/include' GSL_LIBS= "):format(
         shell.quote(shell.root),
         p.top,
         platform.cc,
