@@ -5,10 +5,11 @@ CFLAGS ?= -O2 -g
 GSL_LIBS ?= -lgsl -lgslcblas
 LDLIBS ?= -lelf -lxxhash
 
-required_flags := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Wall -Wextra -Icbin/lib
+required_flags := -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Wall -Wextra \
+  -Icbin/lib -Ilua/peak/toolchain
 tools := $(patsubst cbin/%.c,$(BUILD)/bin/%,$(wildcard cbin/peak-*.c))
 library := $(patsubst cbin/%.c,$(BUILD)/obj/%.o,$(wildcard cbin/lib/*.c))
-headers := $(wildcard cbin/lib/*.h)
+headers := $(wildcard cbin/lib/*.h lua/peak/toolchain/*.def)
 
 .PHONY: all tools test lint bench clean
 .SECONDARY:

@@ -5,6 +5,7 @@
 #include "shim.h"
 #include "split.h"
 #include "tool.h"
+#include "toolchain.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -81,8 +82,7 @@ static void run_command(struct record *record, char **arguments, const struct pl
     /* Symbols let the profile name the hot files, and do not change what is loaded. */
     bool keep_symbols = links && setting("_PEAK_KEEP_SYMBOLS");
     for (; *arguments; arguments++)
-        if (!starts_with(*arguments, MARKER) &&
-            !(keep_symbols && is_listed(*arguments, "-s -Wl,-s -Wl,--strip-all")))
+        if (!starts_with(*arguments, MARKER) && !(keep_symbols && option_has(*arguments, "STRIPS")))
             words_add(&line, *arguments);
     words_add_all(&line, &record->added);
     compile(record, &line, tree);

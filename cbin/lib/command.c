@@ -1,20 +1,9 @@
 #include "command.h"
 #include "tool.h"
+#include "toolchain.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-static const char takes_value[] =
-    "-o -x -D -U -I -L -l -T -u -z -e -A -B -MF -MT -MQ -MJ -include -imacros -isystem -iquote "
-    "-idirafter -iprefix -iwithprefix -iwithprefixbefore -isysroot -imultilib -include-pch "
-    "-Xlinker -Xassembler -Xpreprocessor -Xclang -mllvm -target -arch --param --sysroot -specs "
-    "-aux-info -dumpbase -dumpbase-ext -dumpdir -wrapper";
-static const char source_suffixes[] = ".c .i .cc .cp .cxx .cpp .CPP .c++ .C .ii";
-static const char *const side_files[] = {
-    "-save-temps", "--save-temps",     "-gsplit-dwarf",       "--coverage",  "-coverage",
-    "-fdump-",     "-ftest-coverage",  "-fstack-usage",       "-Wp,",        "-Wa,",
-    "-MJ",         "-aux-info",        "-fsave-optimization", "-fmodule",    "-fplugin",
-    "-specs",      "-fcallgraph-info", "-fauto-profile",      "-include-pch"};
 
 struct scan {
     const char *output, *dependency_file, *language;
@@ -43,22 +32,20 @@ static void scan_option(struct scan *scan, const char *option, const char *value
         scan->language = value ? value : option + 2;
     scan->object |= strcmp(option, "-c") == 0;
     scan->assembly |= strcmp(option, "-S") == 0;
-    scan->preprocess |= is_listed(option, "-E -M -MM -fsyntax-only -###");
-    scan->dependencies |= is_listed(option, "-MD -MMD");
+    scan->preprocess |= option_has(option, "NO_CODE");
+    scan->dependencies |= option_has(option, "LISTS_INPUTS");
     scan->rigid |= starts_with(option, "-x");
-    if (starts_with(option, "-Wp,-D") || starts_with(option, "-Wp,-U"))
-        return;
-    for (size_t i = 0; i < sizeof side_files / sizeof *side_files; i++)
-        scan->side_file |= starts_with(option, side_files[i]);
+    scan->side_file |= option_has(option, "SIDE_FILE");
 }
 
 static bool is_source(const struct scan *scan, const char *input)
 {
-    if (strcmp(input, "-") == 0)
-        return false;
-    if (strcmp(scan->language, "none") != 0)
-        return is_listed(scan->language, "c c++");
-    return is_listed(suffix_of(input), source_suffixes);
+    bool by_suffix = strcmp(scan->language, "none") == 0;
+    for (const struct language *language = languages; language->name; language++)
+        if (by_suffix ? is_listed(suffix_of(input), language->suffixes)
+                      : strcmp(scan->language, language->name) == 0)
+            return language->compiled && strcmp(input, "-") != 0;
+    return false;
 }
 
 static void conclude(struct command *command, const struct scan *scan)
@@ -89,11 +76,6 @@ static void conclude(struct command *command, const struct scan *scan)
                          (command->kind == LINK || (command->kind == COMPILE && only_sources));
 }
 
-bool command_takes_value(const char *option)
-{
-    return is_listed(option, takes_value);
-}
-
 struct command command_parse(char *const *arguments, size_t count)
 {
     struct words all = {0};
@@ -117,7 +99,8 @@ struct command command_parse(char *const *arguments, size_t count)
                 words_add(&command.sources, word);
             continue;
         }
-        const char *value = i + 1 < all.count && command_takes_value(word) ? all.items[++i] : 0;
+        const char *value =
+            i + 1 < all.count && option_has(word, "TAKES_VALUE") ? all.items[++i] : 0;
         if (value)
             words_add(&command.arguments, value);
         if (!starts_with(word, "-o") && strcmp(word, "-c") != 0) {
@@ -125,7 +108,7 @@ struct command command_parse(char *const *arguments, size_t count)
             if (value)
                 words_add(&command.options, value);
         }
-        if (starts_with(word, "-O"))
+        if (option_has(word, "LEVEL"))
             words_free(&command.via);
         scan_option(&scan, word, value);
     }

@@ -17,7 +17,7 @@ enum command_kind {
 struct command {
     enum command_kind kind;
     struct words arguments; /* response files expanded, markers removed */
-    struct words sources;   /* C and C++ inputs */
+    struct words sources;   /* the inputs in languages that peak tunes */
     struct words options;   /* the arguments less the inputs, -c and -o */
     struct words via;       /* variables whose marker follows the last -O */
     char *output;           /* NULL if there are several */
@@ -27,7 +27,6 @@ struct command {
 };
 
 struct command command_parse(char *const *arguments, size_t count);
-bool command_takes_value(const char *option);
 void command_free(struct command *command);
 
 #endif

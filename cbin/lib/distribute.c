@@ -1,23 +1,18 @@
 #include "distribute.h"
 #include "binary.h"
 #include "tool.h"
+#include "toolchain.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* These read or name local files, leave the work to the link, or leave the object unstamped. */
-static const char *const local_prefixes[] = {"-fprofile", "-fbranch-probabilities", "-fcs-profile",
-                                             "-flto", "-B"};
-static const char local_options[] = "-S -fno-ident -Qn -emit-llvm";
-
 /* The caller frees it; NULL if that compiler was not probed. */
 static char *probe_of(const char *compiler, const char *probes)
 {
-    static const char *const languages[] = {"c", "c++"};
-    for (size_t i = 0; i < sizeof languages / sizeof *languages; i++) {
-        char *path = format_text("%s/%s%s.o", probes, languages[i], compiler);
+    for (const struct language *language = languages; language->name; language++) {
+        char *path = format_text("%s/%s%s.o", probes, language->name, compiler);
         if (access(path, R_OK) == 0)
             return path;
         free(path);
@@ -27,11 +22,8 @@ static char *probe_of(const char *compiler, const char *probes)
 
 static bool must_stay(const char *option)
 {
-    for (size_t i = 0; i < sizeof local_prefixes / sizeof *local_prefixes; i++)
-        if (starts_with(option, local_prefixes[i]))
-            return true;
-    return is_listed(option, local_options) ||
-           (starts_with(option, "-m") && strstr(option, "=native"));
+    return option_has(option, "STAYS_LOCAL") ||
+           (option_has(option, "BINDS_CPU") && strstr(option, "=native"));
 }
 
 bool distribute_allows(const struct words *line, const char *probes)

@@ -1,5 +1,6 @@
 #include "split.h"
 #include "tool.h"
+#include "toolchain.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,10 +9,10 @@
 /* Each part is handed options meant for the other stage, and Clang would warn of them. */
 static const char quiet[] = "-Wno-unused-command-line-argument";
 
-static bool has_word(const struct words *words, const char *prefix)
+static bool relinks_whole(const struct words *words)
 {
     for (size_t i = 0; i < words->count; i++)
-        if (starts_with(words->items[i], prefix))
+        if (option_has(words->items[i], "RELINKS_WHOLE"))
             return true;
     return false;
 }
@@ -29,12 +30,12 @@ static char *object_for(const struct command *command, const char *source)
 struct words split_objects(const struct command *command, const struct words *added)
 {
     struct words objects = {0};
-    bool sound =
-        command->separable && !has_word(&command->arguments, "-flto") && !has_word(added, "-flto");
+    bool sound = command->separable && !relinks_whole(&command->arguments) && !relinks_whole(added);
     for (size_t i = 0; sound && i < command->sources.count; i++) {
         char *object = object_for(command, command->sources.items[i]);
-        sound =
-            !has_word(&objects, object) && (command->kind == COMPILE || access(object, F_OK) != 0);
+        sound = command->kind == COMPILE || access(object, F_OK) != 0;
+        for (size_t j = 0; j < i; j++)
+            sound &= strcmp(objects.items[j], object) != 0;
         words_add(&objects, object);
         free(object);
     }
@@ -61,7 +62,7 @@ struct words split_link(const struct command *command, const struct words *objec
         const char *word = command->arguments.items[i];
         bool is_source = next < objects->count && strcmp(word, command->sources.items[next]) == 0;
         words_add(&arguments, is_source ? objects->items[next++] : word);
-        if (word[0] == '-' && command_takes_value(word) && i + 1 < command->arguments.count)
+        if (option_has(word, "TAKES_VALUE") && i + 1 < command->arguments.count)
             words_add(&arguments, command->arguments.items[++i]);
     }
     words_add(&arguments, quiet);

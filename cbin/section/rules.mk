@@ -27,4 +27,4 @@ $(BUILD)/bin/section-runtime.o: $(addprefix cbin/section/,hook.S dispatch.c repl
 $(BUILD)/bin/peak-context: cbin/section/context.c $(BUILD)/obj/libpeak.a $(headers)
 	@mkdir -p $(@D)
 	$(CC) $(required_flags) -isystem $(LIBCLANG)/include $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
-	  $(filter-out %.h,$^) -L$(LIBCLANG)/lib -lclang -lm -o $@
+	  $(filter %.c %.a,$^) -L$(LIBCLANG)/lib -lclang -lm -o $@

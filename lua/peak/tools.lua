@@ -40,7 +40,7 @@ function tools.provide(work, jobs)
 
   local folder = work .. "/tools"
   files.make_folder(folder)
-  for _, name in ipairs({ "Makefile", "cbin" }) do
+  for _, name in ipairs({ "Makefile", "cbin", "lua" }) do
     os.remove(folder .. "/" .. name)
     require("luv").fs_symlink(tools.home .. "/" .. name, folder .. "/" .. name)
   end

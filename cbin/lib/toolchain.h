@@ -1,0 +1,18 @@
+/* The tables of compiler options and of languages in lua/peak/toolchain/, which explain them. */
+#ifndef PEAK_TOOLCHAIN_H
+#define PEAK_TOOLCHAIN_H
+
+#include <stdbool.h>
+
+struct language {
+    const char *name, *suffixes;
+    bool compiled;
+};
+
+/* The last has no name. */
+extern const struct language languages[];
+
+/* `trait` is spelt as in the table: "TAKES_VALUE". */
+bool option_has(const char *word, const char *trait);
+
+#endif

@@ -1,0 +1,33 @@
+-- The kinds of source file, from the table that the C tools share.
+local languages = {}
+
+---@class peak.Language
+---@field name string for a compiled language, what the compiler's -x calls it
+---@field suffixes string[] each with its dot
+---@field compiled boolean whether peak tunes it
+
+---@type peak.Language[] sorted by name
+languages.all = {}
+
+---@type table<string, peak.Language>
+local by_suffix = {}
+
+for line in io.lines((debug.getinfo(1, "S").source:gsub("^@(.*)lua$", "%1def"))) do
+  local name, suffixes, compiled = line:match('^LANGUAGE%("(.-)", "(.-)", (%l+)%)')
+  if name then
+    local language = { name = name, suffixes = {}, compiled = compiled == "true" }
+    for suffix in suffixes:gmatch("%S+") do
+      table.insert(language.suffixes, suffix)
+      by_suffix[suffix] = language
+    end
+    table.insert(languages.all, language)
+  end
+end
+
+---@param path string
+---@return peak.Language? # nil if it is no source
+function languages.of(path)
+  return by_suffix[path:match("%.[^./]+$")]
+end
+
+return languages

@@ -1,0 +1,60 @@
+-- What compiler options take and affect, from the table that the C tools share.
+local text = require("peak.text")
+
+local options = {}
+
+---@type {name: string, is_prefix: boolean, traits: string}[]
+local rows = {}
+for line in io.lines((debug.getinfo(1, "S").source:gsub("^@(.*)lua$", "%1def"))) do
+  local name, star, traits = line:match('^OPTION%("(.-)(%*?)", (.*)%)')
+  if name then
+    table.insert(rows, { name = name, is_prefix = star == "*", traits = traits:lower() })
+  end
+end
+
+---@type table<string, table<string, true>>
+local known = {}
+
+---@param word string one compiler argument
+---@return table<string, true> # the traits of options.def in lower case; shared, so never change it
+function options.traits(word)
+  if not known[word] then
+    local traits, found = {}, { traits = "" }
+    for _, row in ipairs(rows) do
+      if row.name == (row.is_prefix and word:sub(1, #row.name) or word) then
+        found = row
+      end
+    end
+    for trait in found.traits:gmatch("[%l_]+") do
+      traits[trait] = true
+    end
+    if word ~= found.name then -- the value is in the word
+      traits.takes_value, traits.joins_value = nil, nil
+    end
+    known[word] = traits
+  end
+  return known[word]
+end
+
+---Groups compiler arguments into flags: shell text for the words that stand or fall together.
+---@param words string[]
+---@return string[]
+function options.group(words)
+  local flags, i = {}, 1
+  while i <= #words do
+    local word, following = words[i], words[i + 1]
+    local traits = options.traits(word)
+    -- A newer CPU has FMA, and this keeps it from changing results.
+    local guarded = word:match("^%-march=") and following == "-ffp-contract=off"
+    if following and traits.joins_value then
+      flags[#flags + 1], i = text.quote(word .. (word:match("^%-%-") and "=" or "") .. following), i + 2
+    elseif following and (traits.takes_value or guarded) then
+      flags[#flags + 1], i = text.join({ word, following }), i + 2
+    else
+      flags[#flags + 1], i = text.quote(word), i + 1
+    end
+  end
+  return flags
+end
+
+return options
