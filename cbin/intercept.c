@@ -46,7 +46,6 @@ __attribute__((constructor)) static void intercept(void)
         readlink("/proc/self/exe", self, sizeof self - 1) <= 0)
         return;
     /* A compiler that the project itself builds is one of its programs. */
-    bool built_here = strncmp(self, tree, strlen(tree)) == 0 && self[strlen(tree)] == '/';
-    if (!built_here && strcmp(file_name(self), "peak-cc") != 0)
+    if (!path_under(tree, self) && strcmp(file_name(self), "peak-cc") != 0)
         run_with_own_arguments(wrapper);
 }

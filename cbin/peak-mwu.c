@@ -5,6 +5,7 @@
 
 #include <gsl/gsl_cdf.h>
 #include <gsl/gsl_sort_double.h>
+#include <gsl/gsl_statistics_double.h>
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -59,9 +60,8 @@ int main(int argc, char **argv)
     check_levels(&table);
 
     double *ranks = rank_times(&table);
-    double rows = (double)table.rows, mean_rank = (rows + 1) / 2, rank_squares = 0;
-    for (size_t row = 0; row < table.rows; row++)
-        rank_squares += (ranks[row] - mean_rank) * (ranks[row] - mean_rank);
+    double rows = (double)table.rows, mean_rank = (rows + 1) / 2;
+    double rank_squares = gsl_stats_tss_m(ranks, 1, table.rows, mean_rank);
 
     for (size_t factor = 0; factor + 1 < table.columns; factor++) {
         double on = 0, rank_sum = 0;

@@ -76,14 +76,12 @@ static bool write_inputs(FILE *file, const char *dependencies)
     struct words inputs = {0};
     words_add_prerequisites(&inputs, dependencies);
     bool ok = inputs.count > 0;
-    size_t length = strlen(cache_tree);
     for (size_t i = 0; ok && i < inputs.count; i++) {
-        const char *path = inputs.items[i];
-        bool inside = starts_with(path, cache_tree) && path[length] == '/';
+        const char *path = inputs.items[i], *inside = path_under(cache_tree, path);
         uint64_t digest = 0;
         ok = digest_file(path, XXH3_64bits_withSeed, &digest) &&
              fprintf(file, DIGEST_FORMAT "%c%s%c", digest, inside ? '+' : ' ',
-                     path + inside * length, 0) > 0;
+                     inside ? inside : path, 0) > 0;
     }
     words_free(&inputs);
     return ok;

@@ -83,10 +83,7 @@ static bool compile_elsewhere(const struct command *command, const struct words 
     words_free(&launch);
     if (status == 0 && distribute_stamp_matches(command->output, line->items[0], probes))
         return true;
-    if (status == 0 || status == STATUS_TIMED_OUT)
-        distribute_halt(probes);
-    else
-        distribute_doubt(probes);
+    distribute_mark(probes, status == 0 || status == STATUS_TIMED_OUT ? "halt" : "doubt");
     unlink(command->output);
     return false;
 }

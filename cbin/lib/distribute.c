@@ -66,21 +66,11 @@ bool distribute_stamp_matches(const char *object, const char *compiler, const ch
     return matches;
 }
 
-static void leave_mark(const char *probes, const char *name)
+void distribute_mark(const char *probes, const char *name)
 {
     char *path = format_text("%s/%s", probes, name);
     int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (file >= 0)
         close(file);
     free(path);
-}
-
-void distribute_halt(const char *probes)
-{
-    leave_mark(probes, "halt");
-}
-
-void distribute_doubt(const char *probes)
-{
-    leave_mark(probes, "doubt");
 }

@@ -11,9 +11,8 @@ bool distribute_allows(const struct words *line, const char *probes);
 /* Whether `object` bears the version stamp of the local `compiler`. */
 bool distribute_stamp_matches(const char *object, const char *compiler, const char *probes);
 
-/* Asks for the hosts to be probed again, by making a file in `probes`. While the file `halt`
- * exists all compiles stay local; the file `doubt` stops nothing. */
-void distribute_halt(const char *probes);
-void distribute_doubt(const char *probes);
+/* Asks for the hosts to be probed again, by making the file `name` in `probes`. While the file
+ * `halt` exists all compiles stay local; the file `doubt` stops nothing. */
+void distribute_mark(const char *probes, const char *name);
 
 #endif

@@ -17,9 +17,9 @@ char *path_in_tree(const char *tree, const char *path)
         return format_text("%s", path);
     char *whole = format_text("%s/%s", real, name);
     free(real);
-    size_t length = strlen(tree);
-    if (starts_with(whole, tree) && whole[length] == '/')
-        memmove(whole, whole + length + 1, strlen(whole + length));
+    const char *inside = path_under(tree, whole);
+    if (inside)
+        memmove(whole, inside + 1, strlen(inside + 1) + 1);
     return whole;
 }
 

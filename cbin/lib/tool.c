@@ -1,5 +1,6 @@
 #include "tool.h"
 
+#include <err.h>
 #include <errno.h>
 #include <getopt.h>
 #include <stdarg.h>
@@ -11,11 +12,7 @@ void die(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fprintf(stderr, "%s: ", program_invocation_short_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    exit(2);
+    verrx(2, format, arguments);
 }
 
 void offer_help(int argc, char **argv, const char *usage)

@@ -31,6 +31,13 @@ static inline const char *file_name(const char *path)
     return slash ? slash + 1 : path;
 }
 
+/* The rest of `path`, from its slash on, if it lies in `folder`; else NULL. */
+static inline const char *path_under(const char *folder, const char *path)
+{
+    size_t length = strlen(folder);
+    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length : NULL;
+}
+
 bool starts_with(const char *text, const char *prefix);
 
 /* Whether `word` is one of the space-separated words of `list`. */
