@@ -134,6 +134,14 @@ describe("peak", function()
     expect_tuned(p, over_usr(p, TUNE .. "; make peak-report"))
   end)
 
+  it("names the package of a library that its tools lack", function()
+    local p = example("include ../checkout/peak.mk")
+    for header, package in pairs({ ["gelf.h"] = "libelf-dev", ["xxhash.h"] = "libxxhash-dev" }) do
+      p:write(("../%s/%s"):format(package, header), "#include <absent/" .. header .. ">\n")
+      expect.refusal(p:run(("CPATH=%s/%s %s"):format(p.top, package, TUNE)), "Install the package " .. package)
+    end
+  end)
+
   it("works as a git submodule, which it leaves unchanged", function()
     local p = example("include vendor/peak/peak.mk")
     commit_checkout(p)

@@ -113,13 +113,15 @@ describe("the preloaded library", function()
     local hardened = "CFLAGS='-O2 -fstack-protector-all' CPPFLAGS=-D_FORTIFY_SOURCE=2"
     for library, compiler in pairs({ ["musl-gcc"] = "cc", cc = "musl-gcc" }) do
       local build = p.top .. "/" .. library
-      p:must(("make -s -C %s BUILD=%s CC=%s %s %s/bin/intercept.so"):format(
-        shell.quote(shell.root),
-        build,
-        library,
-        hardened,
-        build
-      ))
+      p:must(
+        ("make -s -C %s BUILD=%s CC=%s %s %s/bin/intercept.so"):format(
+          shell.quote(shell.root),
+          build,
+          library,
+          hardened,
+          build
+        )
+      )
       p:must(compiler .. " spin.c -o ../gcc")
       assert.equal("[-c][a.c]", p:must(preloading(build .. "/bin") .. "../gcc -c a.c").output)
     end
