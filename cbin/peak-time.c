@@ -67,34 +67,6 @@ static void read_jobs(struct job job)
     free(text);
 }
 
-static void set_option(struct job *job, const char *name, const char *value)
-{
-    if (strcmp(name, "--timeout") == 0)
-        job->timeout_s = option_number(name, value, 0.001, 1e9);
-    else if (strcmp(name, "--max-memory") == 0)
-        job->max_rss_kb = (uint64_t)(option_number(name, value, 1, 1e9) * 1024);
-    else if (strcmp(name, "--max-processes") == 0)
-        job->max_processes = (uint64_t)option_number(name, value, 1, 1e7);
-    else if (strcmp(name, "--max-output") == 0)
-        job->max_output_bytes = (uint64_t)option_number(name, value, 0, 1e18);
-    else if (strcmp(name, "--cpu") == 0)
-        job->cpu = (int)option_number(name, value, 0, CPU_SETSIZE - 1);
-    else if (strcmp(name, "--dir") == 0)
-        job->dir = value;
-    else if (strcmp(name, "--stdout") == 0)
-        job->stdout_path = value;
-    else if (strcmp(name, "--stderr") == 0)
-        job->stderr_path = value;
-    else if (strcmp(name, "--copy") == 0)
-        job->copy = value;
-    else if (strcmp(name, "--view") == 0)
-        job->view = value;
-    else if (strcmp(name, "--refusals") == 0)
-        job->refusals = value;
-    else
-        die("unknown option %s; see --help", name);
-}
-
 static void print_run(size_t command, size_t run, const struct measurement *m)
 {
     static const char *const outcomes[] = {"exited", "signalled", "timed_out", "out_of_memory",
@@ -128,32 +100,41 @@ static void time_round(size_t run, bool shared)
 int main(int argc, char **argv)
 {
     offer_help(argc, argv, usage);
-    uint64_t machine_kb = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)(getpagesize() / 1024);
-    struct job job = {.cpu = -1,
-                      .max_output_bytes = UINT64_MAX,
-                      .max_rss_kb = machine_kb / 4 * 3,
-                      .max_processes = 1000};
-    size_t runs = 1;
+    double machine_mb = (double)sysconf(_SC_PHYS_PAGES) * getpagesize() / (1 << 20);
+    double runs = 1, memory_mb = machine_mb * 0.75, processes = 1000, output = 1e18, cpu = -1;
     bool shared = false;
+    struct job job = {0};
+    struct tool_option options[] = {
+        {"runs", .number = &runs, 1, 1e6},
+        {"shared", .given = &shared},
+        {"timeout", .number = &job.timeout_s, 0.001, 1e9},
+        {"max-memory", .number = &memory_mb, 1, 1e9},
+        {"max-processes", .number = &processes, 1, 1e7},
+        {"max-output", .number = &output, 0, 1e18},
+        {"cpu", .number = &cpu, 0, 8 * sizeof(cpu_set_t) - 1}, /* musl's CPU_SETSIZE is too low */
+        {"dir", .text = &job.dir},
+        {"stdout", .text = &job.stdout_path},
+        {"stderr", .text = &job.stderr_path},
+        {"copy", .text = &job.copy},
+        {"view", .text = &job.view},
+        {"refusals", .text = &job.refusals},
+        {0}};
     const char *unused = NULL;
-    for (int i = 1; i < argc; i++) {
-        const char *word = argv[i];
-        if (strncmp(word, "--", 2) != 0) {
-            add_job(job, word);
+    do {
+        for (const struct tool_option *option; (option = next_option(argc, argv, options));)
+            if (option->number != &runs && option->given != &shared)
+                unused = option->name;
+        job.max_rss_kb = (uint64_t)(memory_mb * 1024);
+        job.max_processes = (uint64_t)processes;
+        job.max_output_bytes = (uint64_t)output;
+        job.cpu = (int)cpu;
+        if (optind < argc) {
+            add_job(job, argv[optind++]);
             unused = NULL;
-        } else if (strcmp(word, "--shared") == 0) {
-            shared = true;
-        } else if (++i == argc) {
-            die("%s is unknown or lacks its value; see --help", word);
-        } else if (strcmp(word, "--runs") == 0) {
-            runs = (size_t)option_number(word, argv[i], 1, 1e6);
-        } else {
-            set_option(&job, word, argv[i]);
-            unused = word;
         }
-    }
+    } while (optind < argc);
     if (unused && job_count > 0)
-        die("%s applies to the commands that follow it, and none does; put it first", unused);
+        die("--%s applies to the commands that follow it, and none does; put it first", unused);
     if (job_count == 0)
         read_jobs(job);
     if (job_count == 0)
@@ -162,7 +143,7 @@ int main(int argc, char **argv)
     int core = jobs[0].cpu >= 0 ? jobs[0].cpu : sched_getcpu();
     for (size_t i = 0; shared && i < job_count; i++)
         jobs[i].cpu = core;
-    for (size_t run = 0; run < runs; run++)
+    for (size_t run = 0; run < (size_t)runs; run++)
         time_round(run, shared);
     puts("]");
     return finish_output();

@@ -59,8 +59,8 @@ bool cache_fetch(const char *entry, const struct command *command, uint64_t *com
     if (hit) {
         const char *inputs = bytes + sizeof header, *object = inputs + header.inputs_size;
         *compile_ns = header.compile_ns;
-        hit = digest_bytes(DIGEST_START, object, header.object_size + header.dependencies_size) ==
-                  header.digest &&
+        hit = XXH3_64bits_withSeed(object + header.object_size, header.dependencies_size,
+                                   XXH3_64bits(object, header.object_size)) == header.digest &&
               inputs_match(inputs, object) &&
               (!command->dependency_file ||
                write_file(command->dependency_file, object + header.object_size,
@@ -97,8 +97,8 @@ void cache_store(const char *entry, const struct command *command, const char *d
     FILE *file = object && dependencies ? fopen(draft, "wbe") : NULL;
     if (file) {
         struct header header = {compile_ns, 0, object_size, dependencies_size,
-                                digest_bytes(DIGEST_START, object, object_size)};
-        header.digest = digest_bytes(header.digest, dependencies, dependencies_size);
+                                XXH3_64bits(object, object_size)};
+        header.digest = XXH3_64bits_withSeed(dependencies, dependencies_size, header.digest);
         bool ok = fseek(file, sizeof header, SEEK_SET) == 0 && write_inputs(file, dependencies);
         header.inputs_size = (uint64_t)ftell(file) - sizeof header;
         ok = ok && fwrite(object, 1, object_size, file) == object_size &&

@@ -2,14 +2,6 @@
 
 #include <stdio.h>
 
-uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size)
-{
-    const unsigned char *byte = bytes;
-    for (size_t i = 0; i < size; i++)
-        digest = (digest ^ byte[i]) * UINT64_C(0x100000001b3);
-    return digest;
-}
-
 bool digest_file(const char *path, digest_function *add, uint64_t *digest)
 {
     FILE *file = fopen(path, "rbe");

@@ -14,8 +14,4 @@ typedef uint64_t digest_function(const void *bytes, size_t size, uint64_t seed);
 /* Adds the file's content to `digest`, a block at a time; false if it cannot be read. */
 bool digest_file(const char *path, digest_function *add, uint64_t *digest);
 
-/* FNV-1a, for supervise.c alone. */
-#define DIGEST_START UINT64_C(0xcbf29ce484222325)
-uint64_t digest_bytes(uint64_t digest, const void *bytes, size_t size);
-
 #endif

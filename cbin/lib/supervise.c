@@ -24,7 +24,8 @@ enum { CENSUS_MS = 20, PIPE_BYTES = 1 << 20, MAX_STDERR_BYTES = 1 << 20 };
 struct stream {
     int pipe[2];
     FILE *file;
-    uint64_t bytes, limit, digest;
+    uint64_t bytes, limit;
+    XXH3_state_t *digest;
 };
 
 static void check(bool ok, const char *action)
@@ -38,7 +39,8 @@ static void check(bool ok, const char *action)
 
 static struct stream stream_open(const char *path, uint64_t limit)
 {
-    struct stream stream = {.limit = limit, .digest = DIGEST_START};
+    struct stream stream = {.limit = limit, .digest = XXH3_createState()};
+    check(XXH3_64bits_reset(stream.digest) == XXH_OK, "start a digest");
     check(pipe2(stream.pipe, O_CLOEXEC) == 0, "make a pipe");
     check(fcntl(stream.pipe[0], F_SETFL, O_NONBLOCK) == 0, "set up a pipe");
     fcntl(stream.pipe[0], F_SETPIPE_SZ, PIPE_BYTES); /* only saves context switches */
@@ -64,7 +66,7 @@ static bool stream_read(struct stream *stream)
         check(fwrite(block, 1, kept, stream->file) == kept, "save the output");
     }
     stream->bytes += size;
-    stream->digest = digest_bytes(stream->digest, block, size);
+    XXH3_64bits_update(stream->digest, block, size);
     return true;
 }
 
@@ -213,7 +215,7 @@ static struct measurement measure(const struct job *job, pid_t parent)
     if ((uint64_t)usage.ru_maxrss > result.max_rss_kb)
         result.max_rss_kb = (uint64_t)usage.ru_maxrss;
     result.stdout_bytes = streams[0].bytes;
-    result.stdout_digest = streams[0].digest;
+    result.stdout_digest = XXH3_64bits_digest(streams[0].digest);
     return result;
 }
 

@@ -113,9 +113,9 @@ void view_mount(const char *copy, const char *description)
     for (size_t i = 0; i < view.protected.count; i++)
         if (access(view.protected.items[i], F_OK) == 0)
             bind_read_only(view.protected.items[i], view.protected.items[i]);
-    size_t length = strlen(view.project);
-    if (starts_with(view.work, view.project) && view.work[length] == '/') {
-        char *place = format_text("%s%s", copy, view.work + length);
+    const char *inside = path_under(view.project, view.work);
+    if (inside) {
+        char *place = format_text("%s%s", copy, inside);
         keep_work_folder(view.work, place);
         free(place);
     }

@@ -79,6 +79,11 @@ for _, platform in ipairs(PLATFORMS) do
       assert.equal(shell.tool("peak-time 'echo hi'").json[1].stdout_digest, runs[1].stdout_digest)
     end)
 
+    it("digest output alike however the pipe cuts it", function()
+      local runs = json.decode(p:must("../bin/peak-time 'printf abc' 'printf a; sleep 0.05; printf bc'").stdout)
+      assert.same({ "78af5f94892f3950", "78af5f94892f3950" }, { runs[1].stdout_digest, runs[2].stdout_digest })
+    end)
+
     it("profile programs of their own platform and of the machine's", function()
       p:must("../bin/peak-profile out.json './spin; ./native'")
       local samples = {}

@@ -46,7 +46,7 @@ describe("peak-time", function()
   it("reports how each command ended, and a digest of its output", function()
     local runs = time("", "echo hi; echo noise >&2; exit 10", "kill -SEGV $$", "./missing")
     assert.same({ { "exited", 10 }, { "signalled", 139 }, { "exited", 127 } }, tablex.imap(ending, runs))
-    assert.same({ 3, text.digest("hi\n") }, { runs[1].stdout_bytes, runs[1].stdout_digest })
+    assert.same({ 3, "b34d1a3ab2bece70" }, { runs[1].stdout_bytes, runs[1].stdout_digest })
   end)
 
   it("reverses the order in every other round", function()
