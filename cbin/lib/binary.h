@@ -1,6 +1,5 @@
 /* Sections and function symbols of an ELF file, through libelf. */
-#ifndef PEAK_BINARY_H
-#define PEAK_BINARY_H
+#pragma once
 
 #include <gelf.h>
 
@@ -18,5 +17,3 @@ Elf_Scn *binary_next(Elf *binary, Elf_Scn *section, GElf_Shdr *header);
 
 /* The functions defined, by rising offset; none if stripped. The caller frees the list. */
 struct function *binary_functions(Elf *binary, size_t *count);
-
-#endif

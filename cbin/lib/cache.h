@@ -1,7 +1,6 @@
 /* The object cache. An entry is one file, renamed into place, so it is whole or absent. It lists
  * every file the compiler read with that file's digest, and is used only while all still match. */
-#ifndef PEAK_CACHE_H
-#define PEAK_CACHE_H
+#pragma once
 
 #include "command.h"
 
@@ -18,5 +17,3 @@ void cache_store(const char *entry, const struct command *command, const char *d
 
 /* Paths under this folder are stored relative to it, so that copies of a tree share entries. */
 extern const char *cache_tree;
-
-#endif

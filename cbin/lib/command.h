@@ -1,6 +1,5 @@
 /* Understands a GCC or Clang command line. */
-#ifndef PEAK_COMMAND_H
-#define PEAK_COMMAND_H
+#pragma once
 
 #include "words.h"
 
@@ -28,5 +27,3 @@ struct command {
 
 struct command command_parse(char *const *arguments, size_t count);
 void command_free(struct command *command);
-
-#endif

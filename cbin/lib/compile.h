@@ -1,6 +1,5 @@
 /* Carries out one compiler command: from the cache, on another machine or here, within its time. */
-#ifndef PEAK_COMPILE_H
-#define PEAK_COMPILE_H
+#pragma once
 
 #include "record.h"
 
@@ -12,5 +11,3 @@ void compile(struct record *record, struct words *line, const char *tree);
 
 /* Returns an exit status. */
 int copy_object(const char *from, const char *to);
-
-#endif

@@ -1,6 +1,5 @@
 /* 64-bit XXH3. It tells builds and outputs apart by accident-proof margins; it is no signature. */
-#ifndef PEAK_DIGEST_H
-#define PEAK_DIGEST_H
+#pragma once
 
 #include <inttypes.h>
 #include <stdbool.h>
@@ -13,5 +12,3 @@ typedef uint64_t digest_function(const void *bytes, size_t size, uint64_t seed);
 
 /* Adds the file's content to `digest`, a block at a time; false if it cannot be read. */
 bool digest_file(const char *path, digest_function *add, uint64_t *digest);
-
-#endif

@@ -1,7 +1,6 @@
 /* Decides which compiles may leave this machine, and whether to believe what comes back.
  * `probes` is a folder with an object of each local compiler, as LANGUAGE/COMPILER_PATH.o. */
-#ifndef PEAK_DISTRIBUTE_H
-#define PEAK_DISTRIBUTE_H
+#pragma once
 
 #include "words.h"
 
@@ -14,5 +13,3 @@ bool distribute_stamp_matches(const char *object, const char *compiler, const ch
 /* Asks for the hosts to be probed again, by making the file `name` in `probes`. While the file
  * `halt` exists all compiles stay local; the file `doubt` stops nothing. */
 void distribute_mark(const char *probes, const char *name);
-
-#endif

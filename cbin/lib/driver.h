@@ -1,6 +1,5 @@
 /* Which program names are compilers. Inline, because the preloaded library links nothing. */
-#ifndef PEAK_DRIVER_H
-#define PEAK_DRIVER_H
+#pragma once
 
 #include <stdbool.h>
 #include <string.h>
@@ -23,5 +22,3 @@ static inline bool is_driver_name(const char *name)
             return true;
     return false;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* The descendants of this process, which must be a subreaper so that orphans stay among them. */
-#ifndef PEAK_FAMILY_H
-#define PEAK_FAMILY_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -15,5 +14,3 @@ struct census family_census(size_t limit);
 
 /* Kills and reaps every descendant. */
 void family_end(void);
-
-#endif

@@ -5,8 +5,7 @@
  *   link         put first on links
  *   source PATH  added when that source is compiled alone
  *   object PATH  a file that then replaces the object */
-#ifndef PEAK_PLAN_H
-#define PEAK_PLAN_H
+#pragma once
 
 #include "words.h"
 
@@ -19,5 +18,3 @@ struct plan plan_read(const char *path);
 
 /* Adds the words under `key`, if it is there. */
 void plan_add(const struct plan *plan, const char *key, struct words *words);
-
-#endif

@@ -1,6 +1,5 @@
 /* The build log: a line of JSON for each compiler command, with paths relative to the tree. */
-#ifndef PEAK_RECORD_H
-#define PEAK_RECORD_H
+#pragma once
 
 #include "command.h"
 
@@ -28,5 +27,3 @@ struct record {
 char *path_in_tree(const char *tree, const char *path);
 
 void record_append(const char *log, const char *tree, const struct record *record);
-
-#endif

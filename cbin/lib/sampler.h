@@ -7,8 +7,7 @@
  *
  * Both t distributions have heavy tails on purpose. A wild row is put down to error if other rows
  * contradict it, while a flag that is far stronger than expected in all its rows is believed. */
-#ifndef PEAK_SAMPLER_H
-#define PEAK_SAMPLER_H
+#pragma once
 
 #include "table.h"
 
@@ -58,5 +57,3 @@ struct sampler sampler_start(const struct table *table, unsigned long seed);
 void sampler_sweep(struct sampler *sampler);
 
 void sampler_free(struct sampler *sampler);
-
-#endif

@@ -1,6 +1,5 @@
 /* Counts program-counter samples by mapped file, and reports them by function. */
-#ifndef PEAK_SAMPLES_H
-#define PEAK_SAMPLES_H
+#pragma once
 
 #include <stdint.h>
 #include <stdio.h>
@@ -13,5 +12,3 @@ void samples_add(pid_t pid, uint64_t address);
 void samples_tick(size_t runnable, uint64_t elapsed_ns);
 
 void samples_print(FILE *out);
-
-#endif

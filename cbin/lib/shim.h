@@ -1,6 +1,5 @@
 /* The folder of links, first on PATH, by which peak-cc stands in for every compiler. */
-#ifndef PEAK_SHIM_H
-#define PEAK_SHIM_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -14,5 +13,3 @@ bool shim_is_self(const char *path);
 
 /* Takes this program's folders off PATH, and returns the `name` that is left there, or NULL. */
 char *shim_step_aside(const char *name);
-
-#endif

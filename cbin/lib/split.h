@@ -1,6 +1,5 @@
 /* Turns a command with several sources into one compile for each, and the link that remains. */
-#ifndef PEAK_SPLIT_H
-#define PEAK_SPLIT_H
+#pragma once
 
 #include "command.h"
 
@@ -13,5 +12,3 @@ struct words split_compile(const struct command *command, size_t index, const ch
 
 /* The command's arguments, with each object in the place of its source. */
 struct words split_link(const struct command *command, const struct words *objects);
-
-#endif

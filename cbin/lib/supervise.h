@@ -1,8 +1,7 @@
 /* Runs one shell command under a supervisor process that measures it and outlives all of it.
  * The supervisor has a session of its own and is told when its parent dies, so the command is
  * cleaned up even after `kill -9` of the caller's whole process group. */
-#ifndef PEAK_SUPERVISE_H
-#define PEAK_SUPERVISE_H
+#pragma once
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -36,5 +35,3 @@ struct supervisor supervise_start(const struct job *job);
 
 /* Waits for the end. Exits if the supervisor failed, which has then said why. */
 struct measurement supervise_finish(struct supervisor supervisor);
-
-#endif

@@ -1,6 +1,5 @@
 /* Numbers in and out of the statistics tools: rows on stdin, JSON on stdout. */
-#ifndef PEAK_TABLE_H
-#define PEAK_TABLE_H
+#pragma once
 
 #include <stddef.h>
 
@@ -34,5 +33,3 @@ void print_number(const char *before, double value);
 
 /* Prints `before`, then the values as a JSON list. */
 void print_numbers(const char *before, const double *values, size_t count);
-
-#endif

@@ -1,6 +1,5 @@
 /* What every tool shares: one fatal path, checked allocation, option values and JSON text. */
-#ifndef PEAK_TOOL_H
-#define PEAK_TOOL_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -47,5 +46,3 @@ void json_string(FILE *out, const char *text);
 
 /* Flushes stdout and returns 0, or dies if any of it could not be written. */
 int finish_output(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The tables of compiler options and of languages in lua/peak/toolchain/, which explain them. */
-#ifndef PEAK_TOOLCHAIN_H
-#define PEAK_TOOLCHAIN_H
+#pragma once
 
 #include <stdbool.h>
 
@@ -14,5 +13,3 @@ extern const struct language languages[];
 
 /* `trait` is spelt as in the table: "TAKES_VALUE". */
 bool option_has(const char *word, const char *trait);
-
-#endif

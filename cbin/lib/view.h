@@ -6,13 +6,10 @@
  *   b  borrowed by the copy, read-only; relative to the project
  *   p  protected, as the project is
  *   w  writable, even inside what is protected */
-#ifndef PEAK_VIEW_H
-#define PEAK_VIEW_H
+#pragma once
 
 /* Mounts `copy` at the project's own path, and what is protected read-only. */
 void view_mount(const char *copy, const char *description);
 
 /* Needs no privilege, and moves nothing: Landlock refuses writes to what is protected. */
 void view_restrict(const char *description);
-
-#endif

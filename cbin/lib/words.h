@@ -1,6 +1,5 @@
 /* Lists of strings, and the two file formats in which compilers keep them. */
-#ifndef PEAK_WORDS_H
-#define PEAK_WORDS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -42,5 +41,3 @@ bool starts_with(const char *text, const char *prefix);
 
 /* Whether `word` is one of the space-separated words of `list`. */
 bool is_listed(const char *word, const char *list);
-
-#endif

@@ -1,8 +1,7 @@
 /* The run time of an instrumented program. Its orders and its findings are on the tape, a file of
  * 64-bit words that every process of the workload maps; lua/peak/section/tape.lua is the other end.
  * Each instrumented object has a copy of the run time, so its symbols are weak. */
-#ifndef PEAK_RUNTIME_H
-#define PEAK_RUNTIME_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -102,5 +101,3 @@ static inline uint64_t version_at(const struct tape *tape, uint64_t round, uint6
     uint64_t count = tape->versions, start = scramble(tape->seed + round + 1) % count;
     return 1 + (round % 2 ? start + count - place : start + place) % count;
 }
-
-#endif
