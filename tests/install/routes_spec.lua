@@ -52,7 +52,7 @@ local function expect_tuned(p, command)
   local output = p:must(command).output
   local result = json.decode(p:read(".peak/result.json"))
   assert.is_true(result.variants >= 1)
-  expect.contains(p:read("peak-flags.mk"), "peak_format := 1")
+  expect.contains(p:read("peak-flags.mk"), "peak_format := 2")
   expect.contains(p:read(".peak/report.html"), "<h1>Compiler flags for project</h1>")
   return output
 end
