@@ -35,8 +35,11 @@ local ok, problem = xpcall(function()
   process.watch_signals()
   require("peak.tools").home = require("luv").fs_realpath(home)
   local goal = arg[1] or "peak-help"
+  if goal == "--job" then -- on whichever machine PEAK_LAUNCH chose
+    return require("peak.rate.remote.job").run(arg[2])
+  end
   local name, set = goal:match("^peak%-(%l+)%-?(.*)$")
-  local settings = require("peak.settings").parse(os.getenv("_PEAK_SETTINGS") or "")
+  local settings = require("peak.tune.settings").parse(os.getenv("_PEAK_SETTINGS") or "")
   require("peak.command." .. name)(settings, set)
 end, function(raised)
   return stop.is_stop(raised) and raised or debug.traceback(raised, 2)

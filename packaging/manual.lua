@@ -1,6 +1,6 @@
 -- Fills in the man page, from stdin to stdout. The settings come from the table that peak reads them
 -- by, so the two cannot differ.
-local settings = require("peak.settings")
+local settings = require("peak.tune.settings")
 
 ---@param words string
 ---@return string

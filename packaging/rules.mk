@@ -23,7 +23,7 @@ install_folder = find $1 -type f $4 -printf '%P\n' | while read -r file; do \
 
 .PHONY: install uninstall dist deb
 
-$(BUILD)/peak.7: packaging/peak.7.in packaging/manual.lua lua/peak/settings.lua VERSION
+$(BUILD)/peak.7: packaging/peak.7.in packaging/manual.lua lua/peak/tune/settings.lua VERSION
 	@mkdir -p $(@D)
 	LUA_PATH_5_4='lua/?.lua;;' $(PEAK_LUA) packaging/manual.lua $(version) <$< >$@
 

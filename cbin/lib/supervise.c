@@ -3,7 +3,7 @@
 #include "family.h"
 #include "refusals.h"
 #include "tool.h"
-#include "view.h"
+#include "confine.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -9,7 +9,7 @@
 struct job {
     const char *command;
     const char *dir;                       /* NULL: the current folder */
-    const char *copy, *view;               /* see view.h; NULL: no mount, no limit on writes */
+    const char *copy, *view;               /* see confine.h; NULL: no mount, no limit on writes */
     const char *refusals;                  /* see refusals.h; NULL: not watched */
     const char *stdout_path, *stderr_path; /* NULL: the stream is read and dropped */
     int cpu;                               /* -1: not pinned */

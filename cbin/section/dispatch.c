@@ -21,7 +21,7 @@ struct choice {
     uint64_t timed;
 };
 
-static struct tape *tape;
+static struct control *control;
 static uintptr_t owner;
 static struct frame frames[MOST_SECTIONS];
 static size_t depth;
@@ -32,13 +32,13 @@ static struct {
     uint64_t version;
 } replaying;
 
-static struct tape *open_tape(const char *path)
+static struct control *open_control(const char *path)
 {
     long file = call_kernel(SYS_open, (long)path, O_RDWR, 0, 0);
     if (file < 0)
         return NULL;
     long bytes = call_kernel(SYS_lseek, file, 0, SEEK_END, 0);
-    struct tape *opened = map_memory((size_t)bytes, MAP_SHARED, file);
+    struct control *opened = map_memory((size_t)bytes, MAP_SHARED, file);
     call_kernel(SYS_close, file, 0, 0, 0);
     if (opened && !opened->ns_per_tick) {
         uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), start = ticks(), ns = 0;
@@ -54,15 +54,15 @@ static bool is_owner(const struct hook *hook)
 {
     uintptr_t self = thread_pointer();
     if (owner == self)
-        return tape != NULL;
+        return control != NULL;
     if (__sync_bool_compare_and_swap(&owner, 0, self))
-        return (tape = open_tape(hook->tape_path)) != NULL;
-    if (tape && !tape->threaded)
-        tape->threaded = 1;
+        return (control = open_control(hook->control_path)) != NULL;
+    if (control && !control->threaded)
+        control->threaded = 1;
     return false;
 }
 
-struct record *peak_section_record(struct tape *on, uint64_t section, uint64_t words)
+struct record *peak_section_record(struct control *on, uint64_t section, uint64_t words)
 {
     uint64_t length = sizeof(struct record) / sizeof(uint64_t) + words;
     uint64_t at = __sync_fetch_and_add(&on->used, length);
@@ -100,12 +100,12 @@ static uint64_t choose_version(const struct hook *hook, struct orders *orders)
         if (!ends_turn(orders))
             return 0;
         note_count = 0;
-        for (uint64_t block = 0; block < tape->blocks; block++)
+        for (uint64_t block = 0; block < control->blocks; block++)
             ((volatile uint64_t *)hook->block_counts)[block] = 0;
         return 1;
     }
     if (orders->method == REPLAY && orders->turn_ns >= orders->spacing) {
-        int version = peak_section_replay(tape, hook->section);
+        int version = peak_section_replay(control, hook->section);
         if (version >= 0) {
             replaying.hook = hook;
             return replaying.version = (uint64_t)version;
@@ -115,8 +115,8 @@ static uint64_t choose_version(const struct hook *hook, struct orders *orders)
     }
     /* Under REPLAY too the versions take turns, so that the program's output tests them. */
     uint64_t version =
-        version_at(tape, orders->turn / tape->versions, orders->turn % tape->versions);
-    return tape->failed[version] || (orders->method == REPLAY && !orders->turn) ? 0 : version;
+        version_at(control, orders->turn / control->versions, orders->turn % control->versions);
+    return control->failed[version] || (orders->method == REPLAY && !orders->turn) ? 0 : version;
 }
 
 /* Drops the frames below `slot`, which longjmp has left. */
@@ -139,7 +139,7 @@ SHARED struct choice peak_section_begin(struct hook *hook, void **slot)
     /* A frame in this very slot is live only if its function has made a tail call. */
     extern SHARED const char peak_section_returned[];
     unwind(*slot == peak_section_returned ? slot : slot + 1);
-    struct orders *orders = &tape->orders[hook->section];
+    struct orders *orders = &control->orders[hook->section];
     if (orders->method == IGNORE || is_open[hook->section] ||
         (replaying.hook && replaying.hook != hook))
         return untimed;
@@ -154,7 +154,7 @@ SHARED struct choice peak_section_begin(struct hook *hook, void **slot)
     frame->return_address = *slot;
     frame->version = version;
     if (!replaying.hook)
-        tape->active = version;
+        control->active = version;
     frame->start = read_clock(orders);
     return (struct choice){hook->versions[version], true};
 }
@@ -162,7 +162,7 @@ SHARED struct choice peak_section_begin(struct hook *hook, void **slot)
 static void survey(struct hook *hook, struct orders *orders, uint64_t ns)
 {
     uint64_t caller = depth > 0 ? frames[depth - 1].hook->section + 1 : 0;
-    tape->words[caller * tape->sections + hook->section] += ns;
+    control->words[caller * control->sections + hook->section] += ns;
     if (ns > orders->window_ns)
         orders->turn += ns;
     if (orders->calls >= TRIAL_CALLS && orders->total_ns < SHORTEST_NS * orders->calls) {
@@ -174,10 +174,10 @@ static void survey(struct hook *hook, struct orders *orders, uint64_t ns)
 static void record_turn(const struct frame *frame, struct orders *orders, uint64_t ns)
 {
     const uint64_t *counts = frame->hook->block_counts;
-    uint64_t blocks = orders->method == PROBE ? tape->blocks : 0, words = note_count;
+    uint64_t blocks = orders->method == PROBE ? control->blocks : 0, words = note_count;
     for (uint64_t block = 0; block < blocks; block++)
         words += counts[block] ? 2 : 0;
-    struct record *record = peak_section_record(tape, frame->hook->section, words);
+    struct record *record = peak_section_record(control, frame->hook->section, words);
     if (!record)
         return;
     record->version = frame->version;
@@ -199,17 +199,17 @@ SHARED void peak_section_end(void **slot)
 {
     unwind(slot);
     const struct frame *frame = &frames[--depth];
-    struct orders *orders = &tape->orders[frame->hook->section];
+    struct orders *orders = &control->orders[frame->hook->section];
     uint64_t ns = read_clock(orders) - frame->start;
     if (!orders->cpu_clock)
-        ns = ns * tape->ns_per_tick >> SCALE_BITS;
+        ns = ns * control->ns_per_tick >> SCALE_BITS;
     *slot = frame->return_address;
     is_open[frame->hook->section] = false;
     if (replaying.hook) {
         peak_section_replayed(ns);
         return;
     }
-    tape->active = 0;
+    control->active = 0;
     orders->calls++;
     orders->total_ns += ns;
     orders->turn_ns += ns;

@@ -33,7 +33,7 @@ struct replay {
     char stack[STACK_BYTES];
     char vector_registers[512];
     void *entry[5];
-    struct tape *tape;
+    struct control *control;
     uint64_t section, pass, version, window, calls, ns;
     uint64_t start_ticks, start_cpu_ns, first_pass_ns;
     uintptr_t stack_low, stack_high;
@@ -70,7 +70,7 @@ static void copy(void *to, const void *from, size_t bytes)
 
 static uint64_t elapsed_ns(void)
 {
-    return (ticks() - replay->start_ticks) * replay->tape->ns_per_tick >> SCALE_BITS;
+    return (ticks() - replay->start_ticks) * replay->control->ns_per_tick >> SCALE_BITS;
 }
 
 static void save_page(uintptr_t address)
@@ -90,16 +90,16 @@ static void limit_cpu_time(uint64_t us)
 
 static _Noreturn void next_pass(void)
 {
-    struct tape *tape = replay->tape;
+    struct control *control = replay->control;
     if (replay->pass == 0) {
         replay->window = replay->calls;
         replay->first_pass_ns = elapsed_ns();
     }
     do {
-        if (replay->window == 0 || replay->pass == tape->versions)
+        if (replay->window == 0 || replay->pass == control->versions)
             leave();
-        replay->version = version_at(tape, tape->orders[replay->section].turn, replay->pass++);
-    } while (tape->failed[replay->version]);
+        replay->version = version_at(control, control->orders[replay->section].turn, replay->pass++);
+    } while (control->failed[replay->version]);
 
     for (size_t i = 0; i < replay->page_count; i++)
         copy((void *)replay->addresses[i], replay->pages[i], PAGE);
@@ -119,7 +119,7 @@ static _Noreturn void end_pass(void)
 
 void peak_section_replayed(uint64_t ns)
 {
-    const struct orders *orders = &replay->tape->orders[replay->section];
+    const struct orders *orders = &replay->control->orders[replay->section];
     replay->calls++;
     replay->ns += ns;
     if (replay->pass == 0 && replay->calls == 1) /* the next call may be far off */
@@ -130,7 +130,7 @@ void peak_section_replayed(uint64_t ns)
     uint64_t wall_ns = elapsed_ns();
     uint64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - replay->start_cpu_ns;
     struct record *record =
-        replay->pass > 0 ? peak_section_record(replay->tape, replay->section, 0) : NULL;
+        replay->pass > 0 ? peak_section_record(replay->control, replay->section, 0) : NULL;
     if (record) {
         /* Time given to another process is taken out, if it can have fallen inside the section. */
         uint64_t away_ns = !orders->cpu_clock && wall_ns > cpu_ns ? wall_ns - cpu_ns : 0;
@@ -159,7 +159,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
         return;
     }
     if (replay->pass > 0 && number != SIGSYS && !range)
-        replay->tape->failed[replay->version] = (uint64_t)number;
+        replay->control->failed[replay->version] = (uint64_t)number;
     end_pass();
 }
 
@@ -202,7 +202,7 @@ static void read_maps(void)
         if (replay->stack_low >= start && replay->stack_low < end) {
             must(text[-1] == ']' && text[-2] == 'k' ? 0 : -1); /* [stack], and not a coroutine's */
             replay->stack_high = end;
-        } else if (writable && start != (uintptr_t)replay && start != (uintptr_t)replay->tape) {
+        } else if (writable && start != (uintptr_t)replay && start != (uintptr_t)replay->control) {
             must(replay->range_count < MOST_RANGES ? 0 : -1);
             replay->ranges[replay->range_count++] = (struct range){start, end, shared};
         }
@@ -281,7 +281,7 @@ static __attribute__((noinline)) void prepare_child(void)
     replay->start_ticks = ticks();
 }
 
-int peak_section_replay(struct tape *tape, uint64_t section)
+int peak_section_replay(struct control *control, uint64_t section)
 {
     /* A child that sends no signal when it ends is invisible to the program's own wait(). */
     long child = call_kernel(SYS_clone, 0, 0, 0, 0);
@@ -295,7 +295,7 @@ int peak_section_replay(struct tape *tape, uint64_t section)
     replay = map_memory(sizeof *replay, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     if (!replay)
         leave();
-    replay->tape = tape;
+    replay->control = control;
     replay->section = section;
     __asm__ volatile("fxsave %0" : "=m"(replay->vector_registers));
     if (__builtin_setjmp(replay->entry) == 0)

@@ -1,5 +1,5 @@
-/* The run time of an instrumented program. Its orders and its findings are on the tape, a file of
- * 64-bit words that every process of the workload maps; lua/peak/section/tape.lua is the other end.
+/* The run time of an instrumented program. Its orders and its findings are on the control, a file of
+ * 64-bit words that every process of the workload maps; lua/peak/section/control.lua is the other end.
  * Each instrumented object has a copy of the run time, so its symbols are weak. */
 #pragma once
 
@@ -23,7 +23,7 @@ struct orders {
     uint64_t turn, turn_calls, turn_ns;
 };
 
-struct tape {
+struct control {
     uint64_t capacity, sections, versions, seed, blocks;
     uint64_t used, ns_per_tick, threaded, active;
     uint64_t failed[MOST_VERSIONS]; /* the signal that ended a version's re-execution */
@@ -40,18 +40,18 @@ struct record {
  * that the rest of the program is linked to, and which is never rated. */
 struct hook {
     void *entry;
-    const char *tape_path;
+    const char *control_path;
     uint64_t *block_counts;
     uint64_t section;
     void *versions[];
 };
 
 SHARED long peak_section_syscall(long number, long a, long b, long c, long d, long e, long f);
-SHARED struct record *peak_section_record(struct tape *tape, uint64_t section, uint64_t words);
+SHARED struct record *peak_section_record(struct control *control, uint64_t section, uint64_t words);
 
 /* Re-executes a window under every version, in a child. Returns -1 in the parent, and in the child
  * once for each pass, with the version to run. */
-SHARED int peak_section_replay(struct tape *tape, uint64_t section);
+SHARED int peak_section_replay(struct control *control, uint64_t section);
 /* In that child: an invocation has ended. Returns only if the pass goes on. */
 SHARED void peak_section_replayed(uint64_t ns);
 
@@ -96,8 +96,8 @@ static inline uint64_t scramble(uint64_t x)
 }
 
 /* Each round has every version once, from a random start, and the direction swaps each round. */
-static inline uint64_t version_at(const struct tape *tape, uint64_t round, uint64_t place)
+static inline uint64_t version_at(const struct control *control, uint64_t round, uint64_t place)
 {
-    uint64_t count = tape->versions, start = scramble(tape->seed + round + 1) % count;
+    uint64_t count = control->versions, start = scramble(control->seed + round + 1) % count;
     return 1 + (round % 2 ? start + count - place : start + place) % count;
 }

@@ -249,6 +249,17 @@ function journal.latest(work)
 end
 
 ---@param work string
+---@return table<string, true> # the contexts whose files and programs were digested with FNV
+function journal.fnv_contexts(work)
+  local contexts = {}
+  scan(path_in(work), function(record)
+    contexts[record.kind == "start" and record.digest ~= "xxh3" and record.context or false] = true
+  end)
+  contexts[false] = nil
+  return contexts
+end
+
+---@param work string
 ---@param started number
 ---@param start table the fields of the `start` record, `context` among them
 ---@return peak.Journal
@@ -281,6 +292,23 @@ function Journal:recall(kind)
     found[#found + 1] = record.kind == kind and record or nil
   end
   return found
+end
+
+---The fields of an earlier record with this key, or else those that `measure` returns, recorded.
+---@param kind string
+---@param key string
+---@param measure fun(): table
+---@return any
+function Journal:once(kind, key, measure)
+  local fields
+  for _, record in ipairs(self:recall(kind)) do
+    fields = record.key == key and record or fields
+  end
+  if not fields then
+    fields = tablex.merge(measure(), { key = key }, true)
+    self:add(kind, fields)
+  end
+  return fields
 end
 
 return journal

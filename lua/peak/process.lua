@@ -22,7 +22,7 @@ process.spent = { build_s = 0, run_s = 0 }
 ---Whether the run is ending because of a signal.
 process.interrupted = false
 
-local running, cleanups, tasks = {}, {}, setmetatable({}, { __mode = "k" })
+local running, cleanups, waiting, tasks = {}, {}, {}, setmetatable({}, { __mode = "k" })
 local open_accounts = { build_s = 0, run_s = 0 }
 local interrupted_by ---@type integer?
 
@@ -42,14 +42,42 @@ function process.pulse(mode)
   end
 end
 
+---@param task thread
+local function resume(task)
+  local ok, result = coroutine.resume(task)
+  waiting[task] = ok and result or nil
+  if not ok then
+    error(stop.is_stop(result) and result or debug.traceback(task, result), 0)
+  end
+end
+
+---The main thread runs the other tasks while it waits.
 ---@param done fun(): boolean
-local function wait_until(done)
+function process.wait(done)
   while not done() do
+    local ready
+    for task, can_go_on in pairs(tasks[coroutine.running()] and {} or waiting) do
+      ready = ready or (can_go_on() and task)
+    end
     if tasks[coroutine.running()] then
       coroutine.yield(done)
+    elseif ready then
+      resume(ready)
     else
       process.pulse("once")
     end
+  end
+end
+
+---Begins a task, which goes on whenever the others wait.
+---@param work fun()
+---@return fun(): boolean # whether it has ended
+function process.start(work)
+  local task = coroutine.create(work)
+  tasks[task] = true
+  resume(task)
+  return function()
+    return coroutine.status(task) == "dead"
   end
 end
 
@@ -61,7 +89,7 @@ function process.sleep(seconds)
     rung = true
     timer:close()
   end)
-  wait_until(function()
+  process.wait(function()
     return rung
   end)
 end
@@ -127,7 +155,7 @@ function process.run(argv, options)
       end
     end)
   end
-  wait_until(function()
+  process.wait(function()
     return status ~= nil and open_streams == 0
   end)
   return { status = status, stdout = table.concat(chunks[2]), stderr = table.concat(chunks[3]) }
@@ -139,38 +167,17 @@ end
 ---@param lanes integer
 ---@param work fun(item: T, lane: integer)
 function process.each(items, lanes, work)
-  local taken, waiting = 0, {}
-  ---@param task thread
-  local function resume(task)
-    local ok, result = coroutine.resume(task)
-    if not ok then
-      error(stop.is_stop(result) and result or debug.traceback(task, result), 0)
-    end
-    waiting[task] = result
-  end
-  ---@return thread?
-  local function next_ready()
-    for task, done in pairs(waiting) do
-      if done() then
-        return task
-      end
-    end
-  end
+  local taken, ended = 0, {}
   for lane = 1, math.min(lanes, #items) do
-    local task = coroutine.create(function()
+    ended[lane] = process.start(function()
       while taken < #items do
         taken = taken + 1
         work(items[taken], lane)
       end
     end)
-    tasks[task] = true
-    resume(task)
   end
-  while next(waiting) do
-    wait_until(function()
-      return next_ready() ~= nil
-    end)
-    resume(assert(next_ready()))
+  for _, has_ended in ipairs(ended) do
+    process.wait(has_ended)
   end
 end
 
@@ -198,6 +205,7 @@ end
 
 function process.shut_down()
   local had_children = next(running) ~= nil
+  waiting = {}
   for handle in pairs(running) do
     handle:kill("sigterm")
   end

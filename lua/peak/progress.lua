@@ -33,6 +33,20 @@ function progress.say(format, ...)
   io.stderr:write(live and "\r\27[K" or "", "peak: ", format:format(...), "\n")
 end
 
+---What peak skipped, dropped or could not reach. The summary says it again.
+---@type string[]
+progress.notes = {}
+
+---@param format string
+---@param ... any
+function progress.note(format, ...)
+  local note = format:format(...)
+  if not require("pl.tablex").find(progress.notes, note) then
+    table.insert(progress.notes, note)
+    progress.say("%s", note)
+  end
+end
+
 ---@param deadline number
 function progress.start(deadline)
   status.deadline, timer = deadline, uv.new_timer()

@@ -41,7 +41,7 @@ function text.split(line)
   return not quote and words or nil
 end
 
----64-bit FNV-1a, as in cbin/lib/digest.c.
+---64-bit FNV-1a, for short text. Journals and committed profiles hold these, so it cannot change.
 ---@param bytes string
 ---@return string
 function text.digest(bytes)

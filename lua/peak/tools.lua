@@ -63,31 +63,32 @@ end
 
 ---Runs a tool and decodes what it prints.
 ---@param argv string[] the tool's name, then its arguments
----@param options? peak.Spawn
+---@param options? peak.Spawn|{may_refuse: boolean} may_refuse: give nil if the tool refuses its input
 ---@return any
 function tools.call(argv, options)
   local finished = process.run({ tools.bin .. "/" .. argv[1], table.unpack(argv, 2) }, options)
   local value = finished.status == 0 and json.decode(finished.stdout)
-  if not value then
+  if not value and not (options and options.may_refuse and finished.status == 2) then
     process.sleep(0.05) -- Ctrl-C reaches the tool and peak together; report that, if so
     if finished.stderr:find("No space left") then
       files.fail("No space left on device", "write to", "the work folder")
     end
     stop.because("%s failed with status %d:\n%s", argv[1], finished.status, text.tail(finished.stderr))
   end
-  return value
+  return value or nil
 end
 
 ---Runs a tool on rows of numbers.
 ---@param argv string[]
 ---@param rows (number|number[])[]
+---@param may_refuse? boolean
 ---@return any
-function tools.compute(argv, rows)
+function tools.compute(argv, rows, may_refuse)
   local lines = {}
   for i, row in ipairs(rows) do
     lines[i] = type(row) == "table" and table.concat(row, " ") or tostring(row)
   end
-  return tools.call(argv, { stdin = table.concat(lines, "\n") .. "\n" })
+  return tools.call(argv, { stdin = table.concat(lines, "\n") .. "\n", may_refuse = may_refuse })
 end
 
 ---@class peak.FileCode what peak-code prints
@@ -100,12 +101,12 @@ end
 
 ---@param folder string
 ---@param paths string[] relative to `folder`, or absolute
----@param ... "--functions"|"--fnv"
+---@param option? "--functions"|"--fnv"
 ---@return peak.FileCode[]
-function tools.code(folder, paths, ...)
+function tools.code(folder, paths, option)
   local all = {}
   for first = 1, #paths, 500 do
-    local argv = { "peak-code", ... }
+    local argv = { "peak-code", option }
     argv[#argv + 1] = "--"
     table.move(paths, first, math.min(first + 499, #paths), #argv + 1, argv)
     local part = tools.call(argv, { cwd = folder })

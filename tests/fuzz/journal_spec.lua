@@ -1,6 +1,6 @@
 -- Whatever happens to a line of the journal, its readers get only records that they can use.
 local builder = require("peak.project.builder")
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local journal = require("peak.journal")
 local mutate = require("fuzz.mutate")

@@ -1,5 +1,5 @@
 -- The Lua parsers on damaged input: a result that holds together, or a message for the user.
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local fragment = require("peak.result.fragment")
 local invocation = require("peak.project.invocation")
 local mutate = require("fuzz.mutate")

@@ -92,7 +92,7 @@ describe("peak", function()
       expect.contains(manual.stdout, "\n       " .. name)
       names = names + 1
     end
-    assert.is_true(names > #require("peak.settings").specs)
+    assert.is_true(names > #require("peak.tune.settings").specs)
 
     make("uninstall")
     assert.equal(

@@ -2,7 +2,7 @@ local browser = require("report.browser")
 local expect = require("support.expect")
 local project = require("support.project")
 local sample = require("report.sample")
-local summary = require("peak.result.summary")
+local summary = require("peak.report.summary")
 local tablex = require("pl.tablex")
 
 local MARKUP = [[</pre></title><img src=x onerror="alert(1)">&amp;é]] .. ("long"):rep(30)

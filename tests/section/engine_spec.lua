@@ -1,7 +1,7 @@
-local components = require("peak.section.components")
-local engine = require("peak.section.engine")
-local probe = require("peak.section.probe")
-local selector = require("peak.section.selector")
+local components = require("peak.rate.section.components")
+local engine = require("peak.rate.section.engine")
+local probe = require("peak.rate.section.probe")
+local selector = require("peak.rate.section.selector")
 local shell = require("support.shell")
 
 require("peak.tools").bin = shell.root .. "/build/bin"

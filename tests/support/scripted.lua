@@ -1,5 +1,5 @@
 -- A rater that looks effects up in a script, with seeded noise, and a problem built around it.
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local guard = require("peak.rate.guard")
 local text = require("peak.text")
 

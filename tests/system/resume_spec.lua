@@ -92,7 +92,7 @@ describe("an interrupted run", function()
     assert.same({ "-DFAST" }, result.flags)
     local built = {}
     for _, build in ipairs(p:journal("build")) do
-      local key = require("peak.flags.candidate").key(build.candidate)
+      local key = require("peak.toolchain.candidate").key(build.candidate)
       assert.is_nil(built[key], "built twice: " .. key)
       built[key] = true
     end

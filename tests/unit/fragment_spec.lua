@@ -1,4 +1,4 @@
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local fragment = require("peak.deliver.fragment")
 local read = require("peak.deliver.read")
 local shell = require("support.shell")

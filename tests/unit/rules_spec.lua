@@ -1,8 +1,8 @@
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local committed = require("peak.result.committed")
 local confirm = require("peak.result.confirm")
 local invocation = require("peak.project.invocation")
-local settings = require("peak.settings")
+local settings = require("peak.tune.settings")
 local shell = require("support.shell")
 local text = require("peak.text")
 
@@ -124,7 +124,7 @@ end)
 
 describe("a dry run's commands", function()
   it("show what is written above the project's folder, and not what is only read", function()
-    local written_above = require("peak.project.reach").written_above
+    local written_above = require("peak.project.outward").written_above
     local line = "mkdir -p ../a && cc -I../no ../no.c ../b.o -o ../c; cp ../no ../d; cat ../no >>../e; cd x; rm ../no"
     assert.same({ "../a", "../b.o", "../c", "../d", "../e" }, written_above(line))
   end)
@@ -137,7 +137,7 @@ describe("the catalogues", function()
     exceptions rtti threadsafe unwind march avx]])
   for _, family in ipairs({ "gcc", "clang" }) do
     it("of " .. family .. " hold nothing that changes meaning, and describe each entry once", function()
-      local catalogue, seen = require("peak.flags." .. family), {}
+      local catalogue, seen = require("peak.toolchain." .. family), {}
       for _, entries in ipairs({ catalogue.switches, catalogue.choices }) do
         for _, entry in ipairs(entries) do
           assert.is_nil(seen[entry[1]])

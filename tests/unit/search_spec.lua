@@ -1,5 +1,5 @@
-local candidate = require("peak.flags.candidate")
-local minimise = require("peak.result.minimise")
+local candidate = require("peak.toolchain.candidate")
+local minimise = require("peak.tune.minimise")
 local race = require("peak.search.race")
 local scripted = require("support.scripted")
 local tablex = require("pl.tablex")

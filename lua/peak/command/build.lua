@@ -1,8 +1,10 @@
 -- make peak-build-<name>: builds one flag set in a tree of its own, and prints where.
-local candidate = require("peak.flags.candidate")
+local budgets = require("peak.tune.budget")
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
+local languages = require("peak.toolchain.languages")
+local observe = require("peak.tune.observe")
 local progress = require("peak.progress")
-local sessions = require("peak.session")
 local stop = require("peak.stop")
 local text = require("peak.text")
 
@@ -16,12 +18,11 @@ return function(settings, name)
   elseif name:find("/") then
     stop.because("the flag set %s has a slash in its name. Rename it.", name)
   end
-  local session = sessions.open(settings, false)
-  local project, subject = session.project, candidate.new(settings.sets[name])
-  local trees, tree = project.trees, session.builder:clean_tree("set-" .. name)
-  local job = { tree = tree, plan = session.builder.plan(subject, tree), serial = project.serial }
-  job.env = { _PEAK_COMPILE_S = "1e9", _PEAK_LINK_S = "1e9" }
-  local outcome = project.make:run({ job }, session.deadline)[1]
+  local budget = budgets.new(settings.budget, { unlimited = true })
+  local workspace = observe(settings, budget):settle()
+  local trees, tree = workspace.project.trees, workspace:clean_tree("set-" .. name)
+  local job = workspace:job(candidate.parse({ flags = settings.sets[name] }), tree)
+  local outcome = workspace.project.make:run({ job }, budget:ends_at())[1]
   if not outcome.ok then
     stop.because("the build with PEAK_SET_%s failed. Correct its flags.\n%s", name, text.tail(outcome.log))
   end
@@ -29,7 +30,7 @@ return function(settings, name)
   if trees:makefile_with("%$[({]shell%s+find%s") then
     progress.say("the sources are left out of that tree, since your Makefile's `find` would pick them up")
     files.walk(tree.root, function(file)
-      if require("peak.project.survey").is_source(file) then
+      if languages.of(file) then
         os.remove(tree.root .. "/" .. file)
       end
     end)

@@ -1,10 +1,10 @@
 -- make peak-compare: rates every PEAK_SET_* against the project's own flags.
-local candidate = require("peak.flags.candidate")
-local confirm = require("peak.result.confirm")
-local process = require("peak.process")
+local budgets = require("peak.tune.budget")
+local calibrate = require("peak.tune.calibrate")
+local candidate = require("peak.toolchain.candidate")
+local compare = require("peak.rate.compare")
+local observe = require("peak.tune.observe")
 local progress = require("peak.progress")
-local schedule = require("peak.result.schedule")
-local sessions = require("peak.session")
 local stop = require("peak.stop")
 local text = require("peak.text")
 
@@ -26,29 +26,28 @@ end
 
 ---@param settings peak.Settings
 return function(settings)
-  require("peak.settings").need_workload(settings)
+  require("peak.tune.settings").need_workload(settings)
   local names, subjects = text.keys(settings.sets), {}
   if #names == 0 then
     stop.because("there is nothing to compare. Define a flag set, e.g. PEAK_SET_fast='-O3 -funroll-loops'.")
   end
-  local session = sessions.open(settings, true)
-  session:start_rating("compare")
+  local budget = budgets.new(settings.budget)
+  local rater = calibrate.all("compare", settings, observe(settings, budget), budget)
   progress.phase("comparing")
   for i, name in ipairs(names) do
-    subjects[i] = candidate.new(settings.sets[name])
+    subjects[i] = candidate.parse({ flags = settings.sets[name] })
   end
-  session.rater:build(subjects)
+  rater:build(subjects)
 
-  local share_s = 0.9 * (session.deadline - process.now()) / #names
-  local count, series = schedule.confirmation(session, candidate.new(), share_s).pairs, "compare-" .. os.time()
+  local request = { runs = budget:plan(0.9 * budget:left() / #names).pairs, series = "compare-" .. os.time() }
   local lines = {
     ("Speed-up over the project's own flags, with 95%% intervals (%s, timing %s):"):format(
       settings.objective,
-      session.timing.mode
+      rater.timing.mode
     ),
   }
   for i, name in ipairs(names) do
-    local result = confirm.compare(session, subjects[i], candidate.new(), count, series)
+    local result = compare.workloads(rater, subjects[i], candidate.NONE, request)
     local failure = result.status == "unrated" and "not rated: raise PEAK_BUDGET"
       or result.status .. ": " .. (result.detail or "")
     lines[#lines + 1] = ("  %-12s %s  [%s]"):format(

@@ -1,12 +1,12 @@
 -- make peak-consistency: Pan and Eigenmann's Table 1. The project's own flags are rated against a
 -- second copy of themselves, so that every departure from 1 is the method's error.
-local batch = require("peak.section.batch")
-local consultant = require("peak.section.consultant")
-local engine = require("peak.section.engine")
+local batch = require("peak.rate.section.batch")
+local budgets = require("peak.tune.budget")
+local consultant = require("peak.rate.section.consultant")
+local engine = require("peak.rate.section.engine")
 local files = require("peak.files")
 local json = require("dkjson")
-local program = require("peak.section.program")
-local sessions = require("peak.session")
+local program = require("peak.rate.section.program")
 local stats = require("peak.rate.stats")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
@@ -45,20 +45,19 @@ local function row_of(section, method, turns)
   return row
 end
 
----@param session peak.Session
+---@param runner peak.Runner
 ---@param consultation peak.Consultation
 ---@param id string
 ---@param replay boolean
 ---@param rows table[] added to
-local function measure(session, consultation, id, replay, rows)
-  local rating = session.settings.rating
+local function measure(runner, consultation, id, replay, rows)
+  local rating = runner.settings.rating
   for _, section in ipairs(consultation.sections) do
     section.methods = { replay and "rbr" or "avg" }
   end
-  for _, workload in ipairs(session.training) do
+  for _, workload in ipairs(runner.training) do
     local script, sections, extra_s = batch.script(consultation, workload, 2, RATINGS * (WINDOWS[#WINDOWS] + 10))
-    local limits = { deadline = session.deadline, extra_s = 4 * extra_s }
-    local run, recording = program.run(session, id, workload, script, limits)
+    local run, recording = program.run(runner, id, workload, script, 4 * extra_s)
     if program.trouble(run, recording) then
       stop.because("sections cannot be rated: %s. Use PEAK_RATING=whl.", program.trouble(run, recording))
     end
@@ -92,10 +91,11 @@ end
 
 ---@param settings peak.Settings
 return function(settings)
-  require("peak.settings").need_workload(settings)
-  local session = sessions.open(settings, false)
-  session:start_rating("consistency")
-  local consultation = consultant.consult(session, true)
+  require("peak.tune.settings").need_workload(settings)
+  local budget = budgets.new(settings.budget, { unlimited = true })
+  local builder = require("peak.tune.observe")(settings, budget)
+  local _, runner, heat, journal = require("peak.tune.calibrate").all("consistency", settings, builder, budget)
+  local consultation = consultant.consult(builder, runner, heat, journal, true)
   local hosts, rows = consultation.hosts, {}
   if #hosts == 0 then
     stop.because("there is no section to rate: %s. See `make peak-sections`.", consultation.why)
@@ -106,15 +106,15 @@ return function(settings)
       return { unit = host.unit }
     end, hosts)
   ))
-  local id, why = program.build(session, hosts, { own, own }, session.deadline)
+  local id, why = program.build(builder, hosts, { own, own })
   if not id then
     stop.because("sections cannot be rated: %s. Use PEAK_RATING=whl.", why)
   end
   for _, replay in ipairs({ false, true }) do
     if settings.rating == "auto" or settings.rating == "whl" or replay == (settings.rating == "rbr") then
-      measure(session, consultation, assert(id), replay, rows)
+      measure(runner, consultation, assert(id), replay, rows)
     end
   end
   print_table(rows)
-  files.write(session.work .. "/consistency.json", json.encode({ sections = rows }, { indent = true }) .. "\n")
+  files.write(builder.store.work .. "/consistency.json", json.encode({ sections = rows }, { indent = true }) .. "\n")
 end

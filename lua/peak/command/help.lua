@@ -1,5 +1,5 @@
 -- make peak-help: the manual in brief.
-local settings = require("peak.settings")
+local settings = require("peak.tune.settings")
 
 local USAGE = [[
 peak tunes compiler flags. End your Makefile with

@@ -1,17 +1,22 @@
 -- make peak-list: the search space for this project and compiler, also saved as space.json.
+local budgets = require("peak.tune.budget")
 local files = require("peak.files")
 local json = require("dkjson")
-local sessions = require("peak.session")
-local space = require("peak.flags.space")
+local space = require("peak.toolchain.space")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 ---@param settings peak.Settings
 return function(settings)
-  local session = sessions.open(settings, false)
-  local searched = space.of(settings, session.compiler)
-  print(("%d factors for %s, on top of %s:"):format(#searched.factors, session.compiler.banner, session.compiler.level))
-  for _, factor in ipairs(searched.factors) do
-    print(("  %-58s %s"):format(factor.on[1] .. (factor.off[1] and " | " .. factor.off[1] or ""), factor.about))
+  local budget = budgets.new(settings.budget, { unlimited = true })
+  local builder = require("peak.tune.observe")(settings, budget)
+  local searched, listed = space.of(settings, builder.compiler, builder.project), {}
+  print(("%d factors for %s, on top of %s:"):format(#searched.factors, builder.compiler.banner, builder.compiler.level))
+  for i, factor in ipairs(searched.factors) do
+    print(("  %-58s %s"):format(factor.on.id .. (factor.off and " | " .. factor.off.id or ""), factor.about))
+    local spelt =
+      { on = { factor.on.id }, off = { factor.off and factor.off.id }, whole = factor.on.stage ~= "compile" or nil }
+    listed[i] = tablex.merge(factor, spelt, true)
   end
   for _, note in ipairs(searched.notes) do
     print(note)
@@ -19,5 +24,5 @@ return function(settings)
   for _, name in ipairs(text.keys(settings.sets)) do
     print(("peak-build-%s: %s"):format(name, table.concat(settings.sets[name], " ")))
   end
-  files.write(session.work .. "/space.json", json.encode({ factors = searched.factors }, { indent = true }) .. "\n")
+  files.write(builder.store.work .. "/space.json", json.encode({ factors = listed }, { indent = true }) .. "\n")
 end

@@ -1,6 +1,6 @@
 -- make peak-sections: the hot sections, the rating method chosen for each, and why.
-local consultant = require("peak.section.consultant")
-local sessions = require("peak.session")
+local budgets = require("peak.tune.budget")
+local consultant = require("peak.rate.section.consultant")
 
 ---@param section peak.Section
 local function explain(section)
@@ -19,10 +19,11 @@ end
 
 ---@param settings peak.Settings
 return function(settings)
-  require("peak.settings").need_workload(settings)
-  local session = sessions.open(settings, false)
-  session:start_rating("sections")
-  local consultation = consultant.consult(session, true)
+  require("peak.tune.settings").need_workload(settings)
+  local budget = budgets.new(settings.budget, { unlimited = true })
+  local builder = require("peak.tune.observe")(settings, budget)
+  local _, runner, heat, journal = require("peak.tune.calibrate").all("sections", settings, builder, budget)
+  local consultation = consultant.consult(builder, runner, heat, journal, true)
   for _, section in ipairs(consultation.listed) do
     print(("%s (%s): %s"):format(section.name, section.file, (section.methods[1] or "whl"):upper()))
     local format = "    %.0f%% of %s, %d calls of %.1f us"

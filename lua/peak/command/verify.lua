@@ -1,20 +1,22 @@
 -- make peak-verify: fails unless the committed flags reach the compiler, keep the output and still pay.
-local candidate = require("peak.flags.candidate")
-local check = require("peak.result.check")
-local committed = require("peak.result.committed")
-local confirm = require("peak.result.confirm")
+local budgets = require("peak.tune.budget")
+local calibrate = require("peak.tune.calibrate")
+local check = require("peak.tune.check")
+local committed = require("peak.tune.committed")
+local compare = require("peak.rate.compare")
 local guard = require("peak.rate.guard")
-local process = require("peak.process")
+local observe = require("peak.tune.observe")
 local progress = require("peak.progress")
-local publish = require("peak.result.publish")
+local publish = require("peak.deliver.publish")
 local read_fragment = require("peak.deliver.read")
-local schedule = require("peak.result.schedule")
-local sessions = require("peak.session")
 local stop = require("peak.stop")
 local text = require("peak.text")
+local verdict = require("peak.tune.verdict")
 
 ---CI runs this on every change, so an interval must be wrong far less often than one time in twenty.
 local LEVEL = 0.999
+local CAUSES =
+  { build_failed = "break the build", wrong_output = "change the output", check_failed = "fail PEAK_CHECK" }
 
 ---@param cause string
 ---@param remedy? string
@@ -22,63 +24,43 @@ local function fail(cause, remedy)
   stop.with_status(1, "verify failed: %s. %s", cause, remedy or "Run `make peak-tune` and commit the result.")
 end
 
----@param session peak.Session
----@param subject peak.Candidate
----@param read peak.Fragment
-local function check_delivery(session, subject, read)
-  local name = session.settings.fragment
-  -- With no edit to the Makefile, users build with a second -f, and verify the same way.
-  if not session.project.reads_fragment and #session.project.make.call.makefiles == 0 then
-    fail(
-      "the flags do not reach the compiler: the Makefile does not include " .. name,
-      ("End it with `-include %s`."):format(name)
-    )
+---@param settings peak.Settings
+return function(settings)
+  require("peak.tune.settings").need_workload(settings)
+  local name, budget = settings.fragment, budgets.new(settings.budget)
+  local fragment = read_fragment(name) or assert(fail("there is no " .. name))
+  if fragment.format == 1 then
+    local danger = "warning: %s has format 1, whose `rm -rf` can delete your files whenever make reads it. "
+    progress.say(danger .. "Run `make peak-tune`, which rewrites it with the same flags, and commit the result.", name)
   end
-  local proof = publish.prove(session, subject, read.content)
+  if #fragment.candidate == 0 and not fragment.profile then
+    return print(("peak: verified: %s holds no flags, so there is nothing to check."):format(name))
+  end
+  local builder = observe(settings, budget)
+  local subject, problem = committed.candidate(fragment, builder.project, builder.compiler)
+  subject = subject or assert(fail(assert(problem)))
+  local rater = calibrate.all("verify", settings, builder, budget)
+  progress.phase("verifying")
+  local tried = check.trial(settings.check, builder, rater, budget)(subject)
+  if guard.is_failure(tried.status) then
+    fail(("the flags %s (%s: %s)"):format(CAUSES[tried.status] or "break the program", tried.status, tried.detail))
+  -- With no edit to the Makefile, users build with a second -f, and verify the same way.
+  elseif not builder.project.reads_fragment and #builder.project.make.call.makefiles == 0 then
+    local remedy = ("End it with `-include %s`."):format(name)
+    fail("the flags do not reach the compiler: the Makefile does not include " .. name, remedy)
+  end
+  local proof = publish.prove(builder, subject, name, fragment.content)
   if not proof.ok then
     fail("the flags do not reach the compiler: " .. proof.problem)
   end
-end
 
----@param settings peak.Settings
-return function(settings)
-  require("peak.settings").need_workload(settings)
-  local read = read_fragment(settings.fragment)
-  if read and read.format == 1 then
-    progress.say(
-      "warning: %s has format 1, whose `rm -rf` can delete your files whenever make reads it. "
-        .. "Run `make peak-tune`, which rewrites it with the same flags, and commit the result.",
-      settings.fragment
-    )
-  end
-  if not read then
-    return fail(("there is no %s"):format(settings.fragment))
-  elseif candidate.is_empty(read.candidate) and not read.profile then
-    return print(("peak: verified: %s holds no flags, so there is nothing to check."):format(settings.fragment))
-  end
-  local session = sessions.open(settings, true)
-  local subject, problem = committed.candidate(session, read)
-  if not subject then
-    return fail(assert(problem))
-  end
-  session:start_rating("verify")
-  progress.phase("verifying")
-  local tried = check.trial(session, check.baseline(session))(subject)
-  if guard.is_failure(tried.status) then
-    local causes =
-      { build_failed = "break the build", wrong_output = "change the output", check_failed = "fail PEAK_CHECK" }
-    fail(("the flags %s (%s: %s)"):format(causes[tried.status] or "break the program", tried.status, tried.detail))
-  end
-  check_delivery(session, subject, read)
-
-  local count = 2 * schedule.confirmation(session, subject, 0.45 * (session.deadline - process.now())).pairs
-  local result = confirm.compare(session, subject, candidate.new(), count, "verify-" .. require("luv").hrtime(), LEVEL)
-  if guard.is_failure(result.status) then
-    fail(("the flags change the output or break the program (%s: %s)"):format(result.status, result.detail))
+  local request = { runs = 2 * budget:plan(0.45 * budget:left()).pairs, series = "verify-" .. require("luv").hrtime() }
+  local result = compare.workloads(rater, subject, {}, request, LEVEL)
+  local lapse = verdict.lapse(result, settings.min_gain, fragment.speedup)
+  if lapse then
+    fail("the flags " .. lapse)
   elseif not result.gain then
     stop.because("PEAK_BUDGET is too small to confirm anything. Raise it.")
-  elseif committed.stopped_paying(result.gain, settings.min_gain, read.speedup) then
-    fail("the flags no longer pay: " .. text.estimate(result.gain))
   end
   for _, workload in ipairs(result.workloads) do
     if workload.gain.high < -math.log(1 + settings.min_gain) then
@@ -87,10 +69,6 @@ return function(settings)
   end
   progress.finish()
   local doubt = result.gain.low <= 0 and " The machine is too noisy to show the gain, but does not rule it out." or ""
-  print(
-    ("peak: verified: the flags reach the compiler, keep the output and give %s, 99.9%% interval.%s"):format(
-      text.estimate(result.gain),
-      doubt
-    )
-  )
+  local format = "peak: verified: the flags reach the compiler, keep the output and give %s, 99.9%% interval.%s"
+  print(format:format(text.estimate(result.gain), doubt))
 end

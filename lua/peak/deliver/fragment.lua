@@ -1,9 +1,11 @@
 -- Writes a fragment: a header for the reviewer, the flags as plain variables, and the mechanism.
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
+local levers = require("peak.toolchain.levers")
 local lines = require("peak.deliver.lines")
 local machine = require("peak.machine")
-local pgo = require("peak.project.pgo")
+local options = require("peak.toolchain.options")
+local profiles = require("peak.toolchain.profile")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -14,7 +16,7 @@ fragment.FORMAT = 2
 ---@param name string the fragment's
 ---@return string
 function fragment.profile_folder(name)
-  return files.parent(name) .. "/" .. pgo.FOLDER
+  return files.parent(name) .. "/" .. profiles.FOLDER
 end
 
 ---A profile's format changes with the minor version; flags keep their meaning within a major one.
@@ -63,13 +65,12 @@ local function header(compiler, subject, claim)
   comment(
     "speed-up",
     gain and figures:format(math.exp(gain.mean), math.exp(gain.low), math.exp(gain.high), claim.objective)
-      or candidate.is_empty(subject) and "none found: the project's own flags stand"
+      or #subject == 0 and "none found: the project's own flags stand"
       or "not measured"
   )
-  local arch = candidate.key(subject):match("%-march=(%S+)")
-  if arch then
-    local needs = arch == "native" and "the instruction sets in peak_native" or arch
-    comment("requires", ("a CPU with %s; the program will not run on others"):format(needs))
+  local requirement = levers.ask("requires", subject)
+  if requirement then
+    comment("requires", requirement)
   end
   return result
 end
@@ -82,15 +83,12 @@ local function assignment(name, words)
 end
 
 ---@param compiler peak.Compiler
----@param flags string[]
+---@param words string[] compiler arguments
 ---@return string[] # make text
-local function spell(compiler, flags)
-  local words = tablex.imap(function(word)
-    return word == "-march=native" and "\0" or word
-  end, candidate.words(flags))
+local function spell(compiler, words)
   return tablex.imap(function(flag)
     return flag == "'\0'" and "$(peak_native)" or lines.escape(flag)
-  end, candidate.group(compiler:resolve(words)))
+  end, options.group(compiler:resolve(words, "\0")))
 end
 
 ---Files with equal flags share a line, as far as it has room.
@@ -122,17 +120,19 @@ end
 ---@param mechanism string
 ---@return string
 function fragment.render(compiler, subject, claim, mechanism)
+  local spelt = candidate.spell(subject, true)
   local result = tablex.insertvalues(header(compiler, subject, claim), {
     "peak_format := " .. fragment.FORMAT,
-    "peak_compiler := " .. fragment.compiler_name(compiler, subject.profile ~= nil),
+    "peak_compiler := " .. fragment.compiler_name(compiler, spelt.profile ~= nil),
   })
-  if candidate.key(subject):find("-march=native", 1, true) then
+  local flags =
+    tablex.insertvalues(assignment("flags", spell(compiler, spelt.flags)), file_lines(compiler, spelt.files))
+  if table.concat(flags):find("$(peak_native)", 1, true) then
     tablex.insertvalues(result, assignment("native", compiler:native().words))
   end
-  tablex.insertvalues(result, assignment("flags", spell(compiler, subject.flags)))
-  tablex.insertvalues(result, file_lines(compiler, subject.files))
-  if subject.profile then
-    table.insert(result, "peak_profile := " .. subject.profile)
+  tablex.insertvalues(result, flags)
+  if spelt.profile then
+    table.insert(result, "peak_profile := " .. spelt.profile)
   end
   local divide = "#\n# You may edit the flags above. The rest delivers them, and needs nothing of peak (checksum %s)."
   return table.concat(tablex.insertvalues(result, { divide:format(fragment.checksum(mechanism)), mechanism, "" }), "\n")

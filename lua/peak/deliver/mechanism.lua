@@ -1,13 +1,14 @@
 -- The lines of a fragment that get its flags to the compiler. Plain make appends them to variables
 -- that were seen to reach every command; a shim on PATH is for builds where none does.
 -- The make text is in make/; this file chooses the parts that a project needs, and fills them in.
-local candidate = require("peak.flags.candidate")
-local compilers = require("peak.flags.compiler")
+local candidate = require("peak.toolchain.candidate")
+local compilers = require("peak.toolchain.compiler")
 local files = require("peak.files")
+local languages = require("peak.toolchain.languages")
 local lines = require("peak.deliver.lines")
 local observe = require("peak.project.observe")
 local path = require("pl.path")
-local pgo = require("peak.project.pgo")
+local profiles = require("peak.toolchain.profile")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local targets = require("peak.deliver.targets")
@@ -18,10 +19,14 @@ local mechanism = {}
 
 ---@alias peak.Way "plain"|"shim"
 
-local SOURCES = "%.c %.cc %.cpp %.cxx %.C %.c++"
+---The sources that peak tunes, as make patterns.
+local SOURCES = ""
+for _, language in ipairs(languages.all) do
+  SOURCES = SOURCES .. (language.compiled and " %" .. table.concat(language.suffixes, " %") or "")
+end
+SOURCES = SOURCES:sub(2)
 ---Sources that recipes compile with the C flags, though peak's flags are not for them.
 local FOREIGN = "%.s %.S %.asm %.f %.f90 %.F %.F90 %.cu"
-local DEBUG_MARKS = { "-O0", "-Og", "-fsanitize=%", "--coverage", "-fprofile-arcs", "-pg" }
 
 ---@param name string
 ---@param values? table<string, string|false> false leaves the placeholder's line out
@@ -84,22 +89,13 @@ function mechanism.ways(project)
   return tablex.insertvalues(ways, { "shim" })
 end
 
----Options that mark a debug build, less those that the project's usual build has.
----@param compiler peak.Compiler
----@return string[]
-local function debug_marks(compiler)
-  return tablex.filter(DEBUG_MARKS, function(mark)
-    return not compiler:has_own("^" .. mark:gsub("%-", "%%-"):gsub("=%%", "=.*") .. "$") and compiler.level ~= mark
-  end)
-end
-
 ---@param project peak.Project
 ---@param compiler peak.Compiler
 ---@param folder string the profile's, from the project's
 ---@return string
 local function profile_lines(project, compiler, folder)
   local root = path.relpath(project.trees.root):gsub("^$", ".")
-  local options = pgo.use_options(project, compiler, "$(_peak.folder)", "$(call _peak.word,$(_peak_build))")
+  local options = profiles.using(project, compiler, "$(_peak.folder)", "$(call _peak.word,$(_peak_build))")
   local build, folders = ("$(realpath %s)"):format(root), targets.sub_makes(project)
   local from_below = ("$(if $(filter %s,$(subst $(_peak_source)/,,$(CURDIR))),$(_peak_source),%s)"):format(
     table.concat(folders, " "),
@@ -228,25 +224,26 @@ end
 ---@param way peak.Way
 ---@return string
 function mechanism.lines(project, compiler, subject, name, way)
-  local by_file, shim = next(subject.files) ~= nil, way == "shim"
+  local spelt = candidate.spell(subject)
+  local by_file, shim = next(spelt.files) ~= nil, way == "shim"
   local parts = {
-    identity = ("\\w+ version %s|Target: \\w+"):format(subject.profile and "[0-9]+.[0-9]+" or "[0-9]+"),
-    words = (subject.profile and "$(_peak.use) " or "") .. "$(peak_flags)",
-    debug = debug_marks(compiler),
-    quiet = candidate.is_empty(subject),
+    identity = ("\\w+ version %s|Target: \\w+"):format(spelt.profile and "[0-9]+.[0-9]+" or "[0-9]+"),
+    words = (spelt.profile and "$(_peak.use) " or "") .. "$(peak_flags)",
+    debug = compiler:debug_marks(),
+    quiet = #subject == 0,
   }
   local stamp, flags = fill("stamp"), not shim and through_variables(project, parts, by_file)
   if shim then
     stamp, flags = through_shim(project, parts)
   end
-  local folder = path.normpath(files.parent(name) .. "/" .. pgo.FOLDER)
+  local folder = path.normpath(files.parent(name) .. "/" .. profiles.FOLDER)
   return fill("common", {
     self = fill(project.nested and "sub-makes" or "alone"),
     stamp = stamp,
     targets = targets.lines(project, shim),
-    source = (by_file or shim or subject.profile) and source_lines(name, by_file and depth_of(project) or 0),
+    source = (by_file or shim or spelt.profile) and source_lines(name, by_file and depth_of(project) or 0),
     files = (by_file or shim) and fill("files"),
-    profile = subject.profile and profile_lines(project, compiler, folder),
+    profile = spelt.profile and profile_lines(project, compiler, folder),
     flags = flags,
   })
 end

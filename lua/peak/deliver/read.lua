@@ -1,8 +1,9 @@
 -- Reads a fragment of any format back, hand edits included. Make obeys every line, so one that
 -- this file cannot follow is an error: peak would otherwise judge, or overwrite, other flags than make uses.
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragment = require("peak.deliver.fragment")
+local options = require("peak.toolchain.options")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -130,10 +131,10 @@ return function(name)
     )
   end
 
-  local subject = candidate.new()
+  local subject = { files = {} }
   table.sort(order) -- as the fragment adds them, where two lines name one file
   for _, variable in ipairs(order) do
-    local flags = variable:match("^flags") and candidate.group(assert(text.split(values[variable])))
+    local flags = variable:match("^flags") and options.group(assert(text.split(values[variable])))
     for file in (variable:match("^flags%.(.*)") or ""):gmatch("[^,]+") do
       subject.files[file] = tablex.insertvalues(subject.files[file] or {}, flags)
     end
@@ -142,7 +143,7 @@ return function(name)
   return {
     content = content,
     format = format,
-    candidate = candidate.copy(subject),
+    candidate = candidate.parse(subject),
     profile = (values.profile or ""):find("%S") and fragment.profile_folder(name) or nil,
     compiler = table.concat(assert(text.split((values.compiler or "") .. " " .. (values.target or ""))), " "),
     cpu = content:match("\n#%s+CPU%s+([^\r\n]*[^%s])"),

@@ -28,21 +28,20 @@ local COVERAGE, LEAST_SHARE = 0.95, 0.015
 ---@field runnable table<string, number>? by workload, the mean number of threads that want a CPU
 ---@field own_share number of the training time spent in the products
 
----@param arena peak.Arena
+---@param runner peak.Runner
 ---@param workload peak.Workload
----@param deadline number
 ---@return table? # what peak-profile wrote, with `product` set on the project's own modules
-local function profile(arena, workload, deadline)
-  local work = arena.trees.work
-  local tick_ms = math.max(0.25, arena.expected[workload.name].wall_s * 1000 / 4000)
+local function profile(runner, workload)
+  local work = runner.trees.work
+  local tick_ms = math.max(0.25, runner.expected[workload.name].wall_s * 1000 / 4000)
   local out = work .. "/tmp/profile.json"
   os.remove(out)
   local command = text.join({ work .. "/tmp/peak-profile", out, workload.command, tostring(tick_ms) })
-  local run = arena:run({ false }, workload, { command = command, deadline = deadline, unchecked = true })[1]
+  local run = runner:run({ false }, workload, { command = command, unchecked = true })[1]
   local result = json.decode(files.read(out) or "")
   for _, module in ipairs(result and result.modules or {}) do
     local name = files.within(module.path, run.tree.seen)
-    module.product = tablex.find(arena.store.products, name) and name or nil
+    module.product = tablex.find(runner.store.products, name) and name or nil
   end
   return result
 end
@@ -80,18 +79,17 @@ local function refuse_foreign_library(workload, result, products)
 end
 
 ---The test for when tracing is not allowed, or the workload runs a copy of the program.
----@param arena peak.Arena
+---@param runner peak.Runner
 ---@param workload peak.Workload
----@param deadline number
-local function need_products(arena, workload, deadline)
-  local run = arena:run({ false }, workload, { deadline = deadline, without_products = true })[1]
+local function need_products(runner, workload)
+  local run = runner:run({ false }, workload, { without_products = true })[1]
   if run.status == "ok" then
     stop.because(
       "%s does not run the code just built: it gives the same output without %s. "
         .. "Name the program by a relative path, such as ./%s, or check PEAK_GOAL.",
       workload.name,
-      table.concat(arena.store.products, ", ", 1, math.min(3, #arena.store.products)),
-      arena.store.products[1]
+      table.concat(runner.store.products, ", ", 1, math.min(3, #runner.store.products)),
+      runner.store.products[1]
     )
   end
 end
@@ -179,14 +177,12 @@ local function attribute(project, profiles, heat)
 end
 
 ---@param project peak.Project
----@param arena peak.Arena
----@param workloads peak.Workload[]
----@param deadline number
+---@param runner peak.Runner
 ---@return peak.Heat
-function hot.find(project, arena, workloads, deadline)
+function hot.find(project, runner)
   local heat, used, profiles, blind = { files = {}, functions = {}, runnable = {}, own_share = 0 }, {}, {}, false
-  for _, workload in ipairs(workloads) do
-    local result, loads_product = profile(arena, workload, deadline), false
+  for _, workload in ipairs(runner.settings.workloads) do
+    local result, loads_product = profile(runner, workload), false
     for _, module in ipairs(result and result.modules or {}) do
       if module.product then
         used[module.product], loads_product = true, true
@@ -197,14 +193,14 @@ function hot.find(project, arena, workloads, deadline)
       heat.runnable[workload.name] = result.runnable
     end
     if not loads_product then
-      need_products(arena, workload, deadline)
+      need_products(runner, workload)
       blind = true
     end
     profiles[#profiles + 1] = not workload.reference and result or nil
   end
   heat.used = blind and project.products or text.keys(used)
   if blind then
-    progress.say("the workload could not be profiled, so every file counts as hot")
+    progress.note("the workload could not be profiled, so every file counts as hot")
     heat.own_share = 1
   else
     attribute(project, profiles, heat)

@@ -181,8 +181,9 @@ end
 
 ---@param jobs peak.BuildJob[] each in a tree of its own
 ---@param deadline number
+---@param cpus? integer[] keep to these
 ---@return peak.BuildOutcome[]
-function Make:run(jobs, deadline)
+function Make:run(jobs, deadline, cpus)
   local folder, names, rules = self.trees.work .. "/tmp", {}, {}
   for i, job in ipairs(jobs) do
     names[i] = "peak-variant-" .. i
@@ -200,7 +201,8 @@ function Make:run(jobs, deadline)
     "100000",
     "--stderr",
     folder .. "/variants.log",
-    text.join({ self.call.make, "--no-print-directory", "-f", "variants.mk" }),
+    (cpus and ("taskset -c %s "):format(table.concat(cpus, ",")) or "")
+      .. text.join({ self.call.make, "--no-print-directory", "-f", "variants.mk" }),
   }, { cwd = folder, env = env, account = "build_s" })[1]
   if run.status ~= 0 then
     local log = files.read(folder .. "/variants.log") or ""

@@ -5,7 +5,7 @@ local machine = require("peak.machine")
 local make = require("peak.project.make")
 local path = require("pl.path")
 local progress = require("peak.progress")
-local reach = require("peak.project.reach")
+local outward = require("peak.project.outward")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
 local text = require("peak.text")
@@ -29,6 +29,7 @@ observe.CARRIERS = { "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "C_FLAGS", "CX
 ---@field base peak.Tree built with the project's own flags, and never changed afterwards
 ---@field steps peak.Step[]
 ---@field sources peak.Source[]
+---@field source_at table<string, peak.Source> by path
 ---@field built table<string, string|true> files that the build wrote, with their kind if compiled
 ---@field products string[] the programs and shared libraries among them
 ---@field build_s number wall time of a whole build without the cache
@@ -53,7 +54,7 @@ local function copy_project(settings, call, work, deadline)
     if fragment then
       files.write(fragment, "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
     end
-    local top = settings.root and root or reach.of(maker, deadline)
+    local top = settings.root and root or outward.of(maker, deadline)
     if top == root then
       return maker
     elseif top == "/" or top == "/tmp" or top == os.getenv("HOME") then
@@ -90,6 +91,7 @@ end
 ---@param project peak.Project
 ---@param deadline number
 ---@return peak.BuildOutcome
+---@return table<string, table> # the status of each compiled file that it was given
 local function first_build(project, deadline)
   local maker, outcome = project.make, nil
   local attempt = 1
@@ -97,9 +99,7 @@ local function first_build(project, deadline)
     project.serial, project.keeps_compiled = attempt > 1, attempt > 2
     maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(observe.CARRIERS, " ") or ""
     project.base = project.trees:clone(project.trees.snapshot, "base")
-    if project.keeps_compiled then
-      project.trees:add_compiled(project.base)
-    end
+    local prebuilt = project.keeps_compiled and project.trees:add_compiled(project.base) or {}
     local env = { _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }
     local job = { tree = project.base, plan = {}, env = env, serial = project.serial, watched = true }
     outcome = maker:run({ job }, deadline)[1]
@@ -107,7 +107,7 @@ local function first_build(project, deadline)
     if project.trees:review(project.base, "the build", outcome.ok) then
       attempt = attempt - 1
     elseif outcome.ok then
-      return outcome
+      return outcome, prebuilt
     elseif outcome.late then
       stop.because("the budget ran out during the first build, too small to confirm anything. Raise PEAK_BUDGET.")
     end
@@ -122,12 +122,12 @@ local function first_build(project, deadline)
 end
 
 ---@param project peak.Project
-local function list_built(project)
+---@param prebuilt table<string, table>
+local function list_built(project, prebuilt)
   local snapshot = project.trees.snapshot.root
   files.walk(project.base.root, function(name, stat)
-    local before = uv.fs_lstat(snapshot .. "/" .. name)
-    local prebuilt = stat.mtime.sec == 86400
-    if stat.type == "file" and not prebuilt and (not before or files.mtime(before) ~= files.mtime(stat)) then
+    local before = prebuilt[name] or uv.fs_lstat(snapshot .. "/" .. name)
+    if stat.type == "file" and (not before or files.mtime(before) ~= files.mtime(stat)) then
       project.built[name] = survey.compiled_kind(project.base.root .. "/" .. name) or true
       project.products[#project.products + 1] = project.built[name] == "program" and name or nil
     end
@@ -169,7 +169,7 @@ local function list_sources(project, steps)
     end
   end
   for i, key in ipairs(text.keys(by_key)) do
-    project.sources[i] = by_key[key]
+    project.sources[i], project.source_at[by_key[key].path] = by_key[key], by_key[key]
   end
   -- Parallel builds log in any order, and a fragment must not depend on it.
   table.sort(project.steps, function(a, b)
@@ -187,12 +187,20 @@ function observe.project(settings, call, work, deadline)
   -- __DATE__ and __TIME__ would make every build differ, in code and perhaps in output.
   local epoch = call.build_env.SOURCE_DATE_EPOCH or uv.fs_stat(work .. "/.gitignore").mtime.sec
   maker.env.SOURCE_DATE_EPOCH, maker.env._PEAK_MACHINE = tostring(epoch), machine.cpu_model()
-  local project =
-    { trees = maker.trees, make = maker, steps = {}, sources = {}, built = {}, products = {}, compile_s = 0 }
-  local outcome = first_build(project, deadline)
+  local project = {
+    trees = maker.trees,
+    make = maker,
+    steps = {},
+    sources = {},
+    source_at = {},
+    built = {},
+    products = {},
+    compile_s = 0,
+  }
+  local outcome, prebuilt = first_build(project, deadline)
   project.reads_fragment = files.kind(project.base.scratch .. "/included") ~= nil
   project.nested = files.kind(project.base.scratch .. "/nested") ~= nil
-  list_built(project)
+  list_built(project, prebuilt)
   list_sources(project, outcome.steps)
   if #project.sources == 0 then
     stop.because(

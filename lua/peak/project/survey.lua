@@ -1,6 +1,7 @@
 -- Looks over the user's tree and decides what a copy of it needs. Bulky data is borrowed, not
 -- copied, and compiled files are left out so that the first build shows every command.
 local files = require("peak.files")
+local languages = require("peak.toolchain.languages")
 local work = require("peak.work")
 
 local survey = {}
@@ -26,16 +27,6 @@ local CROWD_FILES = 500
 
 local history_folders = { [".git"] = true, [".hg"] = true, [".svn"] = true }
 local dependency_suffixes = { d = true, dep = true, cmd = true, Po = true, Plo = true }
-local source_suffixes = {}
-for suffix in ("c i cc cp cxx cpp CPP c++ C ii h hh hpp hxx inc inl tcc def y l s S"):gmatch("%S+") do
-  source_suffixes[suffix] = true
-end
-
----@param path string
----@return boolean
-function survey.is_source(path)
-  return source_suffixes[path:match("%.([^./]+)$")] == true
-end
 
 ---@param path string
 ---@return "program"|"object"|"archive"? # by content, or by libtool's suffixes
@@ -58,7 +49,7 @@ local function role_of(root, path, stat)
   local name = path:match("[^/]*$")
   if stat.type ~= "file" then
     return ({ directory = "folder", link = "link" })[stat.type]
-  elseif survey.is_source(name) then
+  elseif languages.of(name) then
     return "source"
   elseif name:lower():match("makefile") or name:match("%.mk$") or name:match("%.make?$") then
     return "makefile"

@@ -3,12 +3,13 @@
 -- absolute or outward path works and none reaches the original. Elsewhere the copy sits at the end
 -- of a mirror of the project's parent folders, and a Makefile with absolute paths is refused.
 -- Every link that leaves a copy is absolute, and every other is relative.
-local doubles = require("peak.project.doubles")
-local fence = require("peak.project.fence")
+local duplicates = require("peak.project.duplicates")
+local protection = require("peak.project.protection")
 local files = require("peak.files")
+local languages = require("peak.toolchain.languages")
 local outside = require("peak.project.outside")
 local path = require("pl.path")
-local pool = require("peak.project.pool")
+local shared_data = require("peak.project.shared_data")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
@@ -19,6 +20,9 @@ local utils = require("pl.utils")
 local uv = require("luv")
 
 local trees = {}
+
+---A file time before that of any source. Some tools take 0 for "no time".
+local LONG_AGO = 86400
 
 ---@class peak.Tree
 ---@field name string
@@ -33,8 +37,8 @@ local trees = {}
 ---@field work string
 ---@field tmpdir string for temporary files
 ---@field mounted boolean
----@field fence peak.Fence
----@field doubles peak.Doubles
+---@field protection peak.Protection
+---@field duplicates peak.Duplicates
 ---@field named string[] what commands and makefiles name outside the root
 ---@field outputs string[] PEAK_OUTPUTS
 ---@field clone_s number the time that the last copy took
@@ -114,8 +118,8 @@ end
 ---@param watched? boolean list the writes that are refused, for `review`
 ---@return string[] # options of peak-time that start a command there
 function Trees:position(tree, watched)
-  local options = tablex.insertvalues(self.fence:options(tree.root), { "--dir", tree.dir })
-  if watched and self.fence.kind ~= "none" then
+  local options = tablex.insertvalues(self.protection:options(tree.root), { "--dir", tree.dir })
+  if watched and self.protection.kind ~= "none" then
     tablex.insertvalues(options, { "--refusals", tree.scratch .. "/refusals" })
   end
   return options
@@ -123,30 +127,30 @@ end
 
 ---Does without the kernel's protection, in the copies that exist and in all later ones.
 ---@param reason string
-function Trees:use_doubles(reason)
-  progress.say(
+function Trees:use_duplicates(reason)
+  progress.note(
     "%s, so linked and bulky data is copied. A command that names one of your files by its absolute path can "
       .. "still change it.",
     reason
   )
-  self.fence.kind = "none"
+  self.protection.kind = "none"
   for _, place in ipairs(self.named) do
-    self.doubles:make(place)
+    self.duplicates:make(place)
   end
   for _, name in ipairs(files.list(self.work .. "/trees")) do
     local top = self.work .. "/trees/" .. name
-    if top ~= self.doubles.folder and not name:match("^set%-") then
-      self.doubles:divert(top, top .. self.root)
+    if top ~= self.duplicates.folder and not name:match("^set%-") then
+      self.duplicates:divert(top, top .. self.root)
     end
   end
   for _, folder in ipairs(outside.siblings(self.root, self.work)) do
-    self.doubles:make_if_small(folder)
+    self.duplicates:make_if_small(folder)
   end
   -- Git looks upwards for a history, and from the work folder it would find the user's.
   local repository = outside.repository(self.root)
   if repository then
-    self.doubles:make(repository)
-    uv.fs_symlink(self.doubles:path(repository), self.work .. "/trees/.git")
+    self.duplicates:make(repository)
+    uv.fs_symlink(self.duplicates:path(repository), self.work .. "/trees/.git")
   end
 end
 
@@ -156,11 +160,13 @@ end
 ---@param lenient? boolean it has done its work, so it is no error that it also tried to write
 ---@return boolean # whether to run it again, because a harmless write is now allowed
 function Trees:review(tree, who, lenient)
-  local harmful, harmless = self.fence:refusals(tree.scratch .. "/refusals")
+  local harmful, harmless = self.protection:refusals(tree.scratch .. "/refusals")
   if harmful and not lenient then
-    fence.refuse(who, harmful)
+    protection.refuse(who, harmful)
   elseif harmless and not harmful then
-    self:use_doubles(("%s writes to %s, which Landlock cannot allow and yet protect the project"):format(who, harmless))
+    self:use_duplicates(
+      ("%s writes to %s, which Landlock cannot allow and yet protect the project"):format(who, harmless)
+    )
     return true
   end
   return false
@@ -195,8 +201,8 @@ function Trees:mirror_parents(tree)
     real, mirrored = files.parent(real), files.parent(mirrored)
     for _, name in ipairs(files.list(real)) do
       local place = path.join(real, name)
-      if self.fence.kind == "none" then
-        place = self.doubles:path(files.resolve(place))
+      if self.protection.kind == "none" then
+        place = self.duplicates:path(files.resolve(place))
       end
       uv.fs_symlink(place, mirrored .. "/" .. name) -- fails for the one on the way down
     end
@@ -234,23 +240,27 @@ function Trees:link_borrowed(tree)
       uv.fs_symlink(self.root .. "/" .. entry.path, tree.root .. "/" .. entry.path)
     end
   end
-  if self.fence.kind == "none" then
-    self.doubles:restore(self:top(tree))
+  if self.protection.kind == "none" then
+    self.duplicates:restore(self:top(tree))
   end
 end
 
 ---Adds the user's compiled files that `tree` lacks, dated so that make rebuilds those it can.
 ---@param tree peak.Tree
 ---@param unless? table<string, any>
+---@return table<string, table> # their status, by path
 function Trees:add_compiled(tree, unless)
+  local added = {}
   for _, entry in ipairs(self.survey.entries) do
     local to = tree.root .. "/" .. entry.path
     if entry.role == "compiled" and not files.kind(to) and not (unless or {})[entry.path] then
       if uv.fs_copyfile(self.root .. "/" .. entry.path, to, { ficlone = true }) then
-        uv.fs_utime(to, 86400, 86400)
+        uv.fs_utime(to, LONG_AGO, LONG_AGO)
+        added[entry.path] = uv.fs_lstat(to)
       end
     end
   end
+  return added
 end
 
 ---A link within the tree keeps its next step, since a build may replace the link that it names.
@@ -278,7 +288,7 @@ function Trees:copy_entry(entry)
   elseif entry.role ~= "compiled" and not self.survey.shared[entry.path] and uv.fs_access(from, "r") then
     files.copy(from, to)
     -- Sources keep the new date, so that even a build driven by stamp files compiles them.
-    if entry.role ~= "source" or entry.path:match("%.[^cC][^.]*$") then
+    if not (languages.of(entry.path) or {}).compiled then
       uv.fs_utime(to, files.mtime(entry.stat), files.mtime(entry.stat))
     end
   end
@@ -290,7 +300,7 @@ function Trees:take_snapshot()
   for _, entry in ipairs(self.survey.entries) do
     self:copy_entry(entry)
   end
-  pool.lend(self.work .. "/pool", self.survey, self.root, self.snapshot.root)
+  shared_data.lend(self.work .. "/pool", self.survey, self.root, self.snapshot.root)
   if not self.mounted then
     return self:link_borrowed(self.snapshot)
   end
@@ -364,7 +374,7 @@ function Trees:look_over(settings)
       table.insert(outputs, files.resolve(path.abspath(name)))
     end
   end
-  self.fence:raise(protected, self.survey.borrowed, outputs)
+  self.protection:describe(protected, self.survey.borrowed, outputs)
 end
 
 ---Removes every copy but those that peak-build-<name> made. They would only waste space, and a
@@ -395,7 +405,8 @@ function trees.open(settings, work, root)
   trees.discard(work)
   files.make_folder(work .. "/trees")
   local self = setmetatable({ root = root, subdir = subdir, work = work, outputs = settings.outputs }, Trees)
-  self.fence, self.doubles = fence.new(root, work, settings.mount == "auto"), doubles.new(work, settings.max_disk / 2)
+  self.protection, self.duplicates =
+    protection.new(root, work, settings.mount == "auto"), duplicates.new(work, settings.max_disk / 2)
   self.tmpdir = work .. "/tmp"
   if not work:match("^[%w_./-]+$") then -- scripts seldom quote $TMPDIR
     self.tmpdir = uv.fs_mkdtemp("/tmp/peak-XXXXXX") or self.tmpdir
@@ -403,7 +414,7 @@ function trees.open(settings, work, root)
       files.remove(self.tmpdir)
     end)
   end
-  self.mounted = self.fence.kind == "mount"
+  self.mounted = self.protection.kind == "mount"
   self:look_over(settings)
 
   local absolute = not self.mounted and self:makefile_with(utils.escape(root) .. "%f[/%s'\"\0]")
@@ -416,8 +427,8 @@ function trees.open(settings, work, root)
     )
   end
   self:take_snapshot()
-  if self.fence.kind == "none" then
-    self:use_doubles("neither mounts nor Landlock can protect your files here")
+  if self.protection.kind == "none" then
+    self:use_duplicates("neither mounts nor Landlock can protect your files here")
   end
   return self
 end

@@ -1,18 +1,18 @@
--- Stands between every search and its rater. When a candidate fails, it finds the fewest flags that
+-- Stands between every search and its rater. When a candidate fails, it finds the fewest choices that
 -- cause the failure, names them, and from then on fails any candidate that has them without trying it.
-local candidate = require("peak.flags.candidate")
+-- A failure belongs to a choice at its scope: a macro that breaks one file alone may work on all.
+local candidate = require("peak.toolchain.candidate")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 
 local guard = {}
 
 ---@class peak.Rejection
----@field flags string[] they fail together
+---@field culprits peak.Candidate they fail together
 ---@field reason peak.Failure
 ---@field detail string?
----@field candidate peak.Candidate the smallest that was seen to fail
 
----@alias peak.Trial fun(subject: peak.Candidate): {status: string, detail: string?}
+---@alias peak.Trial fun(subject: peak.Candidate): {status: peak.Status, detail: string?}
 
 ---@class peak.Guard: peak.Rater
 ---@field inner peak.Rater
@@ -29,7 +29,13 @@ function guard.new(inner, report)
   return setmetatable({ inner = inner, width = inner.width, rejected = {}, report = report }, Guard)
 end
 
----@param status string
+---@param inner peak.Rater
+---@return peak.Guard # of another rater, that knows of the same failures
+function Guard:around(inner)
+  return tablex.update(guard.new(inner, self.report), { rejected = self.rejected })
+end
+
+---@param status peak.Status
 ---@return boolean
 function guard.is_failure(status)
   return status ~= "ok" and status ~= "unrated"
@@ -44,40 +50,34 @@ end
 ---@param subject peak.Candidate
 ---@return peak.Rejection?
 function Guard:objection(subject)
-  local present = {}
-  for _, part in ipairs(#self.rejected > 0 and candidate.parts(subject) or {}) do
-    present[part.flag] = true
-  end
   for _, rejection in ipairs(self.rejected) do
-    local found = tablex.filter(rejection.flags, function(flag)
-      return present[flag]
+    local ids = {}
+    for _, culprit in ipairs(rejection.culprits) do
+      ids[culprit.id] = true
+    end
+    local present = tablex.filter(subject, function(made)
+      return ids[made.id]
     end)
-    if #found == #rejection.flags then
+    if #present == #rejection.culprits and #candidate.without(present, rejection.culprits) == 0 then
       return rejection
     end
   end
 end
 
----Takes the last flag of each rejected combination out.
 ---@param subject peak.Candidate
----@return peak.Candidate
+---@return peak.Candidate # less the last choice of each rejected combination
 function Guard:repair(subject)
   local rejection = self:objection(subject)
-  if not rejection then
-    return subject
-  end
-  local guilty = tablex.filter(candidate.parts(subject), function(part)
-    return part.flag == rejection.flags[#rejection.flags]
-  end)
-  return self:repair(candidate.without(subject, guilty))
+  local parts = rejection and candidate.parts(rejection.culprits)
+  return parts and self:repair(candidate.without(subject, parts[#parts])) or subject
 end
 
 ---Junker's QuickXplain: a minimal failing subset in about k log n trials, for k culprits among n.
----@param fails fun(parts: peak.Part[]): boolean
----@param kept peak.Part[] present in every trial
----@param suspects peak.Part[] fail, together with `kept`
+---@param fails fun(parts: peak.Candidate[]): boolean
+---@param kept peak.Candidate[] present in every trial
+---@param suspects peak.Candidate[] fail, together with `kept`
 ---@param test_kept boolean
----@return peak.Part[]
+---@return peak.Candidate[]
 local function explain(fails, kept, suspects, test_kept)
   if test_kept and fails(kept) then
     return {}
@@ -90,36 +90,28 @@ local function explain(fails, kept, suspects, test_kept)
   return tablex.insertvalues(from_front, from_back)
 end
 
----A trial that there is no time for counts as passed, which leaves more flags accused, never fewer.
+---A trial that there is no time for counts as passed, which leaves more choices accused, never fewer.
 ---@param subject peak.Candidate
----@param failure {status: string, detail: string?}
+---@param failure {status: peak.Status, detail: string?}
 ---@param trial peak.Trial
 function Guard:isolate(subject, failure, trial)
-  local parts, smallest = candidate.parts(subject), subject
-  local culprits = explain(function(chosen)
-    local wanted = tablex.makeset(chosen)
-    local reduced = candidate.without(
-      subject,
-      tablex.filter(parts, function(part)
-        return not wanted[part]
-      end)
-    )
-    local result = not self:objection(reduced) and trial(reduced) or { status = "unrated" }
-    if guard.is_failure(result.status) then
-      failure, smallest = result, reduced
-    end
-    return guard.is_failure(result.status)
-  end, {}, parts, false)
-  local flags = tablex.imap(function(part)
-    return part.flag
-  end, culprits)
-  table.insert(self.rejected, { flags = flags, reason = failure.status, detail = failure.detail, candidate = smallest })
+  ---@param parts peak.Candidate[]
+  ---@return peak.Candidate
+  local function only(parts)
+    return candidate.without(subject, tablex.reduce(candidate.without, parts, subject))
+  end
+  local culprits = explain(function(parts)
+    local result = not self:objection(only(parts)) and trial(only(parts)) or { status = "unrated" }
+    failure = guard.is_failure(result.status) and result or failure
+    return failure == result
+  end, {}, candidate.parts(subject), false)
+  table.insert(self.rejected, { culprits = only(culprits), reason = failure.status, detail = failure.detail })
   self.report(self.rejected[#self.rejected])
 end
 
 ---A build that compiles in the time of day would make every flag look guilty.
 function Guard:control()
-  local rating = self.inner:rate({ candidate.new({ "-D_PEAK_CONTROL" }) }, candidate.new(), { runs = 1 })[1]
+  local rating = self.inner:rate({ candidate.parse({ flags = { "-D_PEAK_CONTROL" } }) }, {}, { runs = 1 })[1]
   if rating.status == "wrong_output" then
     stop.because(
       "the output differs between two builds with the project's own flags:\n    %s\nDrop that part with PEAK_FILTER.",
@@ -133,19 +125,22 @@ end
 ---@param rating peak.Rating
 function Guard:investigate(subject, rating)
   -- Padding alone is not a flag's fault, and the project's own flags are not on trial.
-  if
-    guard.is_failure(rating.status)
-    and not subject.layout
-    and not candidate.is_empty(subject)
-    and not self:objection(subject)
-  then
+  local on_trial = #subject > 0 and not candidate.having(subject, "internal") and not self:objection(subject)
+  if on_trial and guard.is_failure(rating.status) then
     if rating.status == "wrong_output" and not self.rebuilds_alike then
       self:control()
     end
     self:isolate(subject, rating, function(reduced)
-      return self.inner:rate({ reduced }, candidate.new(), { runs = 1 })[1]
+      return self.inner:rate({ reduced }, candidate.NONE, { runs = 1 })[1]
     end)
   end
+end
+
+---@param batch peak.Candidate[]
+function Guard:expect(batch)
+  self.inner:expect(tablex.filter(batch, function(subject)
+    return not self:objection(subject)
+  end))
 end
 
 ---@param candidates peak.Candidate[]
@@ -166,6 +161,7 @@ function Guard:rate(candidates, reference, precision)
         indexes[#indexes + 1], batch[#batch + 1] = taken, candidates[taken]
       end
     end
+    self:expect(table.move(candidates, taken + 1, math.min(#candidates, taken + self.width), 1, {}))
     for i, rating in ipairs(self.inner:rate(batch, reference, precision)) do
       ratings[indexes[i]] = rating
       self:investigate(batch[i], rating)

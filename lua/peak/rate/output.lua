@@ -126,6 +126,7 @@ end
 ---@param run peak.Measurement
 ---@return "ok"|"crashed"|"timed_out"|"wrong_output" status
 ---@return string? detail
+---@return boolean? in_text what differs is a line of text
 function output.judge(settings, expected, run)
   if run.outcome == "timed_out" then
     return "timed_out", ("still running after %.1f s"):format(run.wall_ns / 1e9)
@@ -140,11 +141,11 @@ function output.judge(settings, expected, run)
   for _, name in ipairs(settings.outputs) do
     if expected.written[name] and run.written[name] then
       detail = detail or difference(settings, name, expected.written[name], run.written[name])
-    elseif expected.written[name] or run.written[name] then
-      detail = detail or name .. (run.written[name] and " was written" or " was not written")
+    elseif (expected.written[name] or run.written[name]) and not detail then
+      return "wrong_output", name .. (run.written[name] and " was written" or " was not written")
     end
   end
-  return detail and "wrong_output" or "ok", detail
+  return detail and "wrong_output" or "ok", detail, true
 end
 
 ---@param run peak.Measurement

@@ -22,7 +22,7 @@ local pair = {}
 ---@field pipes table<string, string[]> likewise, for PEAK_FILTER and PEAK_METRIC
 ---@field outputs table<string, string> where each of PEAK_OUTPUTS is
 
----@class peak.Turn a pair to be timed
+---@class peak.Pair a pair to be timed
 ---@field program peak.Program
 ---@field reference peak.Program
 ---@field workload peak.Workload
@@ -113,7 +113,7 @@ function pair.run(rules, sides, workload, cpus, options)
     if measured.outcome == "timed_out" and timeout_s < usual_s then
       runs[i].status = "unrated"
     elseif expected and not options.unchecked then
-      runs[i].status, runs[i].detail = output.judge(rules.settings, expected, measured)
+      runs[i].status, runs[i].detail, runs[i].in_text = output.judge(rules.settings, expected, measured)
     end
   end
   return runs
@@ -135,7 +135,7 @@ function pair.cost(settings, run, mode, program)
   return math.max(1, mode == "shared" and run.measured.cpu_ns or run.measured.wall_ns)
 end
 
----@param turn peak.Turn
+---@param turn peak.Pair
 ---@return peak.Program[] # in the order in which they start
 function pair.programs(turn)
   return turn.flipped and { turn.reference, turn.program } or { turn.program, turn.reference }
@@ -143,7 +143,7 @@ end
 
 ---A run that yields no cost is marked as wrong.
 ---@param settings peak.Settings
----@param turn peak.Turn
+---@param turn peak.Pair
 ---@param runs peak.Run[] in the order in which they started
 ---@return peak.Sample? # nil unless both went well
 function pair.sample(settings, turn, runs)

@@ -31,11 +31,19 @@ function stats.deviation(values)
 end
 
 ---Student's interval for the mean.
----@param values number[] two or more
+---@param values number[]
 ---@param level? number
----@return peak.Estimate
+---@return peak.Estimate? # nil for fewer than two
 function stats.interval(values, level)
-  return tools.compute({ "peak-interval", "--level", tostring(level or 0.95) }, values)
+  return #values >= 2 and tools.compute({ "peak-interval", "--level", tostring(level or 0.95) }, values) or nil
+end
+
+---@param values number[] one or more
+---@return number
+function stats.median(values)
+  local sorted = table.move(values, 1, #values, 1, {})
+  table.sort(sorted)
+  return (sorted[(#sorted + 1) // 2] + sorted[#sorted // 2 + 1]) / 2
 end
 
 ---Pulls values in to within `reach` of their median. When the host takes the CPU away, one side of
@@ -44,9 +52,7 @@ end
 ---@param reach number
 ---@return number[]
 function stats.tame(values, reach)
-  local sorted = table.move(values, 1, #values, 1, {})
-  table.sort(sorted)
-  local median, tamed = (sorted[(#sorted + 1) // 2] + sorted[#sorted // 2 + 1]) / 2, {}
+  local median, tamed = stats.median(values), {}
   for i, value in ipairs(values) do
     tamed[i] = math.max(median - reach, math.min(median + reach, value))
   end
@@ -72,7 +78,7 @@ end
 ---@return number[] # for the rounds that every workload has
 function stats.pool(by_workload)
   local pooled = {}
-  for round = 1, math.maxinteger do
+  for round = 1, #(by_workload[1] or {}) do
     local sum = 0
     for _, values in ipairs(by_workload) do
       if not values[round] then

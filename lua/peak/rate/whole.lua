@@ -1,8 +1,8 @@
 -- Rates candidates by whole runs of the workloads (the paper's WHL), each paired with the reference.
 -- Samples are kept by program, so variants with identical code share them, and a resumed run takes
 -- the journal's samples, in order, before it measures any.
-local calibrate = require("peak.rate.calibrate")
-local candidate = require("peak.flags.candidate")
+local baseline = require("peak.rate.baseline")
+local candidate = require("peak.toolchain.candidate")
 local pair = require("peak.rate.pair")
 local process = require("peak.process")
 local progress = require("peak.progress")
@@ -15,20 +15,13 @@ local whole = {}
 ---How many samples the machine's usual noise is worth, beside a candidate's own spread.
 local PRIOR_SAMPLES = 4
 
----@class peak.Request: peak.Precision
----@field workloads? peak.Workload[] the training ones unless given
----@field mode? "shared"|"alone"
-
----@class peak.Samples
----@field status "ok"|"unrated"|peak.Failure
----@field detail? string
----@field same? boolean
----@field program? peak.Program
----@field by_workload number[][] log ratios
-
----@class peak.Whole: peak.Rater
----@field session peak.Session
----@field deadline number
+---@class peak.Whole: peak.Sampler
+---@field builder peak.Builder
+---@field runner peak.Runner
+---@field timing peak.Timing
+---@field journal peak.Journal
+---@field cluster peak.Cluster?
+---@field clock peak.Clock
 ---@field samples table<string, number[]>
 ---@field failures table<string, {status: peak.Failure, detail: string}> by program
 ---@field doubts table<string, boolean> programs that failed once beside another, but not alone
@@ -38,7 +31,6 @@ local PRIOR_SAMPLES = 4
 ---@field memory_kb table<string, integer> the most that each program held
 ---@field tried table<string, boolean>
 ---@field variants integer
----@field build_s number recent wall time to build one candidate
 local Whole = {}
 Whole.__index = Whole
 
@@ -53,35 +45,30 @@ function Whole:take(record)
   local key = sample_key(record)
   self.samples[key] = self.samples[key] or {}
   local ratio = math.log(record.costs[2] / record.costs[1])
-  table.insert(self.samples[key], self.session.settings.objective == "max-metric" and -ratio or ratio)
+  table.insert(self.samples[key], self.runner.settings.objective == "max-metric" and -ratio or ratio)
   for side, id in ipairs({ record.program, record.reference }) do
     self.memory_kb[id] = math.max(self.memory_kb[id] or 0, record.max_rss_kb[side])
   end
 end
 
----@param session peak.Session
+---@param builder peak.Builder
+---@param runner peak.Runner
+---@param timing peak.Timing
+---@param journal peak.Journal
+---@param cluster peak.Cluster?
 ---@return peak.Whole
-function whole.new(session)
-  local self = setmetatable({
-    session = session,
-    width = math.max(session.builder.width, session.cluster and session.cluster.jobs or session.lanes),
-    deadline = session.deadline,
-    samples = {},
-    failures = {},
-    doubts = {},
-    spreads = {},
-    squares = PRIOR_SAMPLES * session.timing.noise ^ 2,
-    degrees = PRIOR_SAMPLES,
-    memory_kb = {},
-    tried = {},
-    variants = 0,
-    build_s = session.project.compile_s / session.cores,
-  }, Whole)
-  for _, record in ipairs(session.journal:recall("pair")) do
+function whole.new(builder, runner, timing, journal, cluster)
+  local self = { builder = builder, runner = runner, timing = timing, journal = journal, cluster = cluster }
+  self.clock, self.workloads = runner.clock, runner.settings.workloads
+  self.width = math.max(builder.store.room.builds, cluster and cluster.jobs or timing.lanes)
+  self.squares, self.degrees, self.variants = PRIOR_SAMPLES * timing.noise ^ 2, PRIOR_SAMPLES, 0
+  self.samples, self.failures, self.doubts, self.spreads, self.memory_kb, self.tried = {}, {}, {}, {}, {}, {}
+  setmetatable(self, Whole)
+  for _, record in ipairs(journal:recall("pair")) do
     self:take(record)
   end
-  for _, record in ipairs(session.journal:recall("failure")) do
-    self.failures[record.program] = record --[[@as table]]
+  for _, record in ipairs(journal:recall("failure")) do
+    self.failures[record.program] = record
   end
   return self
 end
@@ -94,10 +81,20 @@ end
 ---@param runs integer
 ---@return number
 function Whole:room(runs)
-  local session = self.session
-  local lanes = session.cluster and session.cluster.jobs or session.lanes
-  local each_s = self.build_s + runs * session:round_s(session.training) / lanes
-  return math.max(0, self.deadline - process.now()) / each_s
+  local costs, lanes = self.clock.costs, self.cluster and self.cluster.jobs or self.timing.lanes
+  return self.clock:left() / (costs.build + runs * costs.round / lanes)
+end
+
+---@param subject peak.Candidate
+---@return table? # its size, memory and compile time, as in result.json
+function Whole:footprint(subject)
+  local build = self.builder.known[candidate.key(subject)] or {}
+  return build.program
+    and {
+      code_bytes = build.program.bytes,
+      max_rss_kb = self.memory_kb[build.program.id],
+      compile_s = build.compile_s or 0,
+    }
 end
 
 ---A program that fails beside another gets one more run alone, in case the two collided.
@@ -106,42 +103,41 @@ end
 ---@param workload peak.Workload
 ---@param options peak.RunOptions
 function Whole:blame(program, run, workload, options)
-  local session = self.session
-  local alone = { deadline = options.deadline, lane = options.lane }
+  local alone = { lane = options.lane }
   if options.shared and not self.doubts[program.id] and run.status == "wrong_output" then
     self.doubts[program.id] = true
-    if session.arena:run({ program.id }, workload, alone)[1].status == "ok" then
+    if self.runner:run({ program.id }, workload, alone)[1].status == "ok" then
       return
     end
   end
   -- A date or a changed input is no fault of the flags.
-  local baseline = program.id == session.baseline.id and run
-    or (run.status == "wrong_output" and session.arena:run({ session.baseline.id }, workload, alone)[1])
-  if baseline and baseline.status ~= "ok" and baseline.status ~= "unrated" then
-    calibrate.refuse_unsteady(workload, baseline)
+  local own = program.id == self.builder.store.baseline.id and run
+    or (run.status == "wrong_output" and self.runner:run({ self.builder.store.baseline.id }, workload, alone)[1])
+  if own and own.status ~= "ok" and own.status ~= "unrated" then
+    baseline.refuse(workload, own)
   end
   self.failures[program.id] = {
     status = run.status --[[@as peak.Failure]],
     detail = run.detail .. " on " .. workload.name,
   }
-  session.journal:add("failure", tablex.merge(self.failures[program.id], { program = program.id }, true))
+  self.journal:add("failure", tablex.merge(self.failures[program.id], { program = program.id }, true))
 end
 
----@param turn peak.Turn
+---@param turn peak.Pair
 ---@param sample peak.Sample
 function Whole:keep(turn, sample)
   local record = tablex.merge(turn.record, sample, true)
-  self.session.journal:add("pair", record)
+  self.journal:add("pair", record)
   self:take(record)
 end
 
----@param turn peak.Turn
+---@param turn peak.Pair
 ---@param lane integer
 function Whole:time_pair(turn, lane)
-  local session, programs = self.session, pair.programs(turn)
-  local options = { deadline = self.deadline, shared = turn.mode == "shared", lane = lane, swap = turn.swap }
-  local runs = session.arena:run({ programs[1].id, programs[2].id }, turn.workload, options)
-  local sample = pair.sample(session.settings, turn, runs)
+  local programs = pair.programs(turn)
+  local options = { shared = turn.mode == "shared", lane = lane, swap = turn.swap }
+  local runs = self.runner:run({ programs[1].id, programs[2].id }, turn.workload, options)
+  local sample = pair.sample(self.runner.settings, turn, runs)
   for i, run in ipairs(runs) do
     if run.status ~= "ok" and run.status ~= "unrated" and not self.failures[programs[i].id] then
       self:blame(programs[i], run, turn.workload, options)
@@ -152,17 +148,16 @@ function Whole:time_pair(turn, lane)
   end
 end
 
----@param turns peak.Turn[] of one mode
+---@param turns peak.Pair[] of one mode
 function Whole:time_pairs(turns)
-  local session = self.session
-  local lanes = turns[1] and turns[1].mode == "shared" and session.lanes or 1
-  if session.cluster and turns[1] and not self.failures[turns[1].reference.id] then
-    turns = session.cluster:time(turns, self.deadline, function(turn, sample)
+  local lanes = turns[1] and turns[1].mode == "shared" and self.timing.lanes or 1
+  if self.cluster and turns[1] and not self.failures[turns[1].reference.id] then
+    turns = self.cluster:time(turns, self.clock:ends_at(), function(turn, sample)
       self:keep(turn, sample)
     end)
   end
   process.each(turns, lanes, function(turn, lane)
-    local fits = process.now() + pair.seconds(session.arena, turn.workload) <= self.deadline
+    local fits = process.now() + pair.seconds(self.runner, turn.workload) <= self.clock:ends_at()
     if fits and not self.failures[turn.program.id] and not self.failures[turn.reference.id] then
       self:time_pair(turn, lane)
     end
@@ -175,7 +170,7 @@ end
 ---@param request peak.Request
 ---@return table # what names a series of samples
 function Whole:series(program, reference, workload, request)
-  local mode = request.mode or self.session.timing.mode
+  local mode = request.mode or self.timing.mode
   return {
     program = program.id,
     reference = reference.id,
@@ -199,7 +194,7 @@ end
 
 ---@param builds peak.Build[] the reference last
 ---@param request peak.Request
----@return peak.Turn[] # the pairs still to be timed, round by round
+---@return peak.Pair[] # the pairs still to be timed, round by round
 function Whole:missing(builds, request)
   local turns, reference = {}, assert(builds[#builds].program)
   for round = 1, request.runs do
@@ -221,33 +216,31 @@ function Whole:missing(builds, request)
   return turns
 end
 
----@param subjects peak.Candidate[] the reference last
----@param to_run? boolean
+---@param subject peak.Candidate
+function Whole:count(subject)
+  local key = candidate.key(subject)
+  if not self.tried[key] and #subject > 0 and not candidate.having(subject, "internal") then
+    self.tried[key], self.variants = true, self.variants + 1
+    progress.tried(self.variants)
+  end
+end
+
+---@param batch peak.Candidate[]
+function Whole:expect(batch)
+  for _, subject in ipairs(self.builder.spare_cpus[1] and batch or {}) do
+    self.builder:submit(subject)
+  end
+end
+
+---@param subjects peak.Candidate[]
 ---@return peak.Build[]
-function Whole:build(subjects, to_run)
-  local builder, started, fresh = self.session.builder, process.now(), 0
-  for _, subject in ipairs(subjects) do
-    fresh = fresh + (not builder.known[candidate.key(subject)] and not subject.layout and 1 or 0)
-  end
-  local builds = builder:build(subjects, self.deadline, to_run)
-  if self.session.distcc then
-    self.session.distcc:review()
-  end
-  if fresh > 0 then
-    self.build_s = (self.build_s + (process.now() - started) / math.max(fresh, math.min(self.session.cores, 2))) / 2
-  end
+function Whole:build(subjects)
+  local builds = self.builder:build(subjects)
   for i, subject in ipairs(subjects) do
-    local key = candidate.key(subject)
-    if
-      not self.tried[key]
-      and not subject.layout
-      and builds[i].status ~= "unrated"
-      and not candidate.is_empty(subject)
-    then
-      self.tried[key], self.variants = true, self.variants + 1
+    if builds[i].status ~= "unrated" then
+      self:count(subject)
     end
   end
-  progress.tried(self.variants)
   return builds
 end
 
@@ -255,13 +248,12 @@ end
 ---@param request peak.Request
 ---@return peak.Build[]
 function Whole:measure(subjects, request)
-  local session = self.session
-  session.store.pinned = { [session.baseline.id] = true }
+  self.builder.store:unpin()
   local builds = self:build(subjects)
   -- The second pass makes up for pairs lost to a collision.
   for _ = 1, 2 do
-    if builds[#builds].program and #self:missing(builds, request) > 0 and process.now() < self.deadline then
-      builds = self:build(subjects, true)
+    if builds[#builds].program and #self:missing(builds, request) > 0 and self.clock:left() > 0 then
+      builds = self.builder:build(subjects, true)
       self:time_pairs(builds[#builds].program and self:missing(builds, request) or {})
     end
   end
@@ -273,8 +265,8 @@ end
 ---@param asked peak.Request
 ---@return peak.Samples[]
 function Whole:sample(candidates, reference, asked)
-  local request = tablex.merge({ workloads = self.session.training }, asked, true)
-  request.runs = self.session.settings.objective == "size" and math.min(request.runs, 2) or request.runs
+  local request = tablex.merge({ workloads = self.runner.training }, asked, true)
+  request.runs = self.runner.settings.objective == "size" and math.min(request.runs, 2) or request.runs
   local results = {}
   for first = 1, #candidates, self.width do
     local subjects = tablex.insertvalues(tablex.sub(candidates, first, first + self.width - 1), { reference })
@@ -313,6 +305,7 @@ function Whole:estimate(key, values)
     self.squares = self.squares + capped - counted.squares
     self.degrees = self.degrees + #values - 1 - counted.degrees
     self.spreads[key] = { squares = capped, degrees = #values - 1 }
+    self.clock:tell({ noise = self:noise() })
   end
   return mean, math.sqrt((PRIOR_SAMPLES * self:noise() ^ 2 + squares) / (PRIOR_SAMPLES + #values - 1) / #values)
 end
@@ -328,7 +321,7 @@ function Whole:rate(candidates, reference, precision)
     if samples.status == "ok" and not samples.same then
       local values = stats.pool(samples.by_workload)
       local key = samples.program.id .. candidate.key(reference) .. (precision.series or "")
-      rating.cut_short = #values < precision.runs and self.session.settings.objective ~= "size"
+      rating.cut_short = #values < precision.runs and self.runner.settings.objective ~= "size"
       if #values > 2 then
         values = precision.trim and stats.trim(values) or stats.tame(values, 2.5 * math.max(self:noise(), 0.004))
       end

@@ -24,12 +24,12 @@ local function folded_table(columns, rows)
   }
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function evidence.history(story)
-  local result, rows = story.result, {}
+function evidence.history(timeline)
+  local result, rows = timeline.result, {}
   local confirmed = result and result.verdict ~= "no_gain" and result.pairs > 0 and result.speedup or nil
-  for i, lead in ipairs(story.leads) do
+  for i, lead in ipairs(timeline.leads) do
     rows[i] = { ("%.0f s"):format(lead.seconds), text.gain(math.log(lead.speedup)), tag("code", lead.flags) }
   end
   local columns = { { "After", "number" }, { "Rated", "number" }, { "Flags" } }
@@ -39,14 +39,13 @@ function evidence.history(story)
         "The search's own figures, which are optimistic: it keeps whatever was luckiest. ",
         confirmed and "The dashed line is the confirmed gain.",
       }),
-      chart.history(story.leads, story.seconds, confirmed),
+      chart.history(timeline.leads, timeline.seconds, confirmed),
       tag("details", { tag("summary", "Each step"), html.table(columns, rows) }),
-      story.o_base
-        and html.note(
-          ("The search's best takes %.1f%% less time than O_base."):format(
-            100 * (1 - math.exp(-story.o_base.log_ratio))
-          )
-        ),
+      timeline.o_base and html.note(
+        ("The search's best takes %.1f%% less time than O_base."):format(
+          100 * (1 - math.exp(-timeline.o_base.log_ratio))
+        )
+      ),
     })
 end
 
@@ -69,11 +68,11 @@ local function rank_table(tests)
   )
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function evidence.rank_tests(story)
+function evidence.rank_tests(timeline)
   local rounds = {}
-  for i, round in ipairs(story.rank_tests) do
+  for i, round in ipairs(timeline.rank_tests) do
     rounds[#rounds + 1] = #round.tests > 0
         and { tag("h3", { "Round ", i, round.rows and { ": ", round.rows, " builds" } }), rank_table(round.tests) }
       or nil
@@ -100,10 +99,10 @@ local function share_table(heading, items, label)
   return #rows > 0 and folded_table({ { heading }, { "Time", "number narrow" }, { "", "meter" } }, rows)
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function evidence.hot(story)
-  local heat = story.heat or { files = {}, functions = {} }
+function evidence.hot(timeline)
+  local heat = timeline.heat or { files = {}, functions = {} }
   local tables = {
     share_table("File", heat.files, function(file)
       return tag("code", file.path)
@@ -111,7 +110,7 @@ function evidence.hot(story)
     share_table("Function", heat.functions, function(item)
       return { tag("code", item.name), " ", tag("span.quiet", item.file) }
     end),
-    share_table("Section, and how it is rated", story.sections, function(section)
+    share_table("Section, and how it is rated", timeline.sections, function(section)
       local name = { tag("code", section.name), " ", tag("span.quiet", section.file), " " }
       return html.remarked({ name, section.rating and tag("span.badge", section.rating) }, section.why)
     end),
@@ -123,19 +122,19 @@ function evidence.hot(story)
   return html.section("hot", "Where the time goes", { html.note(own or "There is no profile."), tables })
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function evidence.rejected(story)
+function evidence.rejected(timeline)
   local items = {}
-  for i, flags in ipairs(text.keys(story.rejected)) do
-    local rejection = story.rejected[flags]
+  for i, flags in ipairs(text.keys(timeline.rejected)) do
+    local rejection = timeline.rejected[flags]
     local only_on = text.keys(rejection.candidate and rejection.candidate.files or {})
     items[i] = tag("article", {
       tag("h3", { tag("code", flags), " ", tag("span.badge worse", (rejection.reason:gsub("_", " "))) }),
       rejection.detail and tag("p.detail", rejection.detail),
       #only_on > 0
         and html.note({ "Seen on ", table.concat(only_on, ", "), "; the command applies it to every file." }),
-      tag("pre.reproduce", reproduce.command(story.start.make or "make", rejection)),
+      tag("pre.reproduce", reproduce.command(timeline.start.make or "make", rejection)),
     })
   end
   local lead = #items > 0
@@ -147,17 +146,17 @@ function evidence.rejected(story)
   )
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function evidence.noise(story)
-  local timing, squares = story.timing, 0
+function evidence.noise(timeline)
+  local timing, squares = timeline.timing, 0
   if not timing then
     return html.section("noise", "The machine's noise", html.note("Not measured yet."))
   end
-  for _, value in ipairs(story.errors) do
+  for _, value in ipairs(timeline.errors) do
     squares = squares + value ^ 2
   end
-  local noise = story.result and story.result.noise or timing.noise
+  local noise = timeline.result and timeline.result.noise or timing.noise
   local how = timing.mode == "shared" and "Both builds of a pair ran at once on one core"
     or "The builds of a pair ran one after the other"
   return html.section("noise", "The machine's noise", {
@@ -165,9 +164,9 @@ function evidence.noise(story)
       "p",
       { "A pair of runs deviates by ", tag("b", ("%.1f%%"):format(100 * noise)), ". ", how, " (", timing.reason, ")." }
     ),
-    #story.errors >= 10 and squares > 1e-18 and {
-      chart.spread(story.errors, math.sqrt(squares / #story.errors)),
-      html.note(("How far each of %d pairs lies from the mean of the same two builds."):format(#story.errors)),
+    #timeline.errors >= 10 and squares > 1e-18 and {
+      chart.spread(timeline.errors, math.sqrt(squares / #timeline.errors)),
+      html.note(("How far each of %d pairs lies from the mean of the same two builds."):format(#timeline.errors)),
     },
   })
 end

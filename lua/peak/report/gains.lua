@@ -1,8 +1,8 @@
 -- The parts of the report that say what was gained: the verdict, the workloads, the flags, the costs.
 local chart = require("peak.report.chart")
 local html = require("peak.report.html")
-local record = require("peak.result.record")
-local summary = require("peak.result.summary")
+local record = require("peak.report.result")
+local summary = require("peak.report.summary")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -49,10 +49,10 @@ local function flag_list(result)
   return #lines > 0 and tag("pre", table.concat(lines, "\n"))
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function gains.verdict(story)
-  local result, lead = story.result, story.leads[#story.leads]
+function gains.verdict(timeline)
+  local result, lead = timeline.result, timeline.leads[#timeline.leads]
   if not result then
     local so_far = lead
       and ("Its best so far rates %s, which is optimistic until it is confirmed:"):format(
@@ -64,10 +64,11 @@ function gains.verdict(story)
       lead and tag("pre", lead.flags),
       html.note({
         "If it was interrupted, ",
-        tag("code", (story.start.make or "make") .. " peak-tune"),
+        tag("code", (timeline.start.make or "make") .. " peak-tune"),
         " resumes it.",
       }),
-      story.earlier and html.note({ "The last finished run on these sources said ", summary.headline(story.earlier) }),
+      timeline.earlier
+        and html.note({ "The last finished run on these sources said ", summary.headline(timeline.earlier) }),
     }, { id = "verdict" })
   end
   local measured = result.verdict ~= "no_gain" and result.pairs > 0
@@ -96,17 +97,17 @@ local function named(workloads, name)
   return {}
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function gains.workloads(story)
-  local result, groups, all = story.result, {}, {}
-  local own = html.remarked("Your own flags", story.start.level and tag("code", story.start.level))
+function gains.workloads(timeline)
+  local result, groups, all = timeline.result, {}, {}
+  local own = html.remarked("Your own flags", timeline.start.level and tag("code", timeline.start.level))
   local last = result and result.verdict == "no_gain" and html.remarked("Best candidate", "not written")
     or tag("b", "Result")
-  for i, workload in ipairs(story.start.workloads or {}) do
+  for i, workload in ipairs(timeline.start.workloads or {}) do
     local rows = { { label = own, gain = {}, words = "baseline" } }
     for _, flag in ipairs({ "-O2", "-O3" }) do
-      local rated = named((story.levels[flag] or {}).workloads, workload.name)
+      local rated = named((timeline.levels[flag] or {}).workloads, workload.name)
       rows[#rows + 1] = { label = tag("code", flag), gain = record.gain(rated.gain, {}) }
     end
     rows[#rows + 1] = { label = last, gain = named(result and result.workloads, workload.name) }
@@ -116,7 +117,7 @@ function gains.workloads(story)
     groups[i] = rows
   end
   local scale, content = chart.gain_axis(all), {}
-  for i, workload in ipairs(story.start.workloads or {}) do
+  for i, workload in ipairs(timeline.start.workloads or {}) do
     content[i] = {
       tag("h3", { workload.name, " ", tag("span.badge", workload.reference and "never searched on" or "training") }),
       tag("p.command", tag("code", workload.command)),
@@ -126,11 +127,11 @@ function gains.workloads(story)
   return #content > 0 and html.section("workloads", "Each workload", content)
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function gains.flags(story)
+function gains.flags(timeline)
   local rows = {}
-  for i, part in ipairs(story.result and story.result.contributions or {}) do
+  for i, part in ipairs(timeline.result and timeline.result.contributions or {}) do
     local label = { tag("code", part.flag), part.files and { " on ", table.concat(part.files, ", ") } }
     rows[i] = { label = html.remarked(label, part.about), gain = part }
   end
@@ -149,23 +150,23 @@ local CROSS_CHECKS = {
   { "reference", "Reference workloads", "inputs that the search never saw" },
 }
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function gains.cross_checks(story)
+function gains.cross_checks(timeline)
   local rows = {}
   for _, check in ipairs(CROSS_CHECKS) do
-    local gain = story.result and story.result[check[1]]
+    local gain = timeline.result and timeline.result[check[1]]
     rows[#rows + 1] = gain and { label = html.remarked(check[2], check[3]), gain = gain } or nil
   end
   return #rows > 0 and html.section("checks", "Cross-checks", gain_table("Measured again", rows))
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function gains.levers(story)
+function gains.levers(timeline)
   local rows = {}
-  for i, lever in ipairs(text.keys(story.advice)) do
-    local advice = story.advice[lever]
+  for i, lever in ipairs(text.keys(timeline.advice)) do
+    local advice = timeline.advice[lever]
     rows[i] =
       { label = html.remarked(tag("code", "PEAK_ALLOW=" .. lever), advice.note), gain = record.gain(advice.gain, {}) }
   end
@@ -182,10 +183,10 @@ local COSTS = {
   { "Build time", "compile_s", "%.2f s", 1 },
 }
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Content
-function gains.costs(story)
-  local result, rows = story.result or {}, {}
+function gains.costs(timeline)
+  local result, rows = timeline.result or {}, {}
   for _, cost in ipairs(COSTS) do
     local label, key, format, unit = table.unpack(cost)
     local before, after = (result.before or {})[key], (result.after or {})[key]

@@ -41,18 +41,18 @@ local PARTS = {
   evidence.noise,
 }
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return peak.Markup
-local function circumstances(story)
-  local start, items = story.start, {}
-  local variants = story.result and story.result.variants or story.variants
-  local resumed = story.runs > 1 and (" over %d runs"):format(story.runs)
+local function circumstances(timeline)
+  local start, items = timeline.start, {}
+  local variants = timeline.result and timeline.result.variants or timeline.variants
+  local resumed = timeline.runs > 1 and (" over %d runs"):format(timeline.runs)
   for _, fact in ipairs({
     { "Compiler", start.compiler },
     { "CPU", start.cpu },
     {
       "Search",
-      { start.search or "a search", ", ", variants, " variants in ", text.duration(story.seconds), resumed },
+      { start.search or "a search", ", ", variants, " variants in ", text.duration(timeline.seconds), resumed },
     },
     { "Objective", start.objective },
     { "Started", start.time and os.date("!%Y-%m-%d %H:%M UTC", start.time) },
@@ -63,14 +63,17 @@ local function circumstances(story)
   return tag("dl", items)
 end
 
----@param story peak.Story
+---@param timeline peak.Timeline
 ---@return string
-function page.render(story)
-  local title = { "Compiler flags for ", story.start.project or "this project" }
-  local body =
-    { tag("header", { tag("p.quiet", "peak report"), tag("h1", title) }), gains.verdict(story), circumstances(story) }
+function page.render(timeline)
+  local title = { "Compiler flags for ", timeline.start.project or "this project" }
+  local body = {
+    tag("header", { tag("p.quiet", "peak report"), tag("h1", title) }),
+    gains.verdict(timeline),
+    circumstances(timeline),
+  }
   for _, part in ipairs(PARTS) do
-    body[#body + 1] = part(story)
+    body[#body + 1] = part(timeline)
   end
   local style = assert(files.read(tools.home .. "/lua/peak/report/style.css"))
   return DOCUMENT:format(html.render(title), style, html.render(tag("main", body)))

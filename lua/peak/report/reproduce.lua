@@ -4,7 +4,7 @@ local text = require("peak.text")
 
 local reproduce = {}
 
-local PROFILE = "-fprofile-use"
+local PROFILE = require("peak.toolchain.choice").valued("profile").id
 local ASIDE = "PEAK_WORK_DIR=.peak/again PEAK_FRAGMENT=.peak/again/peak-flags.mk"
 
 ---Flags are shell text inside a make variable inside a shell word.
@@ -16,7 +16,7 @@ local function assignment(name, flags)
 end
 
 ---@param make string the user's make command line without a goal, as shell text
----@param rejection {flags: string[], reason: string, candidate: peak.Candidate?}
+---@param rejection {flags: string[], reason: string, candidate: peak.Spelt?}
 ---@return string
 function reproduce.command(make, rejection)
   if rejection.candidate and rejection.candidate.profile and tablex.find(rejection.flags, PROFILE) then

@@ -1,18 +1,19 @@
--- The default search: strong moves first, then rounds near the best so far that screen untried moves
--- and follow a model of all rows. It can be stopped after any round.
-local climb = require("peak.search.climb")
-local opening = require("peak.search.opening")
-local propose = require("peak.search.propose")
+-- The default search: strong choices first, then rounds near the best so far that screen untried
+-- choices and follow a model of all rows. It can be stopped after any round.
+local propose = require("peak.search.auto.propose")
+local states = require("peak.search.auto.state")
+local strong = require("peak.search.auto.strong")
 
 local FEWEST_IN_ROUND = 8
 ---A user's own list of flags is small, and is done with after this many rounds without a gain.
 local IDLE_ROUNDS = 3
+---Whole-program choices cost several candidates' time each, so with room for fewer than this they are left out.
 local ROOM_FOR_WHOLE_PROGRAM = 60
 
 ---@type peak.Search
 return function(problem)
-  local state, rater = climb.new(problem), problem.rater
-  local put_off = opening.play(state)
+  local state, rater = states.new(problem), problem.rater
+  local put_off = strong.try(state)
   if problem.custom then
     local batch = {}
     state:offer(batch, propose.everything(state))
@@ -22,7 +23,6 @@ return function(problem)
     local gained = state:challenge(propose.splits(state))
   until not (gained and problem.custom)
 
-  -- Whole-program moves cost several candidates' time each, so a short search leaves them out.
   if problem.decide("whole-program moves", rater:room(2) < ROOM_FOR_WHOLE_PROGRAM) then
     put_off = {}
   end
@@ -35,8 +35,8 @@ return function(problem)
     idle = state:challenge(batch) and 0 or idle + 1
   end
   local last = {}
-  for _, move in ipairs(put_off) do
-    last[#last + 1] = state:with(state.best, move)
+  for i, made in ipairs(put_off) do
+    last[i] = state:with(state.best, made)
   end
   state:challenge(last)
   problem.note("rank_test", { round = 1, rows = #state.model.rows, tests = state.model:rank_test() })

@@ -1,5 +1,5 @@
 -- What the searches over on/off states share.
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local race = require("peak.search.race")
 local tools = require("peak.tools")
 
@@ -11,16 +11,15 @@ local common = {}
 ---@param states peak.States
 ---@return peak.Candidate
 function common.candidate(problem, states)
-  local everywhere, hot, taken = {}, {}, {}
+  local subject, taken = candidate.with(candidate.NONE, problem.floor, problem.hot), {}
   for _, factor in ipairs(problem.factors) do
-    local flags = states[factor] and factor.on or states[factor] == false and factor.off or {}
-    local list = (factor.whole or not problem.hot) and everywhere or hot
-    if #flags > 0 and not taken[factor.group] then
-      list[#list + 1], taken[factor.group] = flags[1], true
+    local made = states[factor] and factor.on or states[factor] == false and factor.off
+    if made and not taken[factor.group] then
+      subject = candidate.with(subject, { made }, made.stage == "compile" and problem.hot or nil)
+      taken[factor.group] = true
     end
   end
-  local floor = candidate.with(candidate.new(), taken.level and {} or problem.floor, problem.hot)
-  return candidate.with(candidate.with(floor, everywhere), hot, problem.hot)
+  return subject
 end
 
 ---Where the eliminations start: -O3, or every word of PEAK_FLAGS that works.
@@ -30,17 +29,16 @@ end
 function common.everything(problem)
   local states, removable = {}, {}
   for _, factor in ipairs(problem.factors) do
-    states[factor] = factor.default and #factor.off == 0 or nil
+    states[factor] = factor.default and not factor.off or nil
   end
   local rater = problem.rater
   repeat
     local start = common.candidate(problem, states)
-    rater:rate({ start }, candidate.new(), { runs = 1 })
-    local rejection, dropped = rater:objection(start), false
-    for factor, on in pairs(rejection and states or {}) do
-      if on and factor.on[1] == assert(rejection).flags[#assert(rejection).flags] then
-        states[factor], dropped = false, true
-      end
+    rater:rate({ start }, candidate.NONE, { runs = 1 })
+    local culprit = candidate.without(start, rater:repair(start))[1]
+    local dropped = culprit and states[culprit.factor]
+    if dropped then
+      states[culprit.factor] = false
     end
   until not dropped
   for _, factor in ipairs(problem.factors) do
@@ -66,10 +64,7 @@ end
 ---@param factors peak.Factor[]
 ---@return peak.States # a copy with those factors off
 function common.without(states, factors)
-  local result = {}
-  for factor, on in pairs(states) do
-    result[factor] = on
-  end
+  local result = require("pl.tablex").copy(states)
   for _, factor in ipairs(factors) do
     result[factor] = false
   end
@@ -98,7 +93,7 @@ end
 ---@return peak.Candidate
 function common.lead(problem, states)
   local best = common.candidate(problem, states)
-  local rating = problem.rater:rate({ best }, candidate.new(), { runs = 2 })[1]
+  local rating = problem.rater:rate({ best }, candidate.NONE, { runs = 2 })[1]
   if rating.status == "ok" then
     problem.lead(best, rating.log_ratio)
   end

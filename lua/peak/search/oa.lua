@@ -1,7 +1,7 @@
 -- Haneda, Knijnenburg and Wijshoff's search: time the rows of an orthogonal array, fix the options
 -- that Mann-Whitney's test finds significant, and repeat on a smaller array with the rest.
 local arrays = require("peak.search.arrays")
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local common = require("peak.search.common")
 local stats = require("peak.rate.stats")
 local tablex = require("pl.tablex")
@@ -45,11 +45,11 @@ end
 ---@return boolean # whether there was any
 local function fix_rejected(experiment, factors)
   local any = false
-  for _, rejection in ipairs(experiment.problem.rater.rejected) do
-    for _, factor in ipairs(#rejection.flags == 1 and factors or {}) do
-      local flag = rejection.flags[1]
-      if experiment.fixed[factor] == nil and (factor.on[1] == flag or factor.off[1] == flag) then
-        experiment.fixed[factor], any = factor.off[1] == flag, true
+  for _, factor in ipairs(factors) do
+    for _, on in ipairs({ true, false }) do
+      local alone = common.candidate(tablex.merge(experiment.problem, { floor = {} }, true), { [factor] = on })
+      if experiment.fixed[factor] == nil and experiment.problem.rater:objection(alone) then
+        experiment.fixed[factor], any = not on, true
       end
     end
   end
@@ -72,7 +72,7 @@ local function measure(experiment, factors, array, runs)
       end
       candidates[i] = common.candidate(problem, states)
     end
-    for i, rating in ipairs(problem.rater:rate(candidates, candidate.new(), { runs = runs, trim = true })) do
+    for i, rating in ipairs(problem.rater:rate(candidates, candidate.NONE, { runs = runs, trim = true })) do
       if rating.status == "ok" then
         rows[#rows + 1] = tablex.insertvalues(tablex.sub(pending[i], 1, #factors), { math.exp(-rating.log_ratio) })
         if not experiment.best or rating.log_ratio > experiment.best.log_ratio then
@@ -120,7 +120,7 @@ local function iterate(experiment, factors, round)
     return "the rows vary too little"
   end
   for i, factor in ipairs(columns) do
-    names[i] = factor.on[1]
+    names[i] = factor.on.id
   end
   local tests, decided = common.rank_test(names, rows), 0
   for i, test in ipairs(tests) do
@@ -160,7 +160,7 @@ return function(problem)
 
   local rest_off = common.without({}, problem.factors)
   local papers = common.candidate(problem, tablex.merge(rest_off, experiment.fixed, true))
-  local o_base = common.candidate(tablex.merge(problem, { floor = problem.custom and {} or { "-O1" } }, true), rest_off)
-  problem.note("oa", { stopped = reason, o_base = o_base })
-  return { common.candidate(problem, experiment.fixed), papers, experiment.best and experiment.best.candidate }
+  local o_base = common.candidate(tablex.merge(problem, { floor = problem.lowest }, true), rest_off)
+  problem.note("oa", { stopped = reason, o_base = candidate.spell(o_base) })
+  return { common.candidate(problem, experiment.fixed), papers, experiment.best and experiment.best.candidate }, o_base
 end

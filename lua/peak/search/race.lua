@@ -7,7 +7,7 @@ race.MARGIN = 0.003
 ---A rating this precise gets no more runs: what it leaves open is too small to matter.
 race.FINEST = 0.0025
 ---Standard errors for significance: the usual 1.96, raised because a rating is looked at repeatedly.
-local SIGNIFICANT = 2.3
+race.SIGNIFICANT = 2.3
 local STAGES = { 1, 2, 4, 8, 16, 32 }
 ---Standard errors that a gain must show after so many runs, or more runs are better spent elsewhere.
 local FUTILE_BELOW = { [2] = 0.3, [4] = 0.9, [8] = 1.5, [16] = 2 }
@@ -15,7 +15,7 @@ local FUTILE_BELOW = { [2] = 0.3, [4] = 0.9, [8] = 1.5, [16] = 2 }
 ---@param rating peak.Rating
 ---@return boolean
 function race.is_gain(rating)
-  return rating.status == "ok" and rating.log_ratio > math.max(race.MARGIN, SIGNIFICANT * rating.std_error)
+  return rating.status == "ok" and rating.log_ratio > math.max(race.MARGIN, race.SIGNIFICANT * rating.std_error)
 end
 
 ---@param ratings peak.Rating[]

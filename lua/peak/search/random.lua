@@ -1,5 +1,5 @@
 -- Random search, the yardstick for the others: every option is drawn afresh for each candidate.
-local candidate = require("peak.flags.candidate")
+local candidate = require("peak.toolchain.candidate")
 local common = require("peak.search.common")
 local race = require("peak.search.race")
 
@@ -23,7 +23,7 @@ end
 
 ---@type peak.Search
 return function(problem)
-  local rater, best, gain, seen, repeats = problem.rater, candidate.new(), 0, {}, 0
+  local rater, best, gain, seen, repeats = problem.rater, candidate.NONE, 0, {}, 0
   while repeats < GIVE_UP_AFTER and rater:room(1) >= 1 do
     local batch = {}
     while #batch < rater.width and repeats < GIVE_UP_AFTER do

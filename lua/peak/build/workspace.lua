@@ -1,0 +1,251 @@
+-- The trees in which variants are built. They are reused: each remembers the flags of its objects,
+-- and only the targets whose flags change are deleted and made again.
+local files = require("peak.files")
+local path = require("pl.path")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+local words_of = require("peak.build.words")
+
+local workspaces = {}
+
+local NO_LIMITS = { _PEAK_COMPILE_S = "1e9", _PEAK_LINK_S = "1e9" }
+
+---@class peak.Slot
+---@field tree peak.Tree
+---@field words table<peak.Step, string|false> what each step was last run with; false: unknown
+---@field step_ns table<string, integer> by step_key
+---@field spoiled boolean? must be copied afresh
+
+---@class peak.Workspace
+---@field project peak.Project
+---@field compiler peak.Compiler
+---@field store peak.Store
+---@field slots peak.Slot[]
+---@field from_scratch boolean? the Makefile cannot be trusted to rebuild in part
+local Workspace = {}
+Workspace.__index = Workspace
+
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@param store peak.Store
+---@return peak.Workspace
+function workspaces.new(project, compiler, store)
+  return setmetatable({ project = project, compiler = compiler, store = store, slots = {} }, Workspace)
+end
+
+---@param step peak.Step
+---@return string
+local function step_key(step)
+  return (step.output or "") .. "\0" .. table.concat(step.sources, "\0")
+end
+
+---@param plan table<string, string[]>
+---@param step peak.Step
+---@return string
+local function words_for(plan, step)
+  local own = {}
+  for i, source in ipairs(step.sources) do
+    own[i] = plan["source " .. source] and table.concat(plan["source " .. source], "\0") or ""
+  end
+  local object = #step.sources == 1 and plan["object " .. step.sources[1]] or { "" }
+  return table.concat(plan.all, "\0") .. "\0" .. table.concat(own, "\1"):gsub("\1*$", "") .. object[1]
+end
+
+---@param name string
+---@return peak.Tree # sources only
+function Workspace:clean_tree(name)
+  local trees = self.project.trees
+  local tree = trees:clone(trees.snapshot, name)
+  if self.project.keeps_compiled then
+    trees:add_compiled(tree, self.project.built)
+  end
+  return tree
+end
+
+---@param index integer
+---@return peak.Slot
+function Workspace:slot(index)
+  local slot, name = self.slots[index], ("b%03d"):format(index)
+  if self.from_scratch then
+    slot = { tree = self:clean_tree(name), words = {}, step_ns = {} }
+  elseif not slot or slot.spoiled then
+    slot = { tree = self.project.trees:clone(self.project.base, name), words = {}, step_ns = {} }
+  end
+  self.slots[index] = slot
+  return slot
+end
+
+---Deletes what must be made again. Links and archives always are: their rules often fail to name
+---every input.
+---@param slot peak.Slot
+---@param plan table<string, string[]>
+---@return peak.Step[] # the compiles that must now happen
+function Workspace:invalidate(slot, plan)
+  local project, due = self.project, {}
+  ---@param name string?
+  local function delete(name)
+    if project.built[name] then
+      os.remove(slot.tree.root .. "/" .. name)
+    end
+  end
+  for _, step in ipairs(project.steps) do
+    local last = slot.words[step]
+    local changed = (last == nil and "\0" or last) ~= words_for(plan, step)
+    if step.link or changed then
+      delete(step.output)
+      delete(files.within(path.abspath(step.target, slot.tree.seen .. "/" .. step.make_dir), slot.tree.seen))
+      due[#due + 1] = changed and step or nil
+      slot.words[step] = false
+    end
+  end
+  for name, kind in pairs(project.built) do
+    delete((kind == "program" or kind == "archive") and name or nil)
+  end
+  return due
+end
+
+---@param outcome peak.BuildOutcome
+---@return string
+local function first_error(outcome)
+  local line = outcome.log:match("[^\n]*error:[^\n]*") or outcome.log:match("[^\n]*peak%-cc: stopped[^\n]*")
+  return (line or text.tail(outcome.log, 2):match("%S[^\n]*") or "make failed"):sub(1, 300)
+end
+
+---@param slot peak.Slot
+---@param plan table<string, string[]>
+---@param due peak.Step[]
+---@param outcome peak.BuildOutcome
+---@return peak.Build
+---@return boolean? doubtful the Makefile may be at fault, and not the flags
+function Workspace:conclude(slot, plan, due, outcome)
+  local ran, compiler_failed, compiled = {}, false, false
+  for _, step in ipairs(outcome.steps) do
+    ran[step_key(step)], slot.step_ns[step_key(step)] = true, step.compile_ns
+    compiler_failed = compiler_failed or (step.status ~= 0 and not step.link)
+    compiled = compiled or (#step.sources > 0 and not step.cached)
+  end
+  slot.spoiled = outcome.timed_out or outcome.late
+  if outcome.late then
+    return { status = "unrated" }
+  elseif not outcome.ok then
+    local status = outcome.timed_out and "timed_out" or "build_failed"
+    return { status = status, detail = first_error(outcome) }, not compiler_failed and not outcome.timed_out
+  end
+  for _, step in ipairs(self.from_scratch and {} or due) do
+    if not ran[step_key(step)] then
+      return { status = "build_failed", detail = "make did not rebuild " .. (step.output or step.target) }, true
+    end
+  end
+  local compile_s = 0
+  for _, step in ipairs(self.project.steps) do
+    slot.words[step] = words_for(plan, step)
+    compile_s = compile_s + (slot.step_ns[step_key(step)] or step.compile_ns) / 1e9
+  end
+  local program = self.store:keep(slot.tree)
+  if not program then
+    return { status = "build_failed", detail = "the build did not make the program" }, true
+  end
+  return { status = "ok", program = program, compile_s = compile_s, link_s = not compiled and outcome.seconds or nil }
+end
+
+---@param subjects peak.Candidate[]
+---@param deadline number
+---@param cpus? integer[]
+---@return peak.Build[]
+---@return boolean[] doubtful
+function Workspace:wave(subjects, deadline, cpus)
+  local project, jobs, slots, due = self.project, {}, {}, {}
+  self.store:make_room(#subjects)
+  for i, subject in ipairs(subjects) do
+    slots[i] = self:slot(i)
+    local plan = words_of(subject, project, self.compiler, slots[i].tree)
+    due[i] = self:invalidate(slots[i], plan)
+    local timeout_s = 10 + tonumber(project.make.env._PEAK_LINK_S) + 15 * project.build_s * #subjects
+    jobs[i] = { tree = slots[i].tree, plan = plan, serial = project.serial, timeout_s = timeout_s }
+  end
+  local builds, doubtful = {}, {}
+  for i, outcome in ipairs(project.make:run(jobs, deadline, cpus)) do
+    builds[i], doubtful[i] = self:conclude(slots[i], jobs[i].plan, due[i], outcome)
+  end
+  return builds, doubtful
+end
+
+---Builds again, first without -j and then from clean sources, and keeps to whichever way works.
+---@param subject peak.Candidate
+---@param build peak.Build
+---@param deadline number
+---@param cpus? integer[]
+---@return peak.Build
+function Workspace:second_opinion(subject, build, deadline, cpus)
+  local project = self.project
+  local was_serial, was_from_scratch = project.serial, self.from_scratch
+  for _, way in ipairs({ { was_serial, true }, { true, true } }) do
+    if way[1] ~= project.serial or way[2] ~= self.from_scratch then
+      project.serial, self.from_scratch = way[1], way[2]
+      build = self:wave({ subject }, deadline, cpus)[1]
+      if build.status == "ok" then
+        return build
+      end
+    end
+  end
+  project.serial, self.from_scratch = was_serial, was_from_scratch
+  self.slots[1].spoiled = true
+  return build
+end
+
+---@param subjects peak.Candidate[] no more than there is room for
+---@param deadline number
+---@param cpus? integer[]
+---@return peak.Build[]
+function Workspace:build(subjects, deadline, cpus)
+  local builds, doubtful = self:wave(subjects, deadline, cpus)
+  for i, subject in ipairs(subjects) do
+    builds[i] = doubtful[i] and self:second_opinion(subject, builds[i], deadline, cpus) or builds[i]
+  end
+  return builds
+end
+
+---@param built boolean with the project's own flags; otherwise sources only
+---@return peak.Tree # for one use by another
+function Workspace:lend(built)
+  self.slots[1] = nil
+  return built and self.project.trees:clone(self.project.base, "b001") or self:clean_tree("b001")
+end
+
+---@param subject peak.Candidate
+---@param tree peak.Tree
+---@return peak.BuildJob # in which what is compiled gets the candidate's flags, and all the time that it needs
+function Workspace:job(subject, tree)
+  local plan = words_of(subject, self.project, self.compiler, tree)
+  return { tree = tree, plan = plan, serial = self.project.serial, env = tablex.copy(NO_LIMITS) }
+end
+
+---Runs PEAK_CHECK in a tree where `subject` has just been built. Like a recipe, it sees what the Makefile exports.
+---@param subject peak.Candidate
+---@param command string
+---@param timeout_s number
+---@param deadline number
+---@return peak.BuildOutcome?
+---@return peak.Build? # if it was not built
+function Workspace:check(subject, command, timeout_s, deadline)
+  local build, trees, call = self:wave({ subject }, deadline)[1], self.project.trees, self.project.make.call
+  if build.status ~= "ok" then
+    return nil, build
+  end
+  local job = self:job(subject, self.slots[1].tree)
+  job.command, job.serial, job.timeout_s, job.watched, self.slots[1].spoiled =
+    command, true, timeout_s, #subject == 0, true
+  trees:add_compiled(job.tree)
+  for name, value in pairs(call.run_env) do
+    if value ~= call.build_env[name] and name:match("^[%a_][%w_]*$") and name ~= "PATH" and name ~= "PWD" then
+      job.env[name] = trees:redirect(job.tree, value)
+    end
+  end
+  local outcome = self.project.make:run({ job }, deadline)[1]
+  if trees:review(job.tree, "PEAK_CHECK", outcome.ok) then
+    return self:check(subject, command, timeout_s, deadline)
+  end
+  return outcome
+end
+
+return workspaces

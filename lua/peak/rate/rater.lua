@@ -1,0 +1,49 @@
+---@meta
+-- The seam between deciding and measuring. Searches hand over batches of candidates and know nothing
+-- of builds or clocks; raters know nothing of factors.
+
+---@alias peak.Failure "build_failed"|"crashed"|"timed_out"|"wrong_output"|"check_failed"
+---@alias peak.Status "ok"|"unrated"|peak.Failure unrated: time ran out first
+
+---@class peak.Precision
+---@field runs integer as precise as this many pairs of whole runs. Earlier measurements of the
+---same programs count, so asking again for more adds to them.
+---@field trim? boolean drop outlying runs by Haneda's rule
+---@field series? string use only measurements made under this name
+
+---@class peak.Rating a ratio to a reference that was measured at the same time
+---@field status peak.Status
+---@field log_ratio number the reference's cost over the candidate's; above 0 is better. 0 unless ok.
+---@field std_error number
+---@field cut_short? boolean time ran out before the precision was reached
+---@field same? boolean its code is the reference's
+---@field detail? string why it failed
+
+---@class peak.Rater
+---@field width integer a batch of this size keeps every worker busy
+---@field rate fun(self, batch: peak.Candidate[], reference: peak.Candidate, precision: peak.Precision): peak.Rating[]
+---@field expect fun(self, batch: peak.Candidate[]) these come next, and may be built meanwhile
+---@field room fun(self, runs: integer): number how many more candidates there is time for, at that precision
+
+---@class peak.Request: peak.Precision
+---@field workloads? peak.Workload[] the training ones unless given
+---@field mode? "shared"|"alone"
+
+---@class peak.Samples
+---@field status peak.Status
+---@field detail? string
+---@field same? boolean
+---@field program? peak.Program
+---@field by_workload number[][] log ratios
+
+---@class peak.Sampler: peak.Rater one that can also give the pairs themselves, which intervals need
+---@field workloads peak.Workload[]
+---@field sample fun(self, batch: peak.Candidate[], reference: peak.Candidate, request: peak.Request): peak.Samples[]
+---@field build fun(self, batch: peak.Candidate[]): peak.Build[] all at once, which is quicker than a few at a time
+
+---@class peak.Clock the budget, as building and rating see it
+---@field ends_at fun(self): number
+---@field left fun(self): number
+---@field share fun(self, name: string): number
+---@field tell fun(self, costs: table)
+---@field costs peak.Costs

@@ -1,0 +1,197 @@
+-- Runs the baseline against itself, to choose how to time and to measure the noise.
+local baseline = require("peak.rate.baseline")
+local files = require("peak.files")
+local machine = require("peak.machine")
+local pair = require("peak.rate.pair")
+local process = require("peak.process")
+local stats = require("peak.rate.stats")
+local stop = require("peak.stop")
+local tablex = require("pl.tablex")
+
+local timings = {}
+
+---Sharing a core misleads when a workload waits, uses threads, or fights its twin for the caches.
+local CPU_WALL_TOLERANCE, MOST_SLOWDOWN = 0.10, 0.15
+---Several lanes at once are used while a pair's deviation stays under this, or near one lane's.
+local QUIET_ENOUGH = 0.015
+local MOST_ROUNDS = 10
+
+---@class peak.Timing
+---@field mode "shared"|"alone"
+---@field reason string
+---@field collides? boolean two runs at once would spoil each other, even on different machines
+---@field crowded? boolean work on other cores disturbs a pair
+---@field lanes integer pairs timed at once
+---@field noise number standard deviation of one round's log ratio
+
+---@param runner peak.Runner
+---@return string? # why two runs at once would write to one file
+local function common_output(runner)
+  local base = runner.project.base
+  for _, name in ipairs(runner.settings.outputs) do
+    if not files.within(runner.trees:file(base, name), base.root) then
+      return name .. " is outside the tree"
+    end
+  end
+  for _, workload in ipairs(runner.settings.workloads) do
+    for target in workload.command:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
+      local place = runner.trees:file(base, target)
+      if not files.within(place, base.root) and not place:match("^/dev/") and not target:find("%$%$") then
+        return ("%s writes to %s, outside the tree"):format(workload.name, target)
+      end
+    end
+  end
+end
+
+---On a busy machine CPU time falls behind wall time whatever the workload does. The profile counts
+---threads that want a CPU, whether or not they get one, and so tells waiting from being kept waiting.
+---@param runner peak.Runner
+---@param runnable table<string, number>
+---@return string? # why sharing a core is likely to mislead
+local function waits_or_forks(runner, runnable)
+  for _, workload in ipairs(runner.settings.workloads) do
+    local expected = runner.expected[workload.name]
+    local use, wanted = expected.cpu_s / expected.wall_s, runnable[workload.name]
+    use = wanted and (use < 1 - CPU_WALL_TOLERANCE or wanted > 1.5) and wanted or use
+    if math.abs(use - 1) > CPU_WALL_TOLERANCE then
+      return ("%s uses the CPU for %.0f%% of its wall time"):format(workload.name, 100 * use)
+    end
+  end
+end
+
+---@class peak.SelfTest
+---@field noise number
+---@field slowdown number of a side's least CPU time, against a solo run's
+---@field collided string? the workload that went wrong beside its twin
+
+---@param runner peak.Runner
+---@param program peak.Program
+---@param mode "shared"|"alone"
+---@param lanes integer
+---@param rounds integer
+---@return peak.SelfTest
+local function self_test(runner, program, mode, lanes, rounds)
+  local settings, tasks, ratios, least_cpu_s, result = runner.settings, {}, {}, {}, { slowdown = 0 }
+  for round = 1, rounds do
+    for i, workload in ipairs(settings.workloads) do
+      -- A reference workload is only tested for collisions.
+      if not workload.reference or (round <= lanes and mode == "shared") then
+        table.insert(tasks, { index = i, workload = workload, round = round })
+        ratios[i] = not workload.reference and {} or nil
+      end
+    end
+  end
+  process.each(tasks, lanes, function(task, lane)
+    local options = { shared = mode == "shared", lane = lane, swap = task.round % 4 > 1 }
+    local runs = not result.collided and runner:run({ program.id, program.id }, task.workload, options) or {}
+    for _, run in ipairs(runs) do
+      if run.status == "unrated" or (run.status ~= "ok" and mode == "alone") then
+        baseline.refuse(task.workload, run)
+      end
+      result.collided = run.status ~= "ok" and task.workload.name or result.collided
+      least_cpu_s[task.index] = math.min(least_cpu_s[task.index] or math.huge, run.measured.cpu_ns / 1e9)
+    end
+    if ratios[task.index] and not result.collided then
+      local a, b = pair.cost(settings, runs[1], mode, program), pair.cost(settings, runs[2], mode, program)
+      table.insert(ratios[task.index], math.log(a / b))
+    end
+  end)
+  for i in ipairs(ratios) do
+    local solo_s = runner.expected[settings.workloads[i].name].cpu_s
+    result.slowdown = math.max(result.slowdown, (least_cpu_s[i] or 0) / solo_s - 1)
+  end
+  local pooled = stats.pool(ratios)
+  -- The true mean is 0, so no degree of freedom is spent on it.
+  local mean, squares = stats.moments(pooled)
+  result.noise = #pooled > 0 and math.sqrt(squares / #pooled + mean ^ 2) or 0
+  return result
+end
+
+---The machine's speed drifts by more than MOST_SLOWDOWN, so a suspicion is settled by runs in turn.
+---@param runner peak.Runner
+---@param id string
+---@param rounds integer
+---@return number # the median slowdown of the workload that suffers most
+local function slowdown_in_turn(runner, id, rounds)
+  local worst = 0
+  for _, workload in ipairs(runner.training) do
+    local ratios = {}
+    for round = 1, rounds do
+      local solo, both = runner:run({ id }, workload, {})[1], runner:run({ id, id }, workload, { shared = true })
+      ratios[round] = (both[1].measured.cpu_ns + both[2].measured.cpu_ns) / 2 / math.max(1, solo.measured.cpu_ns)
+    end
+    worst = math.max(worst, stats.median(ratios) - 1)
+  end
+  return worst
+end
+
+---@param runner peak.Runner
+---@param program peak.Program
+---@param rounds integer
+---@return table # a peak.Timing if `mode` is set; otherwise `reason` says why a core cannot be shared
+local function try_shared(runner, program, rounds)
+  local lanes, forced = math.min(#runner.cpus, runner.store.room.lanes), runner.settings.timing == "shared"
+  for _, expected in pairs(runner.expected) do -- two runs a lane, within half of the memory
+    lanes = math.max(1, math.floor(math.min(lanes, machine.memory_mb() / 4 / (expected.max_rss_kb / 1024))))
+  end
+  local test, crowded = self_test(runner, program, "shared", lanes, rounds * lanes), nil
+  if lanes > 1 and (test.collided or test.noise > QUIET_ENOUGH) then
+    local single = self_test(runner, program, "shared", 1, rounds)
+    -- Worth it only if a pair then says more than the other lanes' pairs did together. A few pairs
+    -- give a rough deviation, hence the margin.
+    if test.collided or test.noise > 2 * math.sqrt(lanes) * single.noise then
+      test, lanes, crowded = single, 1, true
+    end
+  end
+  if test.collided then
+    return { reason = ("two copies of %s at once give the wrong output"):format(test.collided), collides = true }
+  end
+  local suspect = not forced and test.slowdown > MOST_SLOWDOWN
+  local slowdown = suspect and slowdown_in_turn(runner, program.id, math.min(5, rounds + 1)) or 0
+  if slowdown > MOST_SLOWDOWN then
+    return { reason = ("it slows by %.0f%% when sharing a core with itself"):format(100 * slowdown) }
+  end
+  local reason = forced and "PEAK_TIMING" or "it is CPU-bound"
+  return { mode = "shared", lanes = lanes, noise = test.noise, reason = reason, crowded = crowded }
+end
+
+---@param runner peak.Runner
+---@param program peak.Program the baseline
+---@param runnable table<string, number> by workload, the mean number of threads that want a CPU
+---@return peak.Timing
+function timings.choose(runner, program, runnable)
+  local settings, common = runner.settings, common_output(runner)
+  local affordable = runner.clock:share("calibrate") / runner:round_s(runner.training)
+  local rounds = math.max(affordable < 0.4 and 1 or 2, math.min(MOST_ROUNDS, math.floor(affordable)))
+  local reason = common
+    or (settings.objective ~= "time" and "the objective is not time")
+    or (settings.timing == "alone" and "PEAK_TIMING")
+    or (settings.timing == "auto" and waits_or_forks(runner, runnable))
+  local timing = reason and { reason = reason, collides = common and true } or try_shared(runner, program, rounds)
+  if not timing.mode then
+    if settings.timing == "shared" and settings.objective ~= "size" then
+      stop.because("PEAK_TIMING=shared cannot be used, because %s. Use PEAK_TIMING=alone.", timing.reason)
+    end
+    timing.mode, timing.lanes = "alone", 1
+    timing.noise = settings.objective == "size" and 0 or self_test(runner, program, "alone", 1, rounds + 1).noise
+  end
+  return timing
+end
+
+---Compiling on another core does not bias a shared pair, whose two sides meet it alike. It does
+---disturb solo runs, which may also want those cores themselves.
+---@param timing peak.Timing
+---@param lane_cpus integer[] the lanes take them from the last
+---@param elsewhere boolean other machines do the rating
+---@return integer[] # the CPUs that may build while a batch is rated
+function timings.spare_cpus(timing, lane_cpus, elsewhere)
+  local taken = elsewhere and {} or tablex.sub(lane_cpus, #lane_cpus - timing.lanes + 1, #lane_cpus)
+  return tablex.filter(
+    (elsewhere or (timing.mode == "shared" and not timing.crowded)) and machine.cpus() or {},
+    function(cpu)
+      return not tablex.find(taken, cpu)
+    end
+  )
+end
+
+return timings

@@ -1,0 +1,139 @@
+-- result.json: the verdict, and what the journal holds about the run that reached it.
+local candidate = require("peak.toolchain.candidate")
+local files = require("peak.files")
+local journal = require("peak.journal")
+local json = require("dkjson")
+local machine = require("peak.machine")
+local process = require("peak.process")
+local progress = require("peak.progress")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local record = {}
+
+local KEY_ORDER = assert(text.split([[format verdict speedup interval pairs flags files profile search timing variants
+  seconds sections rejected name flag reason]]))
+
+---@param value number
+---@return number
+local function rounded(value)
+  return math.floor(value * 1e5 + 0.5) / 1e5
+end
+
+---@param estimate peak.Estimate?
+---@param fields? table
+---@return table? # `fields`, with speedup, interval and pairs if there is an estimate
+function record.gain(estimate, fields)
+  if not estimate then
+    return fields
+  end
+  local interval = { rounded(math.exp(estimate.low)), rounded(math.exp(estimate.high)) }
+  return tablex.merge(
+    fields or {},
+    { speedup = rounded(math.exp(estimate.mean)), interval = interval, pairs = estimate.n },
+    true
+  )
+end
+
+---@param confirmation peak.Comparison
+---@return table[]
+function record.workloads(confirmation)
+  return tablex.imap(function(workload)
+    return record.gain(workload.gain, { name = workload.name, reference = workload.reference })
+  end, confirmation.workloads)
+end
+
+---Adds the findings of the run in progress.
+---@param result table
+---@param work string
+local function add_findings(result, work)
+  for _, entry in ipairs(journal.latest(work)) do
+    if entry.kind == "start" then
+      result.history, result.rejected, result.levels, result.advice, result.sections = {}, {}, {}, {}, {}
+    elseif entry.kind == "best" then
+      local best = candidate.spell(candidate.parse(entry.candidate), true)
+      table.insert(result.history, {
+        seconds = entry.seconds,
+        speedup = rounded(math.exp(entry.log_ratio)),
+        flags = best.flags,
+        files = best.files,
+      })
+    elseif entry.kind == "rejected" then
+      local flags, scopes = text.split(table.concat(entry.flags, " ")), text.keys((entry.candidate or {}).files or {})
+      table.insert(
+        result.rejected,
+        { flags = flags, files = scopes[1] and scopes, reason = entry.reason, detail = entry.detail }
+      )
+    elseif entry.kind == "level" then
+      table.insert(
+        result.levels,
+        record.gain(entry.gain, {
+          flag = entry.flag,
+          workloads = record.workloads(entry --[[@as table]]),
+        })
+      )
+    elseif entry.kind == "advice" then
+      table.insert(result.advice, record.gain(entry.gain, { allow = entry.allow, note = entry.note }))
+    elseif entry.kind == "sections" then
+      result.sections = entry.sections
+    elseif entry.kind == "o_base" then
+      result.o_base = { improvement_percent = rounded(100 * (1 - math.exp(-entry.log_ratio))) }
+    end
+  end
+end
+
+---An old result must not pass for that of a run which then fails.
+---@param work string
+function record.withdraw(work)
+  os.remove(work .. "/result.json")
+end
+
+---@param decision peak.Verdict
+---@param contributions peak.Contribution[]
+---@param way peak.Way?
+---@param settings peak.Settings
+---@param rater peak.Whole
+---@param log peak.Journal
+---@return table
+function record.write(decision, contributions, way, settings, rater, log)
+  local comparison, work = decision.comparison or { workloads = {} }, files.parent(log.path)
+  local shipped, spelt = decision.verdict ~= "no_gain" and comparison.gain, candidate.spell(decision.candidate, true)
+  local seconds, spent = process.now() - log.started, process.spent
+  local result = assert(record.gain(shipped or { mean = 0, low = 0, high = 0, n = 0 }, {
+    format = 1,
+    verdict = decision.verdict,
+    flags = spelt.flags,
+    files = spelt.files,
+    profile = spelt.profile and require("peak.toolchain.profile").FOLDER,
+    why = decision.why,
+    objective = settings.objective,
+    search = settings.search,
+    timing = comparison.timing or rater.timing.mode,
+    noise = rounded(rater:noise()),
+    variants = rater.variants,
+    seconds = math.floor(seconds * 10) / 10,
+    spent = tablex.map(
+      rounded,
+      tablex.merge(spent, { own_s = math.max(0, seconds - spent.build_s - spent.run_s) }, true)
+    ),
+    memory_kb = machine.own_memory_kb(),
+    delivery = way,
+    notes = progress.notes,
+    workloads = comparison.gain and record.workloads(comparison) or {},
+    unconfirmed = not shipped and record.gain(comparison.gain) or nil,
+    before = rater:footprint(candidate.NONE),
+    after = rater:footprint(decision.candidate),
+    contributions = tablex.imap(function(part)
+      return record.gain(part.gain, { flag = part.flag, files = part.files, about = part.about })
+    end, contributions),
+  }))
+  for _, name in ipairs({ "reference", "shared", "solo", "padded" }) do
+    result[name] = record.gain(comparison[name])
+  end
+  add_findings(result, work)
+  log:add("result", { result = result })
+  files.replace(work .. "/result.json", json.encode(result, { indent = true, keyorder = KEY_ORDER }) .. "\n")
+  return result
+end
+
+return record

@@ -1,0 +1,149 @@
+-- The verdict for the terminal, in about a dozen lines.
+local candidate = require("peak.toolchain.candidate")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local summary = {}
+
+local MOST_LISTED = 5
+
+---@param gain {speedup: number?, interval: number[]?}
+---@return string
+function summary.gain(gain)
+  if not gain.speedup then
+    return "not measured"
+  end
+  local low, high = table.unpack(assert(gain.interval))
+  return text.estimate({
+    mean = math.log(gain.speedup),
+    low = math.log(low),
+    high = math.log(high),
+    n = 0,
+    std_error = 0,
+  })
+end
+
+---@param result table as in result.json
+---@return string
+function summary.headline(result)
+  if result.verdict == "no_gain" then
+    return ("no gain: %s."):format(result.why)
+  end
+  local what = result.objective == "time" and "speed" or "the metric"
+  local figure = result.pairs > 0 and ("%s in %s over the project's own flags"):format(summary.gain(result), what)
+  if figure and result.objective == "size" then
+    figure = ("%.1f%% less code than the project's own flags"):format(100 * (1 - 1 / result.speedup))
+  end
+  if result.verdict == "kept" then
+    return ("kept: %s. The committed flags give %s."):format(
+      result.why,
+      figure or "a gain that there was no time to measure"
+    )
+  end
+  return ("improved: %s."):format(figure)
+end
+
+---@param contributions {flag: string, speedup: number?}[]
+---@return table[] # a sorted copy
+local function largest_first(contributions)
+  local sorted = tablex.copy(contributions)
+  table.sort(sorted, function(a, b)
+    local first, second = a.speedup or 1, b.speedup or 1
+    return first > second or (first == second and a.flag < b.flag)
+  end)
+  return sorted
+end
+
+---@param items string[]
+---@return string
+local function abridged(items)
+  local more = #items > MOST_LISTED and ("; %d more in result.json"):format(#items - MOST_LISTED) or ""
+  return table.concat(items, "; ", 1, math.min(#items, MOST_LISTED)) .. more
+end
+
+---@param result table
+---@param delivery peak.Delivery
+---@return string
+local function next_step(result, delivery)
+  local name = delivery.fragment
+  if result.verdict == "kept" then
+    local upgraded = "Commit %s: it has the same flags in a new format, without the old one's `rm -rf`."
+    return (delivery.written and upgraded or "Nothing to commit: %s is untouched."):format(name)
+  elseif result.verdict == "no_gain" then
+    return ("%s holds no flags; commit it only if it was committed before."):format(name)
+  end
+  return ("Commit %s%s%s.%s"):format(
+    name,
+    result.profile and " and " .. result.profile .. "/" or "",
+    delivery.included and "" or (", and end the Makefile with `-include %s`"):format(name),
+    delivery.needs_clean and " Run `make clean` once: this Makefile does not rebuild for new flags." or ""
+  )
+end
+
+---@param result table
+---@param delivery peak.Delivery
+---@return string
+function summary.text(result, delivery)
+  local lines = { "peak: " .. summary.headline(result) }
+  ---@param label string
+  ---@param items string[]
+  local function add(label, items)
+    lines[#lines + 1] = #items > 0 and ("  %-10s %s"):format(label, abridged(items)) or nil
+  end
+  for i, part in ipairs(tablex.sub(largest_first(result.contributions), 1, MOST_LISTED)) do
+    local more = i == MOST_LISTED
+      and #result.contributions > i
+      and ("%d more in the fragment"):format(#result.contributions - i)
+    add(i == 1 and "flags" or "", { candidate.label(part.flag, part.files) .. ": " .. summary.gain(part), more or nil })
+  end
+  if result.verdict == "kept" then
+    add("flags", { candidate.describe(candidate.parse(result)) })
+  end
+  local gains, checks, levels, rejected, levers = {}, {}, {}, {}, {}
+  for _, workload in ipairs(#result.workloads > 1 and result.verdict ~= "no_gain" and result.workloads or {}) do
+    gains[#gains + 1] = ("%s %s"):format(workload.name, summary.gain(workload))
+  end
+  for _, check in ipairs({ { "shared", "sharing a core" }, { "solo", "solo" }, { "padded", "code shifted" } }) do
+    local shown = result[check[1]]
+      and result.verdict == "improved"
+      and (check[1] ~= "shared" or result.timing == "alone")
+    checks[#checks + 1] = shown and check[2] .. " " .. summary.gain(result[check[1]]) or nil
+  end
+  for i, level in ipairs(result.levels) do
+    levels[i] = level.flag .. " " .. (level.pairs == 0 and "same code" or summary.gain(level))
+  end
+  levels[#levels + 1] = result.o_base
+    and ("the search's best takes %.1f%% less time than O_base"):format(result.o_base.improvement_percent)
+  for i, rejection in ipairs(result.rejected) do
+    rejected[i] = ("%s (%s)"):format(
+      candidate.label(table.concat(rejection.flags, " "):sub(1, 80), rejection.files),
+      rejection.reason:gsub("_", " ")
+    )
+  end
+  for i, item in ipairs(result.advice) do
+    levers[i] = ("PEAK_ALLOW=%s %s"):format(
+      item.allow,
+      item.speedup and "would add " .. summary.gain(item) or "not rated: " .. item.note
+    )
+  end
+  add("workloads", gains)
+  add("checks", checks)
+  add("compare", levels)
+  add("rejected", rejected)
+  add("levers", levers)
+  for i, note in ipairs(result.notes or {}) do
+    add(i == 1 and "notes" or "", { note:match("[^\n]*") })
+  end
+  add("search", {
+    ("%s, %d variants in %s, %s timing, 95%% intervals"):format(
+      result.search,
+      result.variants,
+      text.duration(result.seconds),
+      result.timing
+    ),
+  })
+  lines[#lines + 1] = next_step(result, delivery)
+  return table.concat(lines, "\n") .. "\n"
+end
+
+return summary

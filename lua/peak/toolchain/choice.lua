@@ -1,0 +1,48 @@
+-- A choice is the unit that peak searches, rejects, minimises, reports and delivers. What other code
+-- needs to know about one is data here, so nothing outside toolchain/ reads the text of a flag.
+local options = require("peak.toolchain.options")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local choice = {}
+
+---@class peak.Choice never changed in place
+---@field id string for a flag, shell text for the words that stand or fall together: "-O3", "-mllvm -x"
+---@field words string[] compiler arguments
+---@field stage "toolchain"|"compile"|"link" all but compile must be on every command
+---@field scope string? the source that it is made for; nil: all
+---@field traits table<string, true> those of options.def, and needs_training, anchor and internal
+---@field group string choices of one group exclude each other
+---@field order number commands list choices in this order
+---@field factor peak.Factor? what offered it
+---@field field string? where the journal keeps `value`
+---@field value (string|integer)?
+
+---@param flag string shell text
+---@param fields? table
+---@return peak.Choice
+function choice.flag(flag, fields)
+  local words, traits = assert(text.split(flag)), {}
+  for _, word in ipairs(words) do
+    tablex.update(traits, options.traits(word))
+  end
+  local made = { id = flag, words = words, stage = traits.link and "link" or "compile", traits = traits, group = flag }
+  return tablex.update(made, fields or { order = math.huge })
+end
+
+---Choices that are no flags. Those that are internal serve measurement, and are never delivered.
+local VALUED = {
+  profile = { id = "-fprofile-use", stage = "toolchain", traits = { needs_training = true }, order = -3 },
+  layout = { id = "padding", stage = "link", traits = { internal = true }, order = -2 },
+  objects = { id = "object", stage = "compile", traits = { internal = true }, order = -1 },
+}
+
+---@param field "profile"|"layout"|"objects" a folder of profile data; a padding in front of the code; a replaced object
+---@param value (string|integer)?
+---@param scope? string
+---@return peak.Choice
+function choice.valued(field, value, scope)
+  return tablex.merge(VALUED[field], { words = {}, group = field, field = field, value = value, scope = scope }, true)
+end
+
+return choice

@@ -1,0 +1,17 @@
+-- Gives up exact floating-point results. It changes the output, so it is never rated unasked.
+local factor = require("peak.toolchain.factor")
+
+---@type peak.Lever
+return {
+  names = { "fast-math" },
+  offer = function(_, _, compiler)
+    local own = compiler:own_with("floating_point")
+    if own then
+      return nil, "the project chooses its own with " .. own
+    end
+    return {
+      factor.new("-ffast-math", "math", factor.STRONG, "gives up exact floating-point results"),
+      factor.new("-fno-math-errno", "math", 3, "lets maths functions leave errno alone"),
+    }
+  end,
+}

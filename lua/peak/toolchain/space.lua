@@ -1,0 +1,197 @@
+-- The factors that may be searched in this project: the catalogue, less what the compiler refuses,
+-- the user excludes or the project has decided for itself, plus what PEAK_ALLOW opens.
+local choice = require("peak.toolchain.choice")
+local factor = require("peak.toolchain.factor")
+local levers = require("peak.toolchain.levers")
+local tablex = require("pl.tablex")
+local utils = require("pl.utils")
+
+local space = {}
+
+---@class peak.Switch -fNAME and -fno-NAME
+---@field [1] string name
+---@field [2] integer weight
+---@field [3] string what it does when on
+---@field on? boolean at -O2 and above
+---@field profiled? boolean on whenever a profile is used
+---@field yields_to? string a wider switch that decides this one too
+---@field cxx? boolean
+
+---@class peak.Valued an option with a few values, the likeliest first
+---@field [1] string format
+---@field [2] (string|integer)[] values
+---@field [3] integer weight
+---@field [4] string what it does
+
+---@class peak.Catalogue
+---@field switches peak.Switch[]
+---@field choices peak.Valued[]
+
+---@class peak.Space
+---@field factors peak.Factor[]
+---@field custom boolean PEAK_FLAGS in place of the catalogue
+---@field notes string[] what was left out, and why
+---@field yardsticks table<string, peak.Candidate> -O2 and -O3, which are rated whatever is searched
+---@field floor peak.Candidate without which no flag has an effect
+---@field lowest peak.Candidate the least optimising level
+---@field trained peak.Choice? one that must be prepared anew for each candidate
+
+---Where a function starts within a cache line can change its speed by several percent, and any edit or
+---relink moves it. With the start anchored, what a flag gains inside the function stays gained.
+local ANCHOR = "-falign-functions=64"
+
+local LEVELS = {
+  { "-O3", "optimises hardest for speed" },
+  { "-O2", "optimises for speed" },
+  { "-Os", "optimises for size", for_size = true },
+  { "-Oz", "optimises hardest for size", for_size = true },
+  { "-O1", "optimises lightly", for_size = true },
+}
+
+---@param flag string
+---@return string # the same for -fx, -fno-x and -fx=1
+local function subject_of(flag)
+  return flag:match("^%-%-param=([^=]*)")
+    or flag:match("^%-mllvm %-([^=]*)")
+    or flag:gsub("^%-[fm]no%-", "-f"):match("^%-.([^=]*)")
+end
+
+---@param patterns string[] PEAK_EXCLUDE
+---@param made peak.Choice?
+---@return boolean
+function space.is_excluded(patterns, made)
+  for _, pattern in ipairs(patterns) do
+    local anchored = "^" .. utils.escape(pattern):gsub("%%%%", ".*") .. "$"
+    for _, word in ipairs(made and (made.words[1] and made.words or { made.id }) or {}) do
+      if word:find(anchored) or word:gsub("=[^=]*$", ""):find(anchored) then
+        return true
+      end
+    end
+  end
+  return false
+end
+
+---@param compiler peak.Compiler
+---@param for_size boolean
+---@return peak.Factor[]
+local function from_catalogue(compiler, for_size)
+  local catalogue = require("peak.toolchain." .. compiler.family) ---@type peak.Catalogue
+  local at_o3, at_own, factors = compiler:switches_at("-O3"), compiler:switches_at(compiler.level), {}
+  for _, switch in ipairs(catalogue.switches) do
+    local name = switch[1]
+    if (compiler.languages["c++"] or not switch.cxx) and not compiler.own["-fno-" .. (switch.yields_to or "")] then
+      local fields = { name = name, off = "-fno-" .. name, profiled = switch.profiled }
+      fields.default, fields.own = at_o3[name] or switch.on or false, at_own[name] or switch.on or false
+      table.insert(factors, factor.new("-f" .. name, name, switch[2], switch[3], fields))
+    end
+  end
+  for _, option in ipairs(catalogue.choices) do
+    for i, value in ipairs(option[2]) do
+      local flag, weight = option[1]:format(value), i == 1 and option[3] or math.max(1, option[3] - 2)
+      table.insert(factors, factor.new(flag, subject_of(flag), weight, option[4]))
+      factors[#factors].on.traits.anchor = flag == ANCHOR and not for_size or nil
+    end
+  end
+  local tune = compiler.arch == "x86_64" and compiler:native().tune
+  if tune and tune ~= "-mtune=generic" and not compiler:own_with("binds_cpu") then
+    table.insert(factors, factor.new(tune, "tune", factor.STRONG, "schedules for that CPU, and still runs on any"))
+  end
+  if for_size then
+    local flag = "-ffunction-sections -fdata-sections -Wl,--gc-sections"
+    table.insert(factors, factor.new(flag, "gc-sections", factor.STRONG, "leaves unused functions and data out"))
+  end
+  local decided = {}
+  for flag in pairs(compiler.own) do
+    decided[flag:match("^%-[fm-]") and subject_of(flag) or ""] = true
+  end
+  return tablex.filter(factors, function(made)
+    return not decided[subject_of(made.on.id)]
+  end)
+end
+
+---Each round probes one value of every option, since some may be given only once.
+---@param factors peak.Factor[]
+---@param compiler peak.Compiler
+---@return peak.Factor[]
+local function accepted(factors, compiler)
+  local works, rounds, position = {}, {}, {}
+  for _, made in ipairs(factors) do
+    position[made.group] = (position[made.group] or 0) + 1
+    rounds[position[made.group]] = tablex.insertvalues(rounds[position[made.group]] or {}, { made.on.id })
+  end
+  for _, flags in ipairs(rounds) do
+    tablex.update(works, tablex.makeset(compiler:accepted(flags)))
+  end
+  return tablex.filter(factors, function(made)
+    return works[made.on.id]
+  end)
+end
+
+---@param settings peak.Settings
+---@param compiler peak.Compiler
+---@param project peak.Project
+---@param result peak.Space gets the notes, and any choice that needs training
+---@return peak.Factor[]
+local function from_levers(settings, compiler, project, result)
+  local factors = {}
+  for _, lever in ipairs(levers.all) do
+    for _, name in ipairs(lever.names) do
+      local offered, obstacle = {}, nil
+      if settings.allow[name] then
+        offered, obstacle = lever.offer(name, settings.allow, compiler, project)
+      end
+      result.notes[#result.notes + 1] = obstacle and ("%s is not tried: %s"):format(name, obstacle)
+      for _, made in ipairs(offered or {}) do
+        made.lever = true
+        if made.on.traits.needs_training then
+          result.trained = made.on
+        else
+          table.insert(factors, made)
+        end
+      end
+    end
+  end
+  return factors
+end
+
+---@param settings peak.Settings
+---@param compiler peak.Compiler
+---@param project peak.Project
+---@return peak.Space
+function space.of(settings, compiler, project)
+  local light, for_size = { choice.flag("-O1", { group = "level", order = 0 }) }, settings.objective == "size"
+  local result = { custom = settings.flags ~= nil, notes = {}, yardsticks = {}, factors = {} }
+  result.lowest = result.custom and {} or light
+  result.floor = compiler.level == "-O0" and result.lowest or {}
+  local factors, opened = {}, from_levers(settings, compiler, project, result)
+  for _, level in ipairs(LEVELS) do
+    local made = factor.new(level[1], "level", factor.STRONG, level[2], { default = level == LEVELS[1] })
+    if not level.for_size and not space.is_excluded(settings.exclude, made.on) then
+      result.yardsticks[level[1]] = compiler.level == level[1] and {} or { made.on }
+    end
+    if (for_size or not level.for_size) and compiler.level ~= level[1] and not compiler.own["-Ofast"] then
+      table.insert(factors, made)
+    end
+  end
+  factors = settings.flags
+      and tablex.imap(function(flag)
+        return factor.new(flag, flag, factor.STRONG, "one of PEAK_FLAGS", { default = true })
+      end, settings.flags)
+    or accepted(tablex.insertvalues(tablex.insertvalues(factors, opened), from_catalogue(compiler, for_size)), compiler)
+  local seen = {}
+  for _, made in ipairs(factors) do
+    if
+      not (
+        seen[made.on.id]
+        or space.is_excluded(settings.exclude, made.on)
+        or space.is_excluded(settings.exclude, made.off)
+      )
+    then
+      result.factors[#result.factors + 1], seen[made.on.id] = made, true
+    end
+  end
+  factor.choices(result.factors)
+  return result
+end
+
+return space

@@ -1,0 +1,155 @@
+-- The stages between observing and rating: the right output, the journal, the profile and the timing.
+local baseline = require("peak.rate.baseline")
+local cluster = require("peak.rate.remote.cluster")
+local files = require("peak.files")
+local hot = require("peak.project.hot")
+local journals = require("peak.journal")
+local machine = require("peak.machine")
+local progress = require("peak.progress")
+local runners = require("peak.rate.runner")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+local timings = require("peak.rate.timing")
+local tools = require("peak.tools")
+local uv = require("luv")
+local whole = require("peak.rate.whole")
+
+local calibrate = {}
+
+---Minimising and confirming ask for a few pairs at a time, so more jobs than this do not speed them up.
+local JOBS_AT_THE_END = 4
+
+---@param settings peak.Settings
+---@param builder peak.Builder
+---@param budget peak.Budget
+---@return peak.Runner # that knows what each workload must print
+function calibrate.runner(settings, builder, budget)
+  progress.phase("calibrating")
+  local runner = runners.new(settings, builder.project, builder.store, budget)
+  baseline.learn(runner)
+  return runner
+end
+
+---A digest of all that a measurement depends on: sources, commands, compiler, CPU and workloads.
+---@param runner peak.Runner
+---@param builder peak.Builder
+---@return string
+local function context_of(runner, builder)
+  local settings, project, store, inputs = runner.settings, builder.project, builder.store, {}
+  local parts = { builder.compiler.banner, machine.cpu_model(), settings.objective, settings.metric or "" }
+  tablex.insertvalues(parts, { settings.filter or "", settings.tolerance or 0, store:identify(project.base).code })
+  for _, entry in ipairs(project.trees.survey.entries) do
+    inputs[#inputs + 1] = entry.role == "source" and not project.built[entry.path] and entry.path or nil
+  end
+  for _, step in ipairs(project.steps) do
+    table.insert(parts, table.concat(step.arguments, " "))
+    tablex.insertvalues(inputs, step.sources)
+  end
+  for _, workload in ipairs(settings.workloads) do
+    local expected = runner.expected[workload.name]
+    tablex.insertvalues(parts, { workload.name, workload.command, expected.status })
+    -- With a tolerance even the baseline's output may vary, so the named inputs stand in for it.
+    inputs[#inputs + 1] = not settings.tolerance and expected.folder .. "/stdout" or nil
+    for _, word in ipairs(text.split((workload.command:gsub(">+%s*%S+", " "):gsub("[<|;&]", " "))) or {}) do
+      local copy = files.within(project.trees:file(project.base, word), project.base.root)
+      local stat = not project.built[copy] and not tablex.find(settings.outputs, word) and uv.fs_stat(word)
+      parts[#parts + 1] = stat and stat.type == "file" and copy and stat.size or nil
+    end
+  end
+  for _, file in ipairs(tools.code(project.base.root, inputs, store.digest_option)) do
+    parts[#parts + 1] = file.digest
+  end
+  return text.digest(table.concat(parts, "\0") .. table.concat(settings.outputs, "\0"))
+end
+
+---@param goal string the target, without peak-
+---@param runner peak.Runner
+---@param builder peak.Builder
+---@param budget peak.Budget
+---@return peak.Journal # with what earlier runs measured in the same context
+function calibrate.journal(goal, runner, builder, budget)
+  local settings, store = runner.settings, builder.store
+  -- A context that was begun with FNV digests goes on with them, since they name its programs.
+  local older = journals.fnv_contexts(store.work)
+  store.digest_option = "--fnv"
+  store.digest_option = next(older) and older[context_of(runner, builder)] and "--fnv" or nil
+  return journals.open(store.work, budget.started, {
+    context = context_of(runner, builder),
+    digest = store.digest_option and "fnv" or "xxh3",
+    goal = goal,
+    make = builder.project.make.call.command,
+    time = os.time(),
+    project = uv.cwd():match("[^/]*$"),
+    host = uv.os_gethostname(),
+    cpu = machine.cpu_model(),
+    compiler = builder.compiler.banner,
+    level = builder.compiler.level,
+    objective = settings.objective,
+    workloads = settings.workloads,
+    search = settings.search,
+    budget_s = settings.budget,
+    seed = settings.seed,
+  })
+end
+
+---A resumed search must see the same hot files, or it would not retrace its steps.
+---@param runner peak.Runner
+---@param builder peak.Builder
+---@param journal peak.Journal
+---@return peak.Heat
+function calibrate.profile(runner, builder, journal)
+  local heat = journal:once("heat", "", function()
+    return hot.find(builder.project, runner)
+  end)
+  builder:resume(journal, heat.used)
+  if heat.own_share < 0.5 and runner.settings.objective == "time" then
+    progress.note("only %.0f%% of the time is spent in the project's own code", 100 * heat.own_share)
+  end
+  return heat
+end
+
+---@param runner peak.Runner
+---@param builder peak.Builder
+---@param heat peak.Heat
+---@param journal peak.Journal
+---@param budget peak.Budget
+---@return peak.Whole
+function calibrate.rater(runner, builder, heat, journal, budget)
+  local settings, room = runner.settings, builder.store.room
+  local key = ("%s on %d CPUs, %d trees"):format(settings.timing, #runner.cpus, room.trees)
+  local timing = journal:once("timing", key, function()
+    return timings.choose(runner, builder.store.baseline, heat.runnable or {})
+  end)
+  local nodes = settings.launch and cluster.open(runner, timing, journal)
+  -- A job's launch is spread over two rounds, which is about what the small batches at the end hold.
+  local launch_s = nodes and nodes.launch_s / 2 or 0
+  budget:tell({
+    round = launch_s + runner:round_s(runner.training),
+    full_round = launch_s + runner:round_s(settings.workloads),
+    lanes = nodes and math.min(nodes.jobs, JOBS_AT_THE_END) or timing.lanes,
+    mode = settings.objective == "size" and "exact" or timing.mode,
+    noise = timing.noise,
+  })
+  builder.spare_cpus = timings.spare_cpus(timing, runner.cpus, nodes ~= nil)
+  -- Found four times in five at the 5% level: (1.96 + 0.84) standard errors.
+  local detectable = 2.8 * timing.noise / math.sqrt(budget:plan(budget:share("confirm")).pairs)
+  local figures = "; a pair deviates by %.1f%%, so the smallest gain it can detect is %.1f%%"
+  local noise = timing.noise > 0 and figures:format(100 * timing.noise, 100 * detectable) or ""
+  progress.say("timing %s (%s)%s", timing.mode, timing.reason, noise)
+  return whole.new(builder, runner, timing, journal, nodes)
+end
+
+---All four, for the targets that rate but do not search.
+---@param goal string
+---@param settings peak.Settings
+---@param builder peak.Builder
+---@param budget peak.Budget
+---@return peak.Whole, peak.Runner, peak.Heat, peak.Journal
+function calibrate.all(goal, settings, builder, budget)
+  local runner = calibrate.runner(settings, builder, budget)
+  local journal = calibrate.journal(goal, runner, builder, budget)
+  local heat = calibrate.profile(runner, builder, journal)
+  return calibrate.rater(runner, builder, heat, journal, budget), runner, heat, journal
+end
+
+return calibrate

@@ -1,0 +1,84 @@
+-- Divides the sources into the scopes that a search gives flags of their own.
+local compilers = require("peak.toolchain.compiler")
+local tablex = require("pl.tablex")
+
+local scopes = {}
+
+---A file with this share of the hot time gets flags of its own; below it, its effects drown in noise.
+local OWN_SCOPE_SHARE = 0.15
+---If the hot files take this much of the compiling anyway, flags may as well go on every file.
+local HOT_ENOUGH_TO_SKIP = 0.75
+---About the largest function that a compiler inlines unasked, and the share of such that makes it worth trying.
+local INLINABLE_BYTES, INLINABLE_SHARE = 600, 0.1
+
+---@class peak.Scope files that get their flags together
+---@field files string[]? nil: every command
+---@field share number of the run time
+---@field cost number relative cost of compiling them and rating the result
+
+---@class peak.Division
+---@field scopes peak.Scope[]
+---@field hot string[]? the files to which flags are confined; nil: every command
+---@field confined boolean? not even a level may go on the others
+---@field must_spread boolean? flags are tried on `hot`, but can only ship on every command
+---@field note string? why files cannot have flags of their own
+
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@param ranked peak.HotFile[] hottest first
+---@param custom boolean the flags are the user's own
+---@param rating_s number
+---@return peak.Division
+function scopes.divide(project, compiler, ranked, custom, rating_s)
+  local everything, pinned = { scopes = { { share = 1, cost = 1 } } }, {}
+  for _, step in ipairs(project.steps) do
+    for _, key in ipairs(compilers.kept_unoptimised(compiler, step) and step.sources or {}) do
+      pinned[key] = true
+    end
+  end
+  ranked = tablex.filter(#ranked == 0 and next(pinned) and project.sources or ranked, function(file)
+    return not pinned[file.key]
+  end)
+  local hot, hot_s, total = {}, 0, 0
+  for i, file in ipairs(ranked) do
+    if not file.alone then
+      everything.note = file.path .. " shares a command with other sources, or has a name that make cannot hold"
+    end
+    hot[i], hot_s, total = file.path, hot_s + file.compile_s, total + (file.share or 0)
+  end
+  local saves_time = hot_s < HOT_ENOUGH_TO_SKIP * project.compile_s
+  if compiler:own_with("relinks_whole") then
+    return tablex.update(everything, { note = "the project uses link-time optimisation" })
+  elseif everything.note and saves_time and not custom then
+    local one = { files = hot, share = 1, cost = rating_s + hot_s }
+    return { hot = hot, scopes = { one }, note = everything.note, must_spread = true }
+  elseif everything.note or #hot == 0 or #project.sources == 1 then
+    return everything
+  end
+
+  local divided, rest = {}, { files = {}, share = 0, cost = rating_s }
+  for _, file in ipairs(ranked) do
+    local scope = total > 0 and file.share >= OWN_SCOPE_SHARE * total and { files = {}, share = 0, cost = rating_s }
+      or rest
+    divided[#divided + 1] = #scope.files == 0 and scope or nil
+    table.insert(scope.files, file.path)
+    scope.share, scope.cost = scope.share + math.max(file.share or 0, 0.001), scope.cost + file.compile_s
+  end
+  local confined = next(pinned) ~= nil and not custom
+  -- A user's own flags may be macros, which every file must see alike unless shown otherwise.
+  local spread = not confined and (custom or not saves_time)
+  return spread and #divided == 1 and everything
+    or { hot = not spread and hot or nil, scopes = divided, confined = confined }
+end
+
+---@param heat peak.Heat
+---@return boolean # whether link-time inlining is likely to pay. Without a profile, it may.
+function scopes.calls_across_files(heat)
+  local share = 0
+  for _, hot_function in ipairs(heat.functions) do
+    share = share + ((hot_function.size or 0) <= INLINABLE_BYTES and hot_function.share or 0)
+  end
+  return #heat.files == 0 or (#heat.files > 1 and share >= INLINABLE_SHARE * heat.own_share)
+end
+
+return scopes

@@ -1,0 +1,346 @@
+-- The PEAK_* settings: what each means, and how its text is checked and read.
+local compiler_options = require("peak.toolchain.options")
+local progress = require("peak.progress")
+local stop = require("peak.stop")
+local stringx = require("pl.stringx")
+local text = require("peak.text")
+
+local settings = {}
+
+local LEVERS = require("peak.toolchain.levers").names
+
+---@class peak.Workload
+---@field name string the setting that defines it, such as PEAK_RUN_small
+---@field command string
+---@field reference boolean never searched on
+
+---@class peak.Settings
+---@field workloads peak.Workload[] training first
+---@field sets table<string, string[]>
+---@field goal string[]
+---@field budget number seconds
+---@field search string
+---@field rating string
+---@field timing "auto"|"shared"|"alone"
+---@field flags string[]?
+---@field exclude string[]
+---@field allow table<string, boolean>
+---@field objective "time"|"size"|"min-metric"|"max-metric"
+---@field metric string?
+---@field sections string[]
+---@field filter string?
+---@field outputs string[]
+---@field tolerance number?
+---@field check string?
+---@field min_gain number a fraction
+---@field launch string[]?
+---@field jobs integer?
+---@field work_dir string
+---@field max_disk number bytes
+---@field fragment string
+---@field seed integer
+---@field root string?
+---@field mount "auto"|"no"
+
+---@alias peak.Reader fun(value: string): any, string? the value, or nil and what is expected
+
+---@param ... string
+---@return peak.Reader
+local function one_of(...)
+  local choices = { ... }
+  return function(value)
+    local nearest, distance = text.nearest(value, choices)
+    if distance == 0 then
+      return nearest
+    end
+    return nil, ("Did you mean %s? The choices are %s."):format(nearest, table.concat(choices, ", "))
+  end
+end
+
+---@param units table<string, number>
+---@param low number
+---@param high number
+---@param expected string
+---@return peak.Reader
+local function quantity(units, low, high, expected)
+  return function(value)
+    local digits, unit = value:lower():match("^([%d.]+e?%-?%d*)%s*([%a%%]*)$")
+    local number = digits and tonumber(digits) and units[unit] and tonumber(digits) * units[unit]
+    if number and number >= low and number <= high then
+      return number
+    end
+    return nil, ("Give %s."):format(expected)
+  end
+end
+
+---@param low integer
+---@param high integer
+---@return peak.Reader
+local function whole_number(low, high)
+  return function(value)
+    local number = value:match("^%d+$") and math.tointeger(tonumber(value))
+    if number and number >= low and number <= high then
+      return number
+    end
+    return nil, ("Give a whole number from %d to %d."):format(low, high)
+  end
+end
+
+---@type peak.Reader
+local function verbatim(value)
+  return value
+end
+
+---@type peak.Reader
+local function words(value)
+  return text.split(value), "Close the open quote."
+end
+
+---Reads a list whose items are parted by spaces or commas, perhaps all within one pair of quotes.
+---@param is_one fun(word: string): boolean? whether the commas and spaces in a word belong to it
+---@param starts_item string a pattern for what follows a comma that parts two items
+---@return peak.Reader
+local function list_of(is_one, starts_item)
+  return function(value)
+    local given, items = text.split(value), {}
+    if given and #given == 1 and value:match("^(['\"]).*%1$") and not is_one(given[1]) then
+      given = text.split(given[1])
+    end
+    for _, word in ipairs(given or {}) do
+      local first = #items + 1
+      for piece in (word:match("^,*(.-),*$") .. ","):gmatch("([^,]*),") do
+        if items[first] and (is_one(word) or is_one(items[#items]) or not piece:match(starts_item)) then
+          items[#items] = items[#items] .. "," .. piece
+        elseif piece ~= "" then
+          table.insert(items, piece)
+        end
+      end
+    end
+    return given and items, "Close the open quote."
+  end
+end
+
+---Goals, functions and the like.
+local names = list_of(function()
+  return false
+end, "")
+
+---A name with a comma or a space in it is taken whole if it is a file's, or has just one suffix.
+local file_names = list_of(function(word)
+  local has_one_suffix = word:match("^[^.]*%.%w+$") ~= nil and not word:find(", ")
+  return word:find("[, ]") and (has_one_suffix or require("luv").fs_lstat(word) ~= nil)
+end, "")
+
+---The commas of -Wl,-z,now and -fsanitize=a,b are their own, as is the space of '-DA=b c'.
+local options = list_of(function(word)
+  return not word:find("%s[-%%]") and (word:match("^%-W[alp]$") or word:match("^%-W[alp],") or word:match("^%-.*%s"))
+end, "^[-%%@]%-?[%a%%]")
+
+---@type peak.Reader
+local function flags(value)
+  local list = options(value)
+  if not list then
+    return nil, "Close the open quote."
+  end
+  local grouped = compiler_options.group(list)
+  for _, flag in ipairs(grouped) do
+    if not flag:match("^'?[-@]") then
+      return nil, ("%s is not a compiler option. Did you mean -%s?"):format(flag, flag)
+    end
+  end
+  return grouped
+end
+
+local lever = one_of("none", table.unpack(LEVERS))
+
+---@type peak.Reader
+local function levers(value)
+  local allowed = {}
+  for word in value:gmatch("[^%s,'\"]+") do
+    local name, problem = lever(word)
+    if not name then
+      return nil, problem
+    end
+    allowed[name] = true
+  end
+  return allowed
+end
+
+local truths = { yes = "yes", on = "yes", ["true"] = "yes", ["1"] = "yes" }
+truths.no, truths.off, truths["false"], truths["0"] = "no", "no", "no", "no"
+
+---@type peak.Reader
+local function yes_or_no(value)
+  return truths[value:lower()], "Give yes or no; on, off, true, false, 1 and 0 work too."
+end
+
+---Quotes around the whole command are dropped, unless they are there for a space in its path.
+---@type peak.Reader
+local function command_words(value)
+  local list, problem = words(value)
+  if list and #list == 1 and not require("luv").fs_stat(list[1]) then
+    return words(list[1])
+  end
+  return list, problem
+end
+
+local seconds = { [""] = 1, s = 1, sec = 1, m = 60, min = 60, h = 3600 }
+local bytes = { [""] = 1 }
+for power, letter in ipairs({ "k", "m", "g", "t" }) do
+  bytes[letter], bytes[letter .. "b"], bytes[letter .. "ib"] = 1024 ^ power, 1024 ^ power, 1024 ^ power
+end
+local fraction = { [""] = 1, ["%"] = 0.01 }
+
+---@class peak.SettingSpec
+---@field [1] string name without PEAK_
+---@field [2] peak.Reader
+---@field [3] string meaning
+---@field default? string
+---@field family? boolean also valid as NAME_<anything>
+
+---@type peak.SettingSpec[]
+settings.specs = {
+  { "RUN", verbatim, "training workload, a shell command; more as PEAK_RUN_<name>", family = true },
+  { "REF", verbatim, "reference workload, never searched on; more as PEAK_REF_<name>", family = true },
+  { "GOAL", names, "make goals that build the program", default = "" },
+  {
+    "BUDGET",
+    quantity(seconds, 0.001, 30 * 86400, "a time of up to 30 days, such as 90s, 10m or 2h"),
+    "wall time for one invocation",
+    default = "10m",
+  },
+  { "SEARCH", one_of("auto", "oa", "ie", "be", "ce", "random"), "auto, oa, ie, be, ce or random", default = "auto" },
+  { "RATING", one_of("auto", "whl", "avg", "cbr", "mbr", "rbr"), "auto, whl, avg, cbr, mbr or rbr", default = "auto" },
+  { "TIMING", one_of("auto", "shared", "alone"), "auto, shared or alone", default = "auto" },
+  { "FLAGS", flags, "search these flags in place of the catalogue" },
+  { "EXCLUDE", options, "never try these flags (% patterns)", default = "" },
+  { "ALLOW", levers, "opt in to " .. table.concat(LEVERS, ", "), default = "" },
+  {
+    "OBJECTIVE",
+    one_of("time", "size", "min-metric", "max-metric"),
+    "time, size, min-metric or max-metric",
+    default = "time",
+  },
+  { "METRIC", verbatim, "command that reads a workload's stdout and prints the number to optimise" },
+  { "SECTIONS", names, "functions to rate, as name or file:name", default = "" },
+  { "FILTER", verbatim, "command that stdout passes through before it is compared" },
+  { "OUTPUTS", file_names, "files the workload writes, compared as well", default = "" },
+  {
+    "TOLERANCE",
+    quantity(fraction, 0, 0.99, "a fraction below 1, such as 1e-9 or 0.1%"),
+    "relative tolerance for numbers in compared text",
+  },
+  { "CHECK", verbatim, "the project's own tests, run on the winner" },
+  {
+    "MIN_GAIN",
+    quantity({ ["%"] = 0.01, [""] = 1 }, 0, 100, "a percentage, such as 1% or 0.5%"),
+    "smallest gain worth committing",
+    default = "1%",
+  },
+  { "SET", flags, "as PEAK_SET_<name>: flags for peak-build-<name> and peak-compare", family = true },
+  { "LAUNCH", command_words, "prefix that places a rating job on another machine" },
+  { "JOBS", whole_number(1, 1024), "rating jobs in flight" },
+  { "WORK_DIR", verbatim, "work folder", default = ".peak" },
+  {
+    "MAX_DISK",
+    quantity(bytes, 2 ^ 20, 2 ^ 50, "a size of 1M or more, such as 500M or 4G"),
+    "its cap",
+    default = "4G",
+  },
+  { "FRAGMENT", verbatim, "the file to write", default = "peak-flags.mk" },
+  { "SEED", whole_number(0, 1 << 53), "random seed", default = "1" },
+  { "ROOT", verbatim, "folder to copy for each variant, if the build reaches above this one" },
+  { "MOUNT", one_of("auto", "no"), "no: do not show variants at the project's own path", default = "auto" },
+  { "LUA", verbatim, "Lua 5.4 interpreter", default = "lua5.4" },
+  { "TUNED", yes_or_no, "no: build without the tuned flags", default = "yes" },
+}
+
+---@param name string
+---@return peak.SettingSpec?
+local function spec_of(name)
+  for _, spec in ipairs(settings.specs) do
+    local full = "PEAK_" .. spec[1]
+    if (name == full and spec[1] ~= "SET") or (spec.family and name:match("^" .. full .. "_.")) then
+      return spec
+    end
+  end
+end
+
+---@param name string
+---@param origin string
+local function refuse_unknown(name, origin)
+  local known = { "PEAK_SET_<name>" }
+  for _, spec in ipairs(settings.specs) do
+    known[#known + 1] = spec[1] ~= "SET" and "PEAK_" .. spec[1] or nil
+    known[#known + 1] = spec.family and name:match("^PEAK_%w+(_.+)") and name:gsub("^PEAK_%w+", "PEAK_" .. spec[1])
+      or nil
+  end
+  local nearest, distance = text.nearest(name, known)
+  -- The environment may hold other programs' variables; only a near miss is taken for a typo.
+  if not origin:match("^environment") or distance <= 2 then
+    stop.because("%s is not a setting. Did you mean %s? `make peak-help` lists them all.", name, nearest)
+  end
+end
+
+---@param result peak.Settings
+local function check_together(result)
+  if result.objective:match("metric") and not result.metric then
+    stop.because("PEAK_OBJECTIVE=%s needs PEAK_METRIC, a command that prints the number.", result.objective)
+  elseif result.metric and not result.objective:match("metric") then
+    stop.because("PEAK_METRIC is set but unused. Set PEAK_OBJECTIVE to min-metric or max-metric.")
+  elseif result.flags and #result.flags > 400 then
+    stop.because("PEAK_FLAGS has %d flags; the limit is 400. Search fewer at a time.", #result.flags)
+  end
+end
+
+---@param exported string what peak.mk puts in _PEAK_SETTINGS
+---@return peak.Settings
+function settings.parse(exported)
+  local result, given = { workloads = {}, sets = {} }, {}
+  for _, spec in ipairs(settings.specs) do
+    result[spec[1]:lower()] = spec.default and spec[2](spec.default)
+  end
+  for _, entry in ipairs(stringx.split(exported, "<peak-setting ")) do
+    local name, origin, value = entry:match("^(%S+) ([^>]*)>(.*)$")
+    if name and not spec_of(name) then
+      refuse_unknown(name, origin)
+    elseif name then
+      given[name] = stringx.strip((value:gsub("\r\n", "\n")))
+    end
+  end
+  for _, name in ipairs(text.keys(given)) do
+    local spec = assert(spec_of(name))
+    if given[name] ~= "" or spec[1] == "SET" then
+      local value, expected = spec[2](given[name])
+      if value == nil then
+        stop.because("%s cannot be '%s'. %s", name, given[name], expected)
+      elseif spec[1] == "MIN_GAIN" and value >= 1 and not given[name]:find("%%") then
+        stop.because("PEAK_MIN_GAIN cannot be '%s'. Did you mean %s%%?", given[name], given[name])
+      elseif spec[1] == "SET" then
+        result.sets[name:sub(#"PEAK_SET_" + 1)] = value
+      elseif spec.family then
+        table.insert(result.workloads, { name = name, command = value, reference = spec[1] == "REF" })
+      else
+        result[spec[1]:lower()] = value
+      end
+    end
+  end
+  if result.min_gain > 0 and tonumber(given.PEAK_MIN_GAIN) then
+    local typed = given.PEAK_MIN_GAIN
+    progress.say("PEAK_MIN_GAIN=%s is read as %g%%. Write %s%% if you meant that.", typed, 100 * result.min_gain, typed)
+  end
+  table.sort(result.workloads, function(a, b)
+    return a.reference == b.reference and a.name < b.name or b.reference and not a.reference
+  end)
+  check_together(result)
+  return result
+end
+
+---@param chosen peak.Settings
+function settings.need_workload(chosen)
+  if not chosen.workloads[1] or chosen.workloads[1].reference then
+    stop.because("PEAK_RUN is not set. Set it to the command to time, e.g. PEAK_RUN='./program input.txt'.")
+  end
+end
+
+return settings
