@@ -1,13 +1,20 @@
 /* Chooses the version for each invocation of a section, and times it. Only outermost invocations
  * count: a version calls its own copies of everything in the hot files. */
-#include "runtime.h"
-
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
+#include "control.h"
+#include "replay.h"
 
 /* The survey unhooks a function once this many calls have averaged less than SHORTEST_NS. */
-enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 100, MOST_NOTES = 32, CALIBRATION_NS = 2000000 };
+enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 100, MOST_NOTES = 32 };
+
+/* One for each section, written by lua/peak/rate/section/assembly.lua. Version 0 is the host: the
+ * copy that the rest of the program is linked to, and which is never rated. */
+struct hook {
+    void *entry;
+    const char *control_path;
+    uint64_t *block_counts;
+    uint64_t section;
+    void *versions[];
+};
 
 struct frame {
     struct hook *hook;
@@ -32,23 +39,6 @@ static struct {
     uint64_t version;
 } replaying;
 
-static struct control *open_control(const char *path)
-{
-    long file = call_kernel(SYS_open, (long)path, O_RDWR, 0, 0);
-    if (file < 0)
-        return NULL;
-    long bytes = call_kernel(SYS_lseek, file, 0, SEEK_END, 0);
-    struct control *opened = map_memory((size_t)bytes, MAP_SHARED, file);
-    call_kernel(SYS_close, file, 0, 0, 0);
-    if (opened && !opened->ns_per_tick) {
-        uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), start = ticks(), ns = 0;
-        while (ns < CALIBRATION_NS)
-            ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
-        opened->ns_per_tick = (ns << SCALE_BITS) / (ticks() - start);
-    }
-    return opened;
-}
-
 /* Whether this is the thread that first entered a section. Another spoils the run. */
 static bool is_owner(const struct hook *hook)
 {
@@ -56,23 +46,10 @@ static bool is_owner(const struct hook *hook)
     if (owner == self)
         return control != NULL;
     if (__sync_bool_compare_and_swap(&owner, 0, self))
-        return (control = open_control(hook->control_path)) != NULL;
+        return (control = peak_section_open(hook->control_path)) != NULL;
     if (control && !control->threaded)
         control->threaded = 1;
     return false;
-}
-
-struct record *peak_section_record(struct control *on, uint64_t section, uint64_t words)
-{
-    uint64_t length = sizeof(struct record) / sizeof(uint64_t) + words;
-    uint64_t at = __sync_fetch_and_add(&on->used, length);
-    if (at + length > on->capacity)
-        return NULL;
-    struct record *record = (struct record *)&on->words[at];
-    record->length = length;
-    record->section = section;
-    record->turn = on->orders[section].turn;
-    return record;
 }
 
 /* The probe calls this with each context variable, on entry to section `section`. */

@@ -2,7 +2,7 @@
  * Page protection finds the modified input: a page is saved when it is first written. The first
  * pass preconditions the caches and fixes the window; then each version runs that window from the
  * restored state. A system call or a write to shared memory ends the window before it happens. */
-#include "runtime.h"
+#include "replay.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -98,7 +98,8 @@ static _Noreturn void next_pass(void)
     do {
         if (replay->window == 0 || replay->pass == control->versions)
             leave();
-        replay->version = version_at(control, control->orders[replay->section].turn, replay->pass++);
+        replay->version =
+            version_at(control, control->orders[replay->section].turn, replay->pass++);
     } while (control->failed[replay->version]);
 
     for (size_t i = 0; i < replay->page_count; i++)

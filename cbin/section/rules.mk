@@ -18,7 +18,8 @@ endif
 
 # It runs between a caller and its callee, so it must leave the vector registers alone and call no
 # library. CFLAGS could undo either.
-$(BUILD)/bin/section-runtime.o: $(addprefix cbin/section/,hook.S dispatch.c replay.c runtime.h)
+$(BUILD)/bin/section-runtime.o: $(addprefix cbin/section/,hook.S dispatch.c replay.c control.c) \
+  $(wildcard cbin/section/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W%,$(CFLAGS)) -O2 -fPIC -fvisibility=hidden -ffreestanding \
 	  -mgeneral-regs-only -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE \

@@ -180,7 +180,7 @@ function assembly.count_blocks(version, first)
   return counted, first
 end
 
--- The data are a `struct hook` of cbin/section/runtime.h.
+-- The data are a `struct hook` of cbin/section/dispatch.c.
 local HOOK = [[
 	.text
 	.balign 16

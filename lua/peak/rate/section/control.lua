@@ -1,5 +1,5 @@
 -- The file through which an instrumented program gets its orders and reports its timings.
--- cbin/section/runtime.h defines the layout.
+-- cbin/section/control.h defines the layout.
 local files = require("peak.files")
 local uv = require("luv")
 
