@@ -1,5 +1,6 @@
 -- Whatever happens to a line of the journal, its readers get only records that they can use.
-local builder = require("peak.project.builder")
+local budgets = require("peak.tune.budget")
+local builders = require("peak.build.builder")
 local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local journal = require("peak.journal")
@@ -8,9 +9,9 @@ local page = require("peak.report.page")
 local project = require("support.project")
 local sample = require("report.sample")
 local stop = require("peak.stop")
-local story = require("peak.report.story")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local timeline = require("peak.report.timeline")
 local whole = require("peak.rate.whole")
 
 describe("a damaged journal", function()
@@ -28,29 +29,21 @@ describe("a damaged journal", function()
     return journal.latest(folder)
   end
 
-  -- Reports on the journal, and resumes from it as a session does.
+  -- Reports on the journal, and resumes from it as a run does.
   local function use(content)
-    local told = story.of(read(content))
+    local told = timeline.of(read(content))
     local html = told and page.render(told) or ""
     assert.is_nil(html:match('="%-?nan') or html:match('="%-?inf'))
     local opened = journal.open(folder, 0, { context = "a" })
-    local build = builder.new({ build_s = 1 }, { keep = function() end }, nil, 2)
-    build:resume(opened)
+    local budget, store = budgets.new(1), { keep = tostring, room = { builds = 1 } }
+    local builder = builders.new({ build_s = 1, compile_s = 1, steps = {} }, {}, store, budget)
+    builder:resume(opened, {})
     for _, known in ipairs(opened:recall("build")) do
       assert.is_true(known.status ~= "ok" or #known.program.id >= 0)
-      candidate.to_json(known.candidate)
+      candidate.spell(candidate.parse(known.candidate), true)
     end
     local timing = opened:recall("timing")[1] or { lanes = 1, noise = 0 }
-    local session = {
-      journal = opened,
-      builder = build,
-      timing = timing,
-      lanes = timing.lanes,
-      cores = 1,
-      settings = {},
-      project = { compile_s = 1 },
-    }
-    for _, ratios in pairs(whole.new(session).samples) do
+    for _, ratios in pairs(whole.new(builder, { settings = {} }, timing, opened).samples) do
       assert.is_true(math.abs(ratios[1]) < math.huge)
     end
   end

@@ -1,9 +1,9 @@
 -- The Lua parsers on damaged input: a result that holds together, or a message for the user.
 local candidate = require("peak.toolchain.candidate")
-local fragment = require("peak.result.fragment")
 local invocation = require("peak.project.invocation")
 local mutate = require("fuzz.mutate")
 local project = require("support.project")
+local read_fragment = require("peak.deliver.read")
 local shell = require("support.shell")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
@@ -54,15 +54,15 @@ describe("on damaged input", function()
     assert.equal(table.concat(all, "\0") .. "\0", shell.run("sh", "printf '%s\\0' " .. text.join(all)).stdout)
   end)
 
-  it("fragment.read gives usable flags or stops", function()
+  it("reading a fragment gives usable flags or stops", function()
     local p, read, stopped = project.new(), 0, 0
     for_mutations(FRAGMENT, 2000, function(input)
       require("peak.files").write(p.dir .. "/f.mk", input)
-      local ok, result = pcall(fragment.read, { fragment = p.dir .. "/f.mk" })
+      local ok, result = pcall(read_fragment, p.dir .. "/f.mk")
       if ok then
         read = read + 1
         assert.is_string(candidate.key(result.candidate))
-        candidate.to_json(result.candidate)
+        candidate.spell(result.candidate, true)
       else
         stopped = stopped + 1
         assert.is_true(stop.is_stop(result), tostring(result))

@@ -1,12 +1,13 @@
 -- A rater that looks effects up in a script, with seeded noise, and a problem built around it.
 local candidate = require("peak.toolchain.candidate")
+local factor = require("peak.toolchain.factor")
 local guard = require("peak.rate.guard")
 local text = require("peak.text")
 
 local scripted = {}
 
 -- A standard normal value that depends only on `key`.
-local function normal(key)
+function scripted.normal(key)
   local sum = -6
   for i = 1, 12 do
     sum = sum + tonumber(text.digest(i .. text.digest(key)):sub(5, 12), 16) / 2 ^ 32
@@ -14,16 +15,35 @@ local function normal(key)
   return sum
 end
 
--- script.gain(has, subject) gives a candidate's true log ratio, or the name of a failure; `has` is the
--- set of its flags. script.noise is one run's deviation, and script.budget the candidates allowed.
-function scripted.rater(script)
-  local rater = { width = 4, runs = 0, built = {}, builds = 0, asked = {}, taken = {} }
-  local function truth(subject)
-    local has = {}
-    for _, part in ipairs(candidate.parts(subject)) do
-      has[part.flag] = true
+function scripted.candidate(flags, files)
+  return candidate.parse({ flags = flags, files = files })
+end
+
+-- The flags that go on every command.
+function scripted.flags(subject)
+  return candidate.spell(subject).flags
+end
+
+-- The set of the flags that reach `file`, or without one, of all.
+local function reaching(subject, file)
+  local has = {}
+  for _, made in ipairs(subject) do
+    if not made.traits.internal and (not file or not made.scope or made.scope == file) then
+      has[made.id] = true
     end
-    return script.gain(has, subject)
+  end
+  return has
+end
+
+-- script.gain(has, on, layout) gives a candidate's true log ratio, or the name of a failure: `has` is the set of its
+-- flags, and on(file) the set that reaches one file. script.noise is one run's deviation, and script.budget the
+-- candidates allowed.
+function scripted.rater(script)
+  local rater = { width = 4, runs = 0, built = {}, builds = 0, asked = {}, taken = {}, expect = function() end }
+  local function truth(subject)
+    return script.gain(reaching(subject), function(file)
+      return reaching(subject, file)
+    end, candidate.spell(subject).layout)
   end
   function rater.room()
     return (script.budget or 10000) - rater.builds
@@ -34,13 +54,13 @@ function scripted.rater(script)
       local key, rating = candidate.key(subject), { status = "unrated", log_ratio = 0, std_error = 0 }
       if rater.built[key] or rater.room() > 0 then
         rater.builds, rater.built[key] = rater.builds + (rater.built[key] and 0 or 1), true
-        local gain, pair = truth(subject), key .. candidate.key(reference)
+        local gain, pair = truth(subject), key .. candidate.key(reference) .. (precision.series or "")
         rating.status, rating.same = type(gain) == "string" and gain or "ok", key == candidate.key(reference)
         if rating.status == "ok" and not rating.same then
           rating.log_ratio, rating.std_error = gain - truth(reference), (script.noise or 0) / math.sqrt(precision.runs)
           for run = 1, precision.runs do
             rating.log_ratio = rating.log_ratio
-              + (script.noise or 0) * normal((script.seed or "") .. pair .. run) / precision.runs
+              + (script.noise or 0) * scripted.normal((script.seed or "") .. pair .. run) / precision.runs
           end
           rater.runs = rater.runs + math.max(0, precision.runs - (rater.taken[pair] or 0))
           rater.taken[pair] = math.max(precision.runs, rater.taken[pair] or 0)
@@ -68,16 +88,17 @@ function scripted.additive(effects)
   end
 end
 
--- Factors -f1 to -fN, each present or absent. `fields` overrides parts of the problem.
+-- Factors -f1 to -fN, each present or absent; script.off gives some an opposite. `fields` overrides parts of the problem.
 function scripted.problem(count, script, fields)
   local inner = scripted.rater(script)
-  local problem =
-    { factors = {}, custom = true, floor = {}, scopes = { { share = 1, cost = 1 } }, seeds = {}, notes = {} }
+  local problem = { factors = {}, custom = true, floor = {}, lowest = {}, seeds = {}, notes = {} }
+  problem.scopes = { { share = 1, cost = 1 } }
   for i = 1, count do
     local flag = "-f" .. i
     problem.factors[i] =
-      { name = flag, group = flag, off = {}, on = { flag }, default = true, own = false, weight = script.weight or 5 }
+      factor.new(flag, flag, script.weight or 5, "", { default = true, off = (script.off or {})[flag] })
   end
+  factor.choices(problem.factors)
   problem.rater = guard.new(inner, function() end)
   problem.lead = function() end
   problem.note = function(kind, noted)

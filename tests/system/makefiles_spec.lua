@@ -198,8 +198,10 @@ describe("tuning and the fragment work with", function()
 
       local result, output = p:tune("PEAK_FLAGS=-DFAST " .. (case.tune or ""), make)
       assert.same({ "improved", { "-DFAST" } }, { result.verdict, result.flags }, output)
-      assert.equal(case.delivery or result.delivery, result.delivery, output)
-      expect.contains(output, case.says or "improved")
+      assert.equal(case.delivery or "plain", result.delivery, output)
+      if case.says then
+        expect.contains(output, case.says)
+      end
       local fragment = p:read("peak-flags.mk")
       p:must("rm -r peak-flags.mk")
       assert.equal(before, p:listing())

@@ -1,3 +1,4 @@
+local candidate = require("peak.toolchain.candidate")
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
@@ -92,7 +93,7 @@ describe("an interrupted run", function()
     assert.same({ "-DFAST" }, result.flags)
     local built = {}
     for _, build in ipairs(p:journal("build")) do
-      local key = require("peak.toolchain.candidate").key(build.candidate)
+      local key = candidate.key(candidate.parse(build.candidate))
       assert.is_nil(built[key], "built twice: " .. key)
       built[key] = true
     end

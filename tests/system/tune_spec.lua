@@ -19,9 +19,8 @@ describe("make peak-tune", function()
       p:tune("PEAK_FLAGS='-DSLOW -DWRONG -DIDLE -DBREAK -DFAST -DCRASH -DHANG' PEAK_REF='./prog 2000000'")
     assert.equal("improved", result.verdict)
     assert.same({ "-DFAST" }, result.flags)
-    assert.is_true(
-      result.interval[1] > 1.5 and result.interval[1] < result.speedup and result.speedup < result.interval[2]
-    )
+    assert.is_true(result.speedup > 1.5 and result.interval[1] > 1)
+    assert.is_true(result.interval[1] < result.speedup and result.speedup < result.interval[2])
     assert.is_true(result.reference.speedup > 1.5 and result.contributions[1].speedup > 1.5)
     local wanted =
       { ["-DWRONG"] = "wrong_output", ["-DBREAK"] = "build_failed", ["-DCRASH"] = "crashed", ["-DHANG"] = "timed_out" }

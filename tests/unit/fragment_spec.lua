@@ -1,6 +1,8 @@
 local candidate = require("peak.toolchain.candidate")
 local fragment = require("peak.deliver.fragment")
 local read = require("peak.deliver.read")
+local options = require("peak.toolchain.options")
+local scripted = require("support.scripted")
 local shell = require("support.shell")
 local text = require("peak.text")
 local utils = require("pl.utils")
@@ -38,12 +40,12 @@ describe("reading a fragment back", function()
           words[i] = words[i] .. alphabet[math.random(#alphabet)]
         end
       end
-      local subject = candidate.new(candidate.group(words))
+      local subject = { flags = options.group(words), files = {} }
       for i = 1, math.random(0, 30) do
         subject.files[("src/file%d.c"):format(i)] = { "-f" .. math.random(2) }
       end
-      local content = render(subject)
-      assert.same(subject, read_back(content).candidate)
+      local content = render(candidate.parse(subject))
+      assert.same(subject, candidate.spell(read_back(content).candidate))
       local printed = shell.run(("make -s -f %s --eval='all: ; @printf \"%%s\\0\" $(peak_flags)'"):format(name))
       assert.equal(table.concat(words, "\0") .. "\0", printed.stdout)
       for line in content:gmatch("[^\n]+") do
@@ -53,18 +55,19 @@ describe("reading a fragment back", function()
   end)
 
   it("puts files with equal flags on one line", function()
-    local subject = candidate.with(candidate.new(), { "-fx" }, { "a.c", "b.c" })
+    local subject = scripted.candidate({}, { ["a.c"] = { "-fx" }, ["b.c"] = { "-fx" } })
     assert.truthy(render(subject):find("\npeak_flags.a.c,b.c := -fx\n", 1, true))
   end)
 
-  local written = render(candidate.new({ "-O3" }))
+  local written = render(scripted.candidate({ "-O3" }))
 
   it("follows hand edits, however the file was saved", function()
     local edited = written:gsub(":= %-O3", "= -O2 \\\n  -fa # why\npeak_flags+=-fb")
       .. "peak_flags.x.c += -fc\npeak_flags ?= -no"
     for _, content in ipairs({ edited, "\239\187\191" .. edited:gsub("([^\\])\n", "%1 \n"):gsub("\n", "\r\n") }) do
       local found = read_back(content)
-      assert.same({ "-O2 -fa -fb", { "-fc" } }, { text.join(found.candidate.flags), found.candidate.files["x.c"] })
+      local spelt = candidate.spell(found.candidate)
+      assert.same({ "-O2 -fa -fb", { "-fc" } }, { text.join(spelt.flags), spelt.files["x.c"] })
       assert.equal("gcc version 12 x86_64", found.compiler)
     end
   end)

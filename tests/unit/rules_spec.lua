@@ -1,10 +1,12 @@
 local candidate = require("peak.toolchain.candidate")
-local committed = require("peak.result.committed")
-local confirm = require("peak.result.confirm")
 local invocation = require("peak.project.invocation")
 local settings = require("peak.tune.settings")
 local shell = require("support.shell")
 local text = require("peak.text")
+
+local function words_of(flags)
+  return candidate.spell(candidate.parse({ flags = flags }), true).flags
+end
 
 local function parse(values)
   local exported = ""
@@ -37,7 +39,7 @@ describe("settings", function()
       { read.budget, read.search, read.allow, read.min_gain }
     )
     assert.same({ 500 << 20, 1e-9, {} }, { read.max_disk, read.tolerance, read.workloads })
-    assert.same({ "--param=x=1", "-DA=b c", "-mllvm", "-y" }, candidate.words(read.flags))
+    assert.same({ "--param=x=1", "-DA=b c", "-mllvm", "-y" }, words_of(read.flags))
     assert.equal(3, #read.flags)
   end)
 
@@ -57,8 +59,8 @@ describe("settings", function()
   it("keep the commas and spaces that belong to an item", function()
     local flags = parse({ PEAK_FLAGS = "-Wl,-z,now, -O3,-Wl,-O1,-s -fsanitize=a,b -DX=1,-1 '-DA=b, c'" }).flags
     local wanted = { "-Wl,-z,now", "-O3", "-Wl,-O1,-s", "-fsanitize=a,b", "-DX=1,-1", "-DA=b, c" }
-    assert.same(wanted, candidate.words(flags))
-    assert.same({ "-DA=b c" }, candidate.words(parse({ PEAK_FLAGS = "'-DA=b c'" }).flags))
+    assert.same(wanted, words_of(flags))
+    assert.same({ "-DA=b c" }, words_of(parse({ PEAK_FLAGS = "'-DA=b c'" }).flags))
     assert.same({ "my out.txt" }, parse({ PEAK_OUTPUTS = "'my out.txt'" }).outputs)
     assert.same({ "a,b.txt", "c d" }, parse({ PEAK_OUTPUTS = "'a,b.txt' 'c d'" }).outputs)
   end)
@@ -90,7 +92,7 @@ describe("settings", function()
     assert.matches("Did you mean PEAK_RUN_big", refusal({ PEAK_RUM_big = "x" }))
     assert.matches("open quote", refusal({ PEAK_FLAGS = "'-O3" }))
     assert.matches("needs PEAK_METRIC", refusal({ PEAK_OBJECTIVE = "max-metric" }))
-    assert.matches("limit is 400", refusal({ PEAK_FLAGS = ("-x "):rep(401) }))
+    assert.matches("limit is 400", refusal({ PEAK_FLAGS = ("-fx "):rep(401) }))
   end)
 end)
 
@@ -150,33 +152,4 @@ describe("the catalogues", function()
       end
     end)
   end
-end)
-
-describe("the verdict", function()
-  local function estimate(low, high)
-    return { mean = (low + high) / 2, low = low, high = high }
-  end
-  local function objection(fields)
-    local result = { status = "ok", gain = estimate(0.04, 0.06), workloads = {} }
-    return confirm.objection(require("pl.tablex").update(result, fields), 0.01)
-  end
-
-  it("needs a clear gain of PEAK_MIN_GAIN that holds on every workload, solo and shifted", function()
-    assert.is_nil(objection({ solo = estimate(-0.05, 0.09), padded = estimate(0.01, 0.05) }))
-    assert.is_nil(objection({ workloads = { { name = "PEAK_REF", gain = estimate(-0.02, 0.01) } } }))
-    assert.matches("no clear gain", objection({ gain = estimate(-0.001, 0.2) }))
-    assert.matches("under PEAK_MIN_GAIN", objection({ gain = estimate(0.004, 0.006) }))
-    assert.matches(
-      "worse on PEAK_REF",
-      objection({ workloads = { { name = "PEAK_REF", gain = estimate(-0.02, -0.01) } } })
-    )
-    assert.matches("solo", objection({ solo = estimate(-0.09, 0.05), solo_against = true }))
-    assert.matches("lucky", objection({ padded = estimate(-0.01, 0.012) }))
-  end)
-
-  it("does not take noise for flags that have stopped paying", function()
-    assert.is_false(committed.stopped_paying(estimate(-0.05, 0.06), 0.01, 1.03))
-    assert.is_true(committed.stopped_paying(estimate(-0.05, 0.06), 0.01, 1.5))
-    assert.is_true(committed.stopped_paying(estimate(0.001, 0.005), 0.01, 1.03))
-  end)
 end)

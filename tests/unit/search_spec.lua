@@ -4,6 +4,8 @@ local race = require("peak.search.race")
 local scripted = require("support.scripted")
 local tablex = require("pl.tablex")
 
+local flags_of = scripted.flags
+
 local function search(name, problem)
   return require("peak.search." .. name)(problem)
 end
@@ -23,9 +25,12 @@ describe("every search", function()
         local effects = { ["-f1"] = 0.2, ["-f2"] = -0.15, ["-f3"] = "crashed", ["-f5"] = 0.1, ["-f6"] = -0.1 }
         local problem = scripted.problem(6, { gain = scripted.additive(effects), noise = 0.003, seed = seed })
         local best = minimise.run(problem.rater, search(name, problem)[1])
-        assert.same({ "-f1", "-f5" }, best.flags, "seed " .. seed)
+        assert.same({ "-f1", "-f5" }, flags_of(best), "seed " .. seed)
         assert.equal(1, #problem.rater.rejected)
-        assert.same({ { "-f3" }, "crashed" }, { problem.rater.rejected[1].flags, problem.rater.rejected[1].reason })
+        assert.same(
+          { { "-f3" }, "crashed" },
+          { flags_of(problem.rater.rejected[1].culprits), problem.rater.rejected[1].reason }
+        )
       end
     end)
 
@@ -33,7 +38,7 @@ describe("every search", function()
       for budget = 0, 24, 3 do
         local problem =
           scripted.problem(10, { gain = scripted.additive({ ["-f2"] = -0.1, ["-f4"] = "timed_out" }), budget = budget })
-        assert.is_table(search(name, problem)[1].flags)
+        assert.is_table(flags_of(search(name, problem)[1]))
       end
     end)
   end
@@ -49,16 +54,16 @@ describe("the eliminations", function()
   end
 
   it("differ where flags interact: Batch removes both, the others only the worse", function()
-    assert.same({}, search("be", scripted.problem(3, { gain = overlapping }))[1].flags)
-    assert.same({ "-f1" }, search("ie", scripted.problem(3, { gain = overlapping }))[1].flags)
-    assert.same({ "-f1" }, search("ce", scripted.problem(3, { gain = overlapping }))[1].flags)
+    assert.same({}, flags_of(search("be", scripted.problem(3, { gain = overlapping }))[1]))
+    assert.same({ "-f1" }, flags_of(search("ie", scripted.problem(3, { gain = overlapping }))[1]))
+    assert.same({ "-f1" }, flags_of(search("ce", scripted.problem(3, { gain = overlapping }))[1]))
   end)
 
   it("cost least for Batch and most for Iterative", function()
     local effects, builds = { ["-f1"] = -0.05, ["-f2"] = -0.04, ["-f3"] = -0.03, ["-f4"] = -0.02 }, {}
     for _, name in ipairs({ "be", "ce", "ie" }) do
       local problem, rater = scripted.problem(12, { gain = scripted.additive(effects) })
-      assert.equal(8, #search(name, problem)[1].flags)
+      assert.equal(8, #flags_of(search(name, problem)[1]))
       builds[name] = rater.builds
     end
     assert.is_true(builds.be < builds.ce and builds.ce < builds.ie)
@@ -69,7 +74,7 @@ describe("the eliminations", function()
     for seed = 1, 20 do
       removed = removed
         + 10
-        - #search("be", scripted.problem(10, { gain = scripted.additive({}), noise = 0.05, seed = seed }))[1].flags
+        - #flags_of(search("be", scripted.problem(10, { gain = scripted.additive({}), noise = 0.05, seed = seed }))[1])
     end
     assert.is_true(removed <= 10, removed .. " of 200 harmless flags were removed")
   end)
@@ -82,7 +87,7 @@ describe("the orthogonal-array search", function()
     local finalists, rounds = search("oa", problem), notes_of(problem, "rank_test")
     assert.same({ runs = 10, trim = true }, rater.asked[1].precision)
     assert.is_true(rounds[1].rows == 44 and rounds[2].rows < 44)
-    assert.same({ "-f1", "-f3", "-f4", "-f30" }, minimise.run(problem.rater, finalists[1]).flags)
+    assert.same({ "-f1", "-f3", "-f4", "-f30" }, flags_of(minimise.run(problem.rater, finalists[1])))
     assert.equal(3, #finalists)
   end)
 
@@ -103,10 +108,9 @@ describe("the orthogonal-array search", function()
   end)
 
   it("turns undecided switches off in the paper's finalist, and leaves them in the other", function()
-    local problem = scripted.problem(2, { gain = scripted.additive({ ["-f1"] = 0.3 }) })
-    problem.factors[2].off = { "-fno-2" }
+    local problem = scripted.problem(2, { gain = scripted.additive({ ["-f1"] = 0.3 }), off = { ["-f2"] = "-fno-2" } })
     local finalists = search("oa", problem)
-    assert.same({ { "-f1" }, { "-f1", "-fno-2" } }, { finalists[1].flags, finalists[2].flags })
+    assert.same({ { "-f1" }, { "-f1", "-fno-2" } }, { flags_of(finalists[1]), flags_of(finalists[2]) })
   end)
 
   it("shrinks the groups when rows fail for a combination", function()
@@ -115,9 +119,9 @@ describe("the orthogonal-array search", function()
         return has["-f2"] and has["-f7"] and "wrong_output" or has["-f1"] and 0.2 or 0
       end,
     })
-    assert.is_truthy(tablex.find(search("oa", problem)[1].flags, "-f1"))
+    assert.is_truthy(tablex.find(flags_of(search("oa", problem)[1]), "-f1"))
     assert.equal(15, notes_of(problem, "rank_test")[1].rows)
-    assert.same({ "-f2", "-f7" }, problem.rater.rejected[1].flags)
+    assert.same({ "-f2", "-f7" }, flags_of(problem.rater.rejected[1].culprits))
   end)
 end)
 
@@ -132,7 +136,7 @@ describe("the default search", function()
       for name in pairs(reached) do
         local script = { gain = scripted.additive(effects), noise = 0.008, budget = 200, weight = 3, seed = seed }
         local best = search(name, scripted.problem(100, script, { custom = false }))[1]
-        reached[name] = reached[name] + script.gain(tablex.makeset(best.flags)) / 3
+        reached[name] = reached[name] + script.gain(tablex.makeset(flags_of(best))) / 3
       end
     end
     assert.is_true(
@@ -147,7 +151,7 @@ describe("the default search", function()
         return has["-f2"] and has["-f4"] and 0.3 or 0
       end,
     })
-    assert.same({ "-f2", "-f4" }, minimise.run(problem.rater, search("auto", problem)[1]).flags)
+    assert.same({ "-f2", "-f4" }, flags_of(minimise.run(problem.rater, search("auto", problem)[1])))
   end)
 
   it("gives each hot file its own flags", function()
@@ -155,24 +159,24 @@ describe("the default search", function()
     local problem = scripted.problem(20, {
       weight = 3,
       budget = 120,
-      gain = function(_, subject)
-        local a, b = tablex.makeset(subject.files["a.c"] or {}), tablex.makeset(subject.files["b.c"] or {})
+      gain = function(_, on)
+        local a, b = on("a.c"), on("b.c")
         return (a["-f3"] and 0.1 or 0) - (b["-f3"] and 0.1 or 0) + (b["-f9"] and 0.1 or 0) - (a["-f9"] and 0.1 or 0)
       end,
     }, { custom = false, scopes = scopes, hot = { "a.c", "b.c" } })
     local best = search("auto", problem)[1]
     problem.rater.inner.builds = 0
-    assert.same({ ["a.c"] = { "-f3" }, ["b.c"] = { "-f9" } }, minimise.run(problem.rater, best).files)
+    assert.same({ ["a.c"] = { "-f3" }, ["b.c"] = { "-f9" } }, candidate.spell(minimise.run(problem.rater, best)).files)
   end)
 
   it("passes over a gain that goes when the code is shifted", function()
     local problem = scripted.problem(2, {
-      gain = function(has, subject)
-        return (has["-f1"] and (subject.layout and -0.03 or 0.03) or 0) + (has["-f2"] and 0.02 or 0)
+      gain = function(has, _, layout)
+        return (has["-f1"] and (layout and -0.03 or 0.03) or 0) + (has["-f2"] and 0.02 or 0)
       end,
       noise = 0.001,
     })
-    assert.same({ "-f2" }, search("auto", problem)[1].flags)
+    assert.same({ "-f2" }, flags_of(search("auto", problem)[1]))
   end)
 
   it("offers enough in each round for 32 workers", function()
@@ -193,7 +197,7 @@ describe("the default search", function()
 end)
 
 describe("the anchor", function()
-  local ANCHOR = require("peak.search.placement").ANCHOR
+  local ANCHOR = "-f1"
 
   -- Loose code gains `by_layout`; -f2 only moves it, and -f3 gains wherever it is.
   local function placed(by_layout, real_gain)
@@ -201,19 +205,19 @@ describe("the anchor", function()
       weight = 3,
       budget = 80,
       noise = 0.001,
-      gain = function(has, subject)
-        local layout = ((subject.layout or 0) + (has["-f2"] and 1 or 0)) % 4
+      gain = function(has, _, padding)
+        local layout = ((padding or 0) + (has["-f2"] and 1 or 0)) % 4
         return (has[ANCHOR] and 0 or by_layout[layout + 1]) + (has["-f3"] and real_gain or 0)
       end,
-    }, { custom = false, anchor = ANCHOR })
-    problem.factors[1].on = { ANCHOR }
+    }, { custom = false })
+    problem.factors[1].on.traits.anchor = true
     return problem
   end
 
   local function winner(problem)
     local best = search("auto", problem)[1]
     problem.rater.inner.builds = 0
-    return minimise.run(problem.rater, best).flags
+    return flags_of(minimise.run(problem.rater, best))
   end
 
   it("keeps the search from climbing on a flag that only moves the code", function()
@@ -229,7 +233,7 @@ describe("the anchor", function()
   end)
 
   it("leaves the loose best among the finalists until that is clearly beaten", function()
-    assert.same({}, search("auto", placed({ 0.03, 0.03, 0.03, 0.03 }, 0.015))[2].flags)
+    assert.same({}, search("auto", placed({ 0.03, 0.03, 0.03, 0.03 }, 0.015))[2])
     assert.equal(1, #search("auto", placed({ 0.03, 0.03, 0.03, 0.03 }, 0.1)))
   end)
 end)
@@ -239,13 +243,33 @@ describe("racing", function()
     local rater = scripted.rater({ gain = scripted.additive({ a = -0.1, b = -0.2, c = 0.1 }), noise = 0.01 })
     assert.same(
       { 3 },
-      (race.best(rater, { candidate.new({ "a" }), candidate.new({ "b" }), candidate.new({ "c" }) }, candidate.new()))
+      (
+        race.best(
+          rater,
+          { scripted.candidate({ "a" }), scripted.candidate({ "b" }), scripted.candidate({ "c" }) },
+          candidate.NONE
+        )
+      )
     )
     assert.equal(1 + 1 + 2, rater.runs)
   end)
 end)
 
 describe("isolating a failure", function()
+  it("bans a macro on the one file that it breaks, and keeps its gain on all", function()
+    local scopes = { { files = { "a.c" }, share = 0.5, cost = 1 }, { files = { "b.c" }, share = 0.5, cost = 1 } }
+    local problem = scripted.problem(2, {
+      gain = function(_, on)
+        return on("a.c")["-f1"] ~= on("b.c")["-f1"] and "crashed" or on("a.c")["-f1"] and 0.25 or 0
+      end,
+    }, { scopes = scopes })
+    assert.same({ "-f1" }, flags_of(minimise.run(problem.rater, search("auto", problem)[1])))
+    assert.is_true(#problem.rater.rejected > 0)
+    for _, rejection in ipairs(problem.rater.rejected) do
+      assert.same({ 1, true }, { #rejection.culprits, rejection.culprits[1].scope ~= nil })
+    end
+  end)
+
   it("finds exactly the planted culprits among many flags, in few trials", function()
     math.randomseed(7)
     for _ = 1, 40 do
@@ -261,17 +285,17 @@ describe("isolating a failure", function()
           return next(tablex.difference(planted, has)) and 0 or "build_failed"
         end,
       })
-      problem.rater:rate({ candidate.new(flags) }, candidate.new(), { runs = 1 })
+      problem.rater:rate({ scripted.candidate(flags) }, candidate.NONE, { runs = 1 })
       assert.same(
         planted,
         tablex.map(function()
           return true
-        end, tablex.makeset(problem.rater.rejected[1].flags))
+        end, tablex.makeset(flags_of(problem.rater.rejected[1].culprits)))
       )
       assert.is_true(rater.builds <= 1 + 12 * tablex.size(planted))
       assert.equal(
         "ok",
-        problem.rater:rate({ problem.rater:repair(candidate.new(flags)) }, candidate.new(), { runs = 1 })[1].status
+        problem.rater:rate({ problem.rater:repair(scripted.candidate(flags)) }, candidate.NONE, { runs = 1 })[1].status
       )
     end
   end)
@@ -292,7 +316,7 @@ describe("minimising", function()
           return scripted.additive(effects)(has) + ((has["-x"] or has["-y"]) and 0.1 or 0)
         end,
       })
-      local kept = tablex.makeset(minimise.run(rater, candidate.new(flags)).flags)
+      local kept = tablex.makeset(flags_of(minimise.run(rater, scripted.candidate(flags))))
       assert.is_true((kept["-x"] == nil) ~= (kept["-y"] == nil))
       assert.equal(tablex.size(effects) + 1, tablex.size(kept))
       assert.same({}, tablex.difference(effects, kept))
@@ -305,6 +329,6 @@ describe("minimising", function()
       flags[i] = "-f" .. i
     end
     local rater = scripted.rater({ budget = 10, gain = scripted.additive({ ["-f2"] = 0.05, ["-f12"] = 0.05 }) })
-    assert.same({ "-f1", "-f2", "-f11", "-f12" }, minimise.run(rater, candidate.new(flags)).flags)
+    assert.same({ "-f1", "-f2", "-f11", "-f12" }, flags_of(minimise.run(rater, scripted.candidate(flags))))
   end)
 end)
