@@ -1,5 +1,7 @@
 /* A sampling profiler that needs no root, no counters and no rebuild: it traces the command's
- * process tree, and at every tick stops each running thread to read its program counter. */
+ * process tree, and at every tick stops each runnable thread to read its program counter.
+ * A runnable thread may only be waiting for a CPU, most often in the system call that woke it. So a
+ * stop counts for the CPU time that its thread has had, and one in a system call does not count. */
 #include "samples.h"
 #include "tool.h"
 
@@ -17,19 +19,23 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: peak-profile FILE COMMAND [MILLISECONDS]\n"
+    "usage: peak-profile [--before COMMAND] [--after COMMAND] FILE COMMAND [MILLISECONDS]\n"
     "Runs the shell command and writes a JSON profile to FILE: the number of samples; runnable,\n"
-    "the mean number of threads that wanted a CPU; and under\n"
+    "the mean number of threads that wanted a CPU; kernel, its share of the CPU time; and under\n"
     "modules each program or library that was loaded, with its path, samples and functions\n"
-    "(name, size, samples). Samples every MILLISECONDS (1), and exits with the command's status.\n";
+    "(name, size, samples). A sample is MILLISECONDS (1) of CPU time. What --before starts is\n"
+    "sampled too, while COMMAND runs. Exits with the status of COMMAND.\n";
 
 struct thread {
     pid_t id;
     bool interrupted;
+    uint64_t sampled_ns; /* how much of its CPU time has been counted */
+    unsigned long user_ticks, kernel_ticks;
 };
 
 static struct thread *threads;
 static size_t thread_count;
+static uint64_t tick_ns;
 
 static long trace(int request, pid_t id, long address, long data)
 {
@@ -46,6 +52,7 @@ static struct thread *thread_with(pid_t id)
     return &threads[thread_count++];
 }
 
+/* 0 in a system call. */
 static uint64_t program_counter(pid_t id)
 {
     union {
@@ -58,19 +65,48 @@ static uint64_t program_counter(pid_t id)
         return 0;
 #if defined __x86_64__ || defined __i386__
     /* The layout is that of the traced program, which need not be this one's. */
-    enum { EIP = 12, RIP = 16 };
-    return place.iov_len == sizeof registers.x86_32 ? registers.x86_32[EIP] : registers.x86_64[RIP];
+    enum { ORIG_EAX = 11, EIP = 12, ORIG_RAX = 15, RIP = 16 };
+    if (place.iov_len == sizeof registers.x86_32)
+        return (int32_t)registers.x86_32[ORIG_EAX] < 0 ? registers.x86_32[EIP] : 0;
+    return (int64_t)registers.x86_64[ORIG_RAX] < 0 ? registers.x86_64[RIP] : 0;
 #else
     return registers.own.pc;
 #endif
 }
 
-static int state_of(pid_t id)
+static char *read_proc(pid_t id, const char *name)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", id, id);
-    char *text = read_file(path, NULL), *name_end = text ? strrchr(text, ')') : NULL;
-    int state = name_end && name_end[1] ? name_end[2] : 0;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", id, id, name);
+    return read_file(path, NULL);
+}
+
+/* The whole ticks of CPU time that the thread has had since this was last asked. */
+static size_t take_ticks(struct thread *thread)
+{
+    char *text = read_proc(thread->id, "schedstat");
+    uint64_t cpu_ns = text ? strtoull(text, NULL, 10) : 0;
+    free(text);
+    if (cpu_ns == 0) /* this kernel keeps no such account */
+        return 1;
+    size_t ticks = cpu_ns > thread->sampled_ns ? (cpu_ns - thread->sampled_ns) / tick_ns : 0;
+    thread->sampled_ns += ticks * tick_ns;
+    return ticks;
+}
+
+/* Returns the letter of the thread's state, and adds its new time in each mode to `tick`. */
+static char look_at(struct thread *thread, struct tick *tick)
+{
+    char *text = read_proc(thread->id, "stat"), *name_end = text ? strrchr(text, ')') : NULL;
+    char state = 0;
+    unsigned long user, kernel;
+    if (name_end && sscanf(name_end, ") %c %*d %*d %*d %*d %*d %*u %*u %*u %*u %*u %lu %lu", &state,
+                           &user, &kernel) == 3) {
+        tick->user += user > thread->user_ticks ? user - thread->user_ticks : 0;
+        tick->kernel += kernel > thread->kernel_ticks ? kernel - thread->kernel_ticks : 0;
+        thread->user_ticks = user;
+        thread->kernel_ticks = kernel;
+    }
     free(text);
     return state;
 }
@@ -83,10 +119,11 @@ static void handle(pid_t id, int status)
         return;
     }
     int event = status >> 16;
-    if (event == PTRACE_EVENT_STOP && thread->interrupted)
-        samples_add(id, program_counter(id));
+    uint64_t address = event == PTRACE_EVENT_STOP && thread->interrupted ? program_counter(id) : 0;
+    if (address)
+        samples_add(id, address, take_ticks(thread));
     else if (event == PTRACE_EVENT_EXIT || event == PTRACE_EVENT_EXEC)
-        samples_add(id, 0);
+        samples_add(id, 0, 0);
     thread->interrupted = false;
     trace(PTRACE_CONT, id, 0, event ? 0 : WSTOPSIG(status));
 }
@@ -99,6 +136,9 @@ static pid_t start_traced(const char *command)
         die("cannot start the command: %s", strerror(errno));
     if (shell == 0) {
         char byte;
+        sigset_t none;
+        sigemptyset(&none);
+        sigprocmask(SIG_SETMASK, &none, NULL);
         close(go[1]);
         if (read(go[0], &byte, 1) == 1 && close(go[0]) == 0)
             execl("/bin/sh", "sh", "-c", command, (char *)NULL);
@@ -114,49 +154,70 @@ static pid_t start_traced(const char *command)
     return shell;
 }
 
-static int sample_until_exit(pid_t shell, uint64_t tick_ns)
+static void interrupt_runnable(uint64_t elapsed_ns)
+{
+    struct tick tick = {.elapsed_ns = elapsed_ns};
+    for (struct thread *thread = threads; thread < threads + thread_count; thread++) {
+        char state = thread->interrupted ? 't' : look_at(thread, &tick);
+        if (state == 'R')
+            thread->interrupted = trace(PTRACE_INTERRUPT, thread->id, 0, 0) == 0;
+        tick.runnable += state == 'R' || state == 't'; /* t: held by this tracer */
+    }
+    samples_tick(tick);
+}
+
+static int run(const char *command, bool sampled)
 {
     sigset_t children;
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
     sigprocmask(SIG_BLOCK, &children, NULL);
+    for (size_t i = 0; i < thread_count; i++) { /* what came earlier is not this command's time */
+        look_at(&threads[i], &(struct tick){0});
+        take_ticks(&threads[i]);
+        samples_add(threads[i].id, 0, 0);
+    }
+    pid_t shell = start_traced(command);
     for (uint64_t due_ns = now_ns();;) {
         int status;
         for (pid_t id; (id = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+            handle(id, status);
             if (id == shell && !WIFSTOPPED(status))
                 return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-            handle(id, status);
         }
         uint64_t time_ns = now_ns();
-        if (time_ns < due_ns) {
+        if (sampled && time_ns >= due_ns) {
+            interrupt_runnable(time_ns - due_ns + tick_ns);
+            due_ns = now_ns() + tick_ns;
+        } else {
             uint64_t wait_ns = due_ns - time_ns;
             struct timespec wait = {(time_t)(wait_ns / 1000000000), (long)(wait_ns % 1000000000)};
-            sigtimedwait(&children, NULL, &wait);
-            continue;
+            sigtimedwait(&children, NULL, sampled ? &wait : NULL);
         }
-        size_t runnable = 0;
-        for (size_t i = 0; i < thread_count; i++) {
-            int state = threads[i].interrupted ? 't' : state_of(threads[i].id);
-            if (state == 'R')
-                threads[i].interrupted = trace(PTRACE_INTERRUPT, threads[i].id, 0, 0) == 0;
-            runnable += state == 'R' || state == 't'; /* t: held by this tracer */
-        }
-        samples_tick(runnable, time_ns - due_ns + tick_ns);
-        due_ns = now_ns() + tick_ns;
     }
 }
 
 int main(int argc, char **argv)
 {
     offer_help(argc, argv, usage);
-    if (argc < 3 || argc > 4)
+    const char *before = NULL, *after = NULL;
+    struct tool_option options[] = {{"before", .text = &before}, {"after", .text = &after}, {0}};
+    while (next_option(argc, argv, options))
+        continue;
+    char **operands = argv + optind;
+    if (argc - optind < 2 || argc - optind > 3)
         die("give a file for the profile and one command; see --help");
-    double tick_ms = argc == 4 ? option_number("MILLISECONDS", argv[3], 0.05, 1e5) : 1;
-    int status = sample_until_exit(start_traced(argv[2]), (uint64_t)(tick_ms * 1e6));
-    FILE *out = fopen(argv[1], "w");
+    double tick_ms = operands[2] ? option_number("MILLISECONDS", operands[2], 0.05, 1e5) : 1;
+    tick_ns = (uint64_t)(tick_ms * 1e6);
+    if (before)
+        run(before, false);
+    int status = run(operands[1], true);
+    if (after)
+        run(after, false);
+    FILE *out = fopen(operands[0], "w");
     if (out)
         samples_print(out);
     if (!out || fclose(out) != 0)
-        die("cannot write %s: %s", argv[1], strerror(errno));
+        die("cannot write %s: %s", operands[0], strerror(errno));
     return status;
 }

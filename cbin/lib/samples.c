@@ -14,7 +14,7 @@ struct module {
 
 static struct module *modules;
 static size_t module_count, total;
-static uint64_t watched_ns, runnable_ns;
+static uint64_t watched_ns, runnable_ns, user_ticks, kernel_ticks;
 
 static struct module *module_named(const char *path)
 {
@@ -26,14 +26,14 @@ static struct module *module_named(const char *path)
     return &modules[module_count++];
 }
 
-void samples_add(pid_t pid, uint64_t address)
+void samples_add(pid_t pid, uint64_t address, size_t count)
 {
     char path[64], *line = NULL;
     snprintf(path, sizeof path, "/proc/%d/maps", pid);
     FILE *maps = fopen(path, "re");
     if (!maps)
         return;
-    total += address != 0;
+    total += count;
     for (size_t room = 0; getline(&line, &room, maps) > 0;) {
         uint64_t start, end, offset;
         char access[5], *file = strchr(line, '/');
@@ -45,8 +45,9 @@ void samples_add(pid_t pid, uint64_t address)
         file[strcspn(file, "\n")] = '\0';
         struct module *module = module_named(file);
         if (address >= start && address < end) {
-            module->offsets = resize(module->offsets, module->count + 1, sizeof offset);
-            module->offsets[module->count++] = address - start + offset;
+            module->offsets = resize(module->offsets, module->count + count, sizeof offset);
+            for (size_t i = 0; i < count; i++)
+                module->offsets[module->count++] = address - start + offset;
             break;
         }
     }
@@ -54,10 +55,12 @@ void samples_add(pid_t pid, uint64_t address)
     fclose(maps);
 }
 
-void samples_tick(size_t runnable, uint64_t elapsed_ns)
+void samples_tick(struct tick tick)
 {
-    watched_ns += elapsed_ns;
-    runnable_ns += runnable * elapsed_ns;
+    watched_ns += tick.elapsed_ns;
+    runnable_ns += tick.runnable * tick.elapsed_ns;
+    user_ticks += tick.user;
+    kernel_ticks += tick.kernel;
 }
 
 static int rising(const void *left, const void *right)
@@ -93,8 +96,11 @@ static void print_functions(FILE *out, struct module *module)
 
 void samples_print(FILE *out)
 {
-    fprintf(out, "{\"samples\":%zu,\"runnable\":%.3f,\"modules\":[", total,
-            watched_ns ? (double)runnable_ns / (double)watched_ns : 0);
+    /* The kernel's ticks are coarse, so one alone is taken for chance. */
+    double kernel =
+        kernel_ticks > 1 ? (double)kernel_ticks / (double)(kernel_ticks + user_ticks) : 0;
+    fprintf(out, "{\"samples\":%zu,\"runnable\":%.3f,\"kernel\":%.3f,\"modules\":[", total,
+            watched_ns ? (double)runnable_ns / (double)watched_ns : 0, kernel);
     for (size_t i = 0; i < module_count; i++) {
         fprintf(out, "%s{\"path\":", i ? ",\n" : "");
         json_string(out, modules[i].path);

@@ -5,10 +5,16 @@
 #include <stdio.h>
 #include <sys/types.h>
 
-/* Notes every file that the stopped process runs code from, and counts `address` unless 0. */
-void samples_add(pid_t pid, uint64_t address);
+/* Notes every file that the stopped process runs code from, and `count` samples at `address`. */
+void samples_add(pid_t pid, uint64_t address, size_t count);
 
-/* Notes how many threads wanted a CPU over the last `elapsed_ns`. */
-void samples_tick(size_t runnable, uint64_t elapsed_ns);
+/* What the threads did over the last `elapsed_ns`. */
+struct tick {
+    uint64_t elapsed_ns;
+    size_t runnable;            /* how many wanted a CPU */
+    unsigned long user, kernel; /* their time in each mode, in the kernel's own ticks */
+};
+
+void samples_tick(struct tick tick);
 
 void samples_print(FILE *out);

@@ -137,6 +137,7 @@ local SHAPES = {
     key = words,
     used = each(words),
     own_share = share,
+    elsewhere = maybe(each({ name = words, share = share, functions = each(words) })),
     runnable = maybe(each(amount, "string")),
     files = each({ path = words, key = words, share = share, compile_s = amount }),
     functions = each({ name = words, file = maybe(words), share = share }),

@@ -29,6 +29,25 @@ int main(void)
 }
 ]]
 
+-- Four threads that meet at a barrier every few dozen microseconds.
+local TURNS = [[
+int main(void)
+{
+    for (int step = 0; step < 1000; step++)
+#pragma omp parallel num_threads(4)
+        for (volatile unsigned i = 0, x = 1; i < 20000; i++)
+            x *= 3;
+}
+]]
+
+local function samples_in(found, path)
+  for _, module in ipairs(found.modules) do
+    if module.path == path then
+      return module.samples
+    end
+  end
+end
+
 local function profile(p, command)
   local result =
     shell.tool(("peak-profile %s/out.json %s"):format(p.dir, shell.quote(("cd %s; %s"):format(p.dir, command))))
@@ -52,6 +71,28 @@ describe("peak-profile", function()
     assert.is_true(samples.heavy > samples.light and samples.light > 0, json.encode(samples))
     assert.is_true(samples.heavy + samples.light > found.samples / 2)
     assert.equal(0, samples.idle or 0)
+  end)
+
+  it("counts the CPU time of threads that take turns on one core, and not their waiting", function()
+    local p = project.new({ ["a.c"] = TURNS })
+    p:must("cc -fopenmp a.c -o a")
+    local _, found = profile(p, "OMP_WAIT_POLICY=passive taskset -c $(cut -d' ' -f39 /proc/self/stat) ./a")
+    assert.is_true(samples_in(found, p.dir .. "/a") > found.samples / 2, json.encode(found))
+  end)
+
+  it("samples what --before starts, but not --before or --after themselves", function()
+    local p = project.new({ ["a.c"] = SOURCE })
+    p:must("cc -pthread a.c -o server; cp /usr/bin/seq other; mkfifo done")
+    local before = shell.quote("./other 3000000 >/dev/null; (./server; echo >done) &")
+    p:must(("%s/build/bin/peak-profile --before %s --after './other 9' out.json 'cat done'"):format(shell.root, before))
+    local found = json.decode(p:read("out.json"))
+    assert.is_true(samples_in(found, p.dir .. "/server") > found.samples / 2)
+    assert.equal(0, samples_in(found, p.dir .. "/other"))
+  end)
+
+  it("gives the kernel its share", function()
+    local _, found = profile(project.new(), "head -c 100M /dev/urandom >/dev/null")
+    assert.is_true(found.kernel > 0.5, found.kernel)
   end)
 
   it("names the functions of a 32-bit program", function()

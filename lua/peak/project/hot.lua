@@ -1,6 +1,8 @@
 -- Profiles the workloads, to prove that they run the code just built and to find the hot files.
+local elsewhere = require("peak.project.elsewhere")
 local files = require("peak.files")
 local json = require("dkjson")
+local options = require("peak.toolchain.options")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
@@ -26,7 +28,8 @@ local COVERAGE, LEAST_SHARE = 0.95, 0.015
 ---@field files peak.HotFile[] hottest first; empty if the profile cannot tell
 ---@field functions peak.HotFunction[] hottest first
 ---@field runnable table<string, number>? by workload, the mean number of threads that want a CPU
----@field own_share number of the training time spent in the products
+---@field own_share number of the training time spent in code that peak compiles
+---@field elsewhere peak.Place[]? where the rest goes
 
 ---@param runner peak.Runner
 ---@param workload peak.Workload
@@ -98,9 +101,14 @@ end
 ---@param project peak.Project
 ---@return table<string, string[]> by_function source keys
 ---@return table<string, string[]> by_output those compiled straight into a linked file
+---@return table<string, true>? names of all the functions, if the objects tell them
 local function index_sources(project)
   local objects, sources_of, by_function, by_output = {}, {}, {}, {}
+  local names, complete = {}, true
   for _, step in ipairs(project.steps) do
+    for _, word in ipairs(step.arguments) do
+      complete = complete and not options.traits(word).relinks_whole
+    end
     if step.link and step.parts then
       for i, part in ipairs(step.parts) do
         objects[#objects + 1], sources_of[part.object] = part.object, { step.sources[i] }
@@ -117,14 +125,17 @@ local function index_sources(project)
     end
   end
   for _, object in ipairs(tools.code(project.base.root, objects, "--functions")) do
+    complete = complete and object.functions ~= nil
     for _, defined in ipairs(object.functions or {}) do
       local key = defined.name .. " " .. defined.size
-      by_function[key] = by_function[key] or {}
+      by_function[key], names[defined.name] = by_function[key] or {}, true
       local source = sources_of[object.path][1]
-      by_function[key][#by_function[key] + 1] = not tablex.find(by_function[key], source) and source or nil
+      if not tablex.find(by_function[key], source) then
+        table.insert(by_function[key], source)
+      end
     end
   end
-  return by_function, by_output
+  return by_function, by_output, complete and names or nil
 end
 
 ---@param a {share: number, name: string?, path: string?}
@@ -134,31 +145,64 @@ local function hotter(a, b)
   return a.share > b.share or (a.share == b.share and (a.name or a.path) < (b.name or b.path))
 end
 
+---@class peak.Spot
+---@field product string? nil: the project does not build `place`
+---@field place string
+---@field name string? the function, if it is known
+---@field size integer?
+---@field share number of the training time
+
+---@param profiles table[]
+---@return peak.Spot[] # all the time, in parts
+local function spots_of(profiles)
+  local spots = {}
+  for _, result in ipairs(profiles) do
+    local unit, unmapped = (1 - result.kernel) / math.max(1, result.samples) / #profiles, result.samples
+    for _, module in ipairs(result.modules) do
+      local where, unnamed = { product = module.product, place = module.path:match("[^/]*$") }, module.samples
+      for _, sampled in ipairs(module.functions) do
+        local spot = { name = sampled.name, size = sampled.size, share = sampled.samples * unit }
+        table.insert(spots, tablex.update(spot, where))
+        unnamed = unnamed - sampled.samples
+      end
+      table.insert(spots, tablex.update({ share = unnamed * unit }, where))
+      unmapped = unmapped - module.samples
+    end
+    table.insert(spots, { place = "the kernel", share = result.kernel / #profiles })
+    table.insert(spots, { place = "code that is in no file", share = unmapped * unit })
+  end
+  return spots
+end
+
 ---@param project peak.Project
 ---@param profiles table[]
 ---@param heat peak.Heat
 local function attribute(project, profiles, heat)
-  local by_function, by_output = index_sources(project)
-  local shares, functions, placed, sources = {}, {}, 0, {}
+  local by_function, by_output, compiled = index_sources(project)
+  local shares, functions, placed, sources, rest = {}, {}, 0, {}, elsewhere.tally()
   for _, source in ipairs(project.sources) do
     sources[source.key] = source
   end
-  for _, result in ipairs(profiles) do
-    local unit = 1 / math.max(1, result.samples) / #profiles
-    for _, module in ipairs(result.modules) do
-      heat.own_share = heat.own_share + (module.product and module.samples * unit or 0)
-      for _, sampled in ipairs(module.product and module.functions or {}) do
-        local keys = by_function[sampled.name .. " " .. sampled.size] or by_output[module.product] or {}
-        local share, file = sampled.samples * unit, #keys == 1 and sources[keys[1]].path or nil
-        for _, key in ipairs(keys) do
-          shares[key], placed = (shares[key] or 0) + share / #keys, placed + share / #keys
-        end
-        local label = sampled.name .. " " .. (file or "")
-        functions[label] = functions[label] or { name = sampled.name, file = file, size = sampled.size, share = 0 }
-        functions[label].share = functions[label].share + share
+  for _, spot in ipairs(spots_of(profiles)) do
+    local share, direct = spot.share, by_output[spot.product] or {}
+    if not spot.product then
+      rest:add(spot.place, share, spot.name)
+    elseif not spot.name then
+      heat.own_share = heat.own_share + share
+    elseif compiled and not compiled[spot.name] and #direct == 0 then
+      rest:add(("the parts of %s that are prebuilt or in another language"):format(spot.place), share, spot.name)
+    else
+      local keys = by_function[spot.name .. " " .. spot.size] or direct
+      local file = #keys == 1 and sources[keys[1]].path or nil
+      for _, key in ipairs(keys) do
+        shares[key], placed = (shares[key] or 0) + share / #keys, placed + share / #keys
       end
+      local label = spot.name .. " " .. (file or "")
+      functions[label] = functions[label] or { name = spot.name, file = file, size = spot.size, share = 0 }
+      functions[label].share, heat.own_share = functions[label].share + share, heat.own_share + share
     end
   end
+  heat.elsewhere = rest:places()
   heat.functions = tablex.values(functions)
   table.sort(heat.functions, hotter)
   heat.functions = tablex.sub(heat.functions, 1, 30)

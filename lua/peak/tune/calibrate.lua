@@ -1,6 +1,7 @@
 -- The stages between observing and rating: the right output, the journal, the profile and the timing.
 local baseline = require("peak.rate.baseline")
 local cluster = require("peak.rate.remote.cluster")
+local elsewhere = require("peak.project.elsewhere")
 local files = require("peak.files")
 local hot = require("peak.project.hot")
 local journals = require("peak.journal")
@@ -102,8 +103,8 @@ function calibrate.profile(runner, builder, journal)
     return hot.find(builder.project, runner)
   end)
   builder:resume(journal, heat.used)
-  if heat.own_share < 0.5 and runner.settings.objective == "time" then
-    progress.note("only %.0f%% of the time is spent in the project's own code", 100 * heat.own_share)
+  if runner.settings.objective ~= "size" then
+    elsewhere.note(heat)
   end
   return heat
 end
