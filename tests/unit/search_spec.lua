@@ -81,14 +81,34 @@ describe("the eliminations", function()
 end)
 
 describe("the orthogonal-array search", function()
-  it("uses 10 trimmed runs a row, and smaller arrays as options are fixed", function()
+  it("uses the paper's 48 rows of 10 trimmed runs, and drops the options that it fixes", function()
     local effects = { ["-f1"] = 0.4, ["-f2"] = -0.4, ["-f3"] = 0.4, ["-f4"] = 0.4, ["-f30"] = 0.04 }
     local problem, rater = scripted.problem(42, { gain = scripted.additive(effects), noise = 0.002 })
     local finalists, rounds = search("oa", problem), notes_of(problem, "rank_test")
     assert.same({ runs = 10, trim = true }, rater.asked[1].precision)
-    assert.is_true(rounds[1].rows == 44 and rounds[2].rows < 44)
+    assert.same({ 48, 42, 48 }, { rounds[1].rows, #rounds[1].tests, rounds[2].rows })
+    assert.is_true(#rounds[2].tests < 42)
     assert.same({ "-f1", "-f3", "-f4", "-f30" }, flags_of(minimise.run(problem.rater, finalists[1])))
     assert.equal(3, #finalists)
+  end)
+
+  it("goes on after a shrunken array that shows nothing, until every option is tested", function()
+    local problem = scripted.problem(60, { gain = scripted.additive({ ["-f55"] = 0.3 }) })
+    function problem.rater.room()
+      return 45
+    end
+    assert.same({ "-f55" }, flags_of(minimise.run(problem.rater, search("oa", problem)[1])))
+    assert.equal(20, notes_of(problem, "rank_test")[1].rows)
+  end)
+
+  it("puts O_base on every file, though it searches the hot ones", function()
+    local problem = scripted.problem(
+      1,
+      { gain = scripted.additive({}), off = { ["-f1"] = "-fno-1" } },
+      { hot = { "a.c" } }
+    )
+    local finalists, o_base = search("oa", problem)
+    assert.same({ "-fno-1 (a.c)", "-fno-1" }, { candidate.describe(finalists[2]), candidate.describe(o_base) })
   end)
 
   it("stops by each of its three rules", function()
@@ -120,7 +140,7 @@ describe("the orthogonal-array search", function()
       end,
     })
     assert.is_truthy(tablex.find(flags_of(search("oa", problem)[1]), "-f1"))
-    assert.equal(15, notes_of(problem, "rank_test")[1].rows)
+    assert.equal(36, notes_of(problem, "rank_test")[1].rows)
     assert.same({ "-f2", "-f7" }, flags_of(problem.rater.rejected[1].culprits))
   end)
 end)

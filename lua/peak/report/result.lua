@@ -20,6 +20,12 @@ local function rounded(value)
   return math.floor(value * 1e5 + 0.5) / 1e5
 end
 
+---@param log_ratio number
+---@return number
+local function percent_saved(log_ratio)
+  return rounded(100 * (1 - math.exp(-log_ratio)))
+end
+
 ---@param estimate peak.Estimate?
 ---@param fields? table
 ---@return table? # `fields`, with speedup, interval and pairs if there is an estimate
@@ -77,7 +83,8 @@ local function add_findings(result, work)
     elseif entry.kind == "sections" then
       result.sections = entry.sections
     elseif entry.kind == "o_base" then
-      result.o_base = { improvement_percent = rounded(100 * (1 - math.exp(-entry.log_ratio))) }
+      result.o_base = { improvement_percent = percent_saved(entry.log_ratio) }
+      result.o_base.reference_improvement_percent = entry.on_reference and percent_saved(entry.on_reference)
     end
   end
 end

@@ -3,6 +3,7 @@
 local arrays = require("peak.search.arrays")
 local candidate = require("peak.toolchain.candidate")
 local common = require("peak.search.common")
+local progress = require("peak.progress")
 local stats = require("peak.rate.stats")
 local tablex = require("pl.tablex")
 
@@ -11,24 +12,27 @@ local RUNS, SIGNIFICANCE = 10, 0.05
 local LEAST_VARIATION = 0.005
 ---Shrunken groups need this many rows each; three against three is the least that can reach 5%.
 local FEWEST_IN_GROUP = 3
+---The paper's array, which gives the test a power of 80%.
+local PAPERS_ROWS = 48
 ---With 12 rows, one strong option leaves too few ranks to show a second.
 local FEWEST_ROWS = 20
 
----The array for this many factors, and the runs a row, within half of the time that is left.
+---The paper's array, or the smallest with a column for every factor; less if that does not fit in
+---half of the time that is left.
 ---@param rater peak.Rater
 ---@param factors integer
 ---@return {rows: integer, runs: integer}
 local function design(rater, factors)
-  local sizes, rows = arrays.sizes(), nil
-  for _, size in ipairs(sizes) do
-    if
-      not rows or (rows <= math.max(factors, FEWEST_ROWS - 1) and math.min(size, 2 ^ factors) <= rater:room(2) / 2)
-    then
+  local function fits(rows, runs)
+    return math.min(rows, 2 ^ factors) <= rater:room(runs) / 2 -- equal rows are rated once
+  end
+  local rows, runs = FEWEST_ROWS, RUNS
+  for _, size in ipairs(arrays.sizes()) do
+    if size > rows and (rows < PAPERS_ROWS or rows <= factors) and fits(size, 2) then
       rows = size
     end
   end
-  local runs = RUNS
-  while runs > 2 and math.min(rows, 2 ^ factors) > rater:room(runs) / 2 do
+  while runs > 2 and not fits(rows, runs) do
     runs = runs - 1
   end
   return { rows = rows, runs = runs }
@@ -37,6 +41,7 @@ end
 ---@class peak.Experiment
 ---@field problem peak.Problem
 ---@field fixed peak.States
+---@field tested table<peak.Factor, boolean> has had a column in an array
 ---@field best? {candidate: peak.Candidate, log_ratio: number}
 
 ---Fixes on its other side each factor of which one side was rejected.
@@ -103,15 +108,17 @@ end
 ---@param experiment peak.Experiment
 ---@param factors peak.Factor[]
 ---@param round integer
----@return string? # why the search stops
+---@return string? # why the paper would stop
+---@return boolean? stuck another array would fare no better
 local function iterate(experiment, factors, round)
   local problem = experiment.problem
   local plan = problem.decide("oa " .. round, design(problem.rater, #factors))
   local columns = tablex.sub(factors, 1, plan.rows - 1)
   local rows = measure(experiment, columns, arrays.load(plan.rows), plan.runs)
   if #rows < 2 * FEWEST_IN_GROUP then
-    return "too few rows could be rated"
+    return "too few rows could be rated", true
   end
+  tablex.update(experiment.tested, tablex.makeset(columns))
   local costs, names = {}, {}
   for i, row in ipairs(rows) do
     costs[i] = row[#row]
@@ -132,35 +139,60 @@ local function iterate(experiment, factors, round)
   return decided == 0 and "no option is significant" or nil
 end
 
----The factors still open, likeliest first. Two values of one option cannot share an array, so a
----later value waits until the earlier one has been ruled out.
+---The factors still open: the untested first, and among those the likeliest. Two values of one option
+---cannot share an array, so one waits for the next.
 ---@param experiment peak.Experiment
 ---@return peak.Factor[]
+---@return integer # how many are untested, those that wait included
 local function undecided(experiment)
-  local open, taken = {}, {}
+  local settled, untested, tested = {}, {}, {}
   for factor, on in pairs(experiment.fixed) do
-    taken[factor.group] = on or taken[factor.group]
+    settled[factor.group] = on or settled[factor.group]
   end
   for _, factor in ipairs(common.by_weight(experiment.problem.factors)) do
-    if experiment.fixed[factor] == nil and not taken[factor.group] then
+    if experiment.fixed[factor] == nil and not settled[factor.group] then
+      table.insert(experiment.tested[factor] and tested or untested, factor)
+    end
+  end
+  local open, taken = {}, {}
+  for _, factor in ipairs(tablex.insertvalues(tablex.copy(untested), tested)) do
+    if not taken[factor.group] then
       open[#open + 1], taken[factor.group] = factor, true
     end
   end
-  return open
+  return open, #untested
+end
+
+---The paper's rules for stopping speak of all options, so they hold only once each has been tested.
+---@param experiment peak.Experiment
+---@return string # why it stopped
+local function run(experiment)
+  local round, reason, stuck = 0, nil, nil
+  while true do
+    local factors, untested = undecided(experiment)
+    if #factors == 0 then
+      return "all options are set"
+    elseif reason and (stuck or untested == 0) then
+      if untested > 0 then
+        progress.note("oa left %d of %d options untested: %s", untested, #experiment.problem.factors, reason)
+      end
+      return reason
+    end
+    round = round + 1
+    reason, stuck = iterate(experiment, factors, round)
+  end
 end
 
 ---@type peak.Search
 return function(problem)
-  local experiment, reason, round = { problem = problem, fixed = {} }, nil, 0
-  while not reason do
-    local factors = undecided(experiment)
-    round = round + 1
-    reason = #factors == 0 and "all options are set" or iterate(experiment, factors, round)
-  end
+  local experiment = { problem = problem, fixed = {}, tested = {} }
+  local reason = run(experiment)
 
   local rest_off = common.without({}, problem.factors)
   local papers = common.candidate(problem, tablex.merge(rest_off, experiment.fixed, true))
-  local o_base = common.candidate(tablex.merge(problem, { floor = problem.lowest }, true), rest_off)
+  local whole_program = tablex.merge(problem, { floor = problem.lowest }, true)
+  whole_program.hot = nil
+  local o_base = common.candidate(whole_program, rest_off)
   problem.note("oa", { stopped = reason, o_base = candidate.spell(o_base) })
   return { common.candidate(problem, experiment.fixed), papers, experiment.best and experiment.best.candidate }, o_base
 end

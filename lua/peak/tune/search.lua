@@ -122,6 +122,23 @@ local function rate_yardsticks(problem, rater)
   return contenders
 end
 
+---Haneda's improvement, on the training and the reference workloads.
+---@param problem peak.Problem
+---@param rater peak.Sampler
+---@param best peak.Candidate
+---@param o_base peak.Candidate
+local function rate_o_base(problem, rater, best, o_base)
+  local result = compare.workloads(rater, o_base, best, { runs = YARDSTICK_PAIRS })
+  if result.status == "ok" then
+    problem.note(
+      "o_base",
+      { log_ratio = -result.gain.mean, on_reference = result.reference and -result.reference.mean }
+    )
+  else
+    progress.note("O_base was not measured: %s", result.detail or "no time was left")
+  end
+end
+
 ---@param problem peak.Problem
 ---@param whole peak.Whole
 ---@param budget peak.Budget
@@ -175,9 +192,8 @@ function search.run(problem, raters, trial, budget)
   while true do
     local finalists, yardstick = explore(problem, raters.whole, budget)
     local narrow = choose(tablex.insertvalues(tablex.insertvalues(finalists, { carried }), contenders), rater)
-    local over_base = yardstick and rater:rate({ yardstick }, narrow, { runs = YARDSTICK_PAIRS })[1]
-    if over_base and over_base.status == "ok" then
-      problem.note("o_base", { log_ratio = -over_base.log_ratio })
+    if yardstick then
+      rate_o_base(problem, raters.whole, narrow, yardstick)
     end
     progress.phase("minimising")
     problem.lead(narrow)
