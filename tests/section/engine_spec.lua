@@ -1,6 +1,7 @@
 local components = require("peak.rate.section.components")
 local engine = require("peak.rate.section.engine")
 local probe = require("peak.rate.section.probe")
+local review = require("peak.rate.section.review")
 local selector = require("peak.rate.section.selector")
 local shell = require("support.shell")
 
@@ -49,6 +50,31 @@ describe("the rating engine", function()
     local halved = { share = 0.6, eval = { log_ratio = math.log(2), std_error = 0 } }
     local doubled = { share = 0.1, eval = { log_ratio = -math.log(2), std_error = 0 } }
     assert.near(-math.log(0.3 + 0.2 + 0.3), engine.combine({ halved, doubled }).log_ratio, 1e-9)
+    halved.gained = math.log(6)
+    assert.near(math.log(0.5 / 0.45), engine.combine({ halved }).log_ratio, 1e-9)
+  end)
+end)
+
+describe("the check against whole runs", function()
+  local function verdict(by_sections, by_pairs)
+    local whole = {}
+    function whole.rate(_, _, _, precision)
+      return { { status = "ok", log_ratio = by_pairs[precision.runs], std_error = 0.01 / precision.runs } }
+    end
+    return review.contradiction(whole, {}, {}, { log_ratio = by_sections, std_error = 0.002 }) ~= nil
+  end
+
+  it("convicts on the wrong sign, but not on one stray pair or on the size of a large gain", function()
+    assert.is_true(verdict(0.06, { [1] = -0.04, [4] = -0.04 }))
+    assert.is_false(verdict(0.06, { [1] = -0.04, [4] = 0.05 }))
+    assert.is_false(verdict(1.5, { [1] = 1.7 }))
+  end)
+
+  it("looks at the gain that would be adopted, and ever more rarely", function()
+    assert.equal(3, review.boldest({ { log_ratio = -0.5 }, { log_ratio = 0.03 }, { log_ratio = 0.04 } }))
+    assert.equal(1, review.boldest({ { log_ratio = -0.5 }, { log_ratio = 0.001 } }))
+    local tablex = require("pl.tablex")
+    assert.same({ 1, 3, 9, 27 }, tablex.filter(tablex.range(1, 80), review.is_due))
   end)
 end)
 

@@ -92,11 +92,12 @@ describe("rating by sections", function()
       assert.is_true(
         math.abs(math.log((assert(gain_of(made, "-DFAST") or gain_of(made, "the project's own flags"))))) > 0.1
       )
+      assert.equal(method == "cbr" and "-DFAST" or nil, ((result.sections[1].winners or {})[2] or {}).flags)
       assert.is_nil(made:must("make -s && nm prog").stdout:find("peak"))
     end)
   end
 
-  it("tries each method in turn when equal contexts and block counts take very unequal times", function()
+  it("goes from method to method as each is imprecise, does not fit, or is contradicted by whole runs", function()
     -- The analysis cannot see this loop, whose length spans a factor of 256.
     local hidden = [[
 double work(unsigned rounds, double scale, int a, int b, int c, int d, int e, int on_stack, ...)
@@ -108,11 +109,15 @@ double work(unsigned rounds, double scale, int a, int b, int c, int d, int e, in
     return scale + a + b + c + d + e + on_stack;
 }
 ]]
-    local made = project.new({ ["work.c"] = hidden, ["main.c"] = main_c("400u << (i * i * 2654435761u >> 16) % 9") })
-    local result, output = made:tune("PEAK_FLAGS=-DFAST PEAK_SEARCH=be PEAK_SECTIONS=work")
+    -- What -DFAST saves in the section, it loses three times over outside.
+    local outside = '\n#ifdef FAST\nfor (int j = 0; j < 60000; j++) __asm__ volatile("");\n#endif\n'
+    local main = main_c("400u << (i * i * 2654435761u >> 16) % 9", outside)
+    local result, output =
+      project.new({ ["work.c"] = hidden, ["main.c"] = main }):tune("PEAK_FLAGS=-DFAST PEAK_SECTIONS=work")
     assert.matches("CBR did not converge on work; going on to MBR", output)
-    assert.matches("MBR did not converge on work; going on to RBR", output)
-    assert.same({ "-DFAST" }, result.flags)
+    assert.matches("MBR does not fit %(VAR [%d.]+%) on work; going on to RBR", output)
+    assert.matches("RBR disagreed with whole runs %(%+[%d.]+%% against %-[%d.]+%%%) on work; going on to WHL", output)
+    assert.same({ "no_gain", "whl" }, { result.verdict, result.sections[1].rating })
   end)
 
   it("times no version again when a run is resumed", function()

@@ -6,16 +6,13 @@ local tablex = require("pl.tablex")
 
 local batch = {}
 
----@class peak.Version a candidate's hot files, compiled
----@field id string equal for equal code
----@field templates string[]
----@field label string
+local NO_RATING = { log_ratio = 0, std_error = math.huge }
 
 ---@class peak.BatchResult
 ---@field evals table<integer, peak.Eval> by place in the batch; none for one that got too few samples
+---@field parts table<integer, table<string, peak.Eval>> by place, for each section and context
 ---@field failed table<integer, boolean> crashed or hung
----@field errors table<peak.Section, number[]> the standard errors that each section gave
----@field contexts table<peak.Section, table<integer, peak.Eval>[]> under CBR, by context and place
+---@field by_section table<peak.Section, peak.Eval[]> of the versions that did not fail
 ---@field trouble string? why there are no ratings
 ---@field late boolean?
 ---@field sampled boolean? some section gave enough samples of the reference
@@ -41,41 +38,44 @@ end
 
 ---@param section peak.Section
 ---@param turns peak.Turn[][] by version
----@param context? integer
----@return table<integer, peak.Eval>
-local function rate_section(section, turns, context)
-  local rate, evals = engine.methods[section.methods[1]](turns[1], section.findings, context), {}
-  for place = 2, #turns do
-    evals[place] = rate(turns[place])
+---@return table<integer, table<string, peak.Eval>> # by place; the first context stands for the section
+local function rate_section(section, turns)
+  local method, rated = section.methods[1], {}
+  for context = 1, method == "cbr" and #section.findings.contexts or 1 do
+    local rate = engine.methods[method](turns[1], section.findings, context)
+    for place = 2, #turns do
+      rated[place] = rated[place] or {}
+      rated[place][consultant.part(section, context)] = rate(turns[place])
+    end
   end
-  return evals
+  return rated
 end
 
 ---@param result peak.BatchResult
 ---@param sections peak.Section[]
 ---@param recording peak.Recording
----@param count integer versions
----@return table<integer, peak.Eval>
-local function rate_workload(result, sections, recording, count)
-  local parts, evals = {}, {}
+---@param reference_gain fun(section: peak.Section): number
+---@return table<integer, peak.Eval> # by place
+local function rate_workload(result, sections, recording, reference_gain)
+  local count, shares, evals = #recording.failed, {}, {}
   for _, section in ipairs(sections) do
     local turns = engine.by_version(recording.traces[section.number].turns, count)
-    local rated = rate_section(section, turns)
-    result.sampled = result.sampled or #turns[1] >= engine.FEWEST_SAMPLES
-    result.errors[section], result.contexts[section] = {}, {}
-    for place = 2, count do
-      parts[place] = parts[place] or {}
-      parts[place][#parts[place] + 1] = rated[place] and { share = section.share, eval = rated[place] }
-      if not recording.failed[place] then
-        table.insert(result.errors[section], rated[place] and rated[place].std_error or math.huge)
+    result.sampled, result.by_section[section] = result.sampled or #turns[1] >= engine.FEWEST_SAMPLES, {}
+    for place, parts in pairs(rate_section(section, turns)) do
+      local eval = parts[consultant.part(section)]
+      result.parts[place], shares[place] = tablex.update(result.parts[place] or {}, parts), shares[place] or {}
+      if eval then
+        table.insert(shares[place], { share = section.share, gained = reference_gain(section), eval = eval })
       end
-    end
-    for context in ipairs(section.methods[1] == "cbr" and section.findings.contexts or {}) do
-      result.contexts[section][context] = rate_section(section, turns, context)
+      if not recording.failed[place] then
+        table.insert(result.by_section[section], eval or NO_RATING)
+      end
     end
   end
   for place = 2, count do
-    evals[place] = (#sections == 0 or parts[place][1]) and engine.combine(parts[place] or {}) or nil
+    if #sections == 0 or shares[place][1] then
+      evals[place] = engine.combine(shares[place] or {})
+    end
   end
   return evals
 end
@@ -84,10 +84,10 @@ end
 ---@param runner peak.Runner
 ---@param consultation peak.Consultation
 ---@param versions peak.Version[] the reference first
----@param seed integer varies the order of the turns
+---@param ledger peak.Ledger
 ---@return peak.BatchResult
-function batch.run(builder, runner, consultation, versions, seed)
-  local result = { evals = {}, failed = {}, errors = {}, contexts = {} }
+function batch.run(builder, runner, consultation, versions, ledger)
+  local result = { evals = {}, parts = {}, failed = {}, by_section = {} }
   local templates = tablex.imap(function(version)
     return version.templates
   end, versions)
@@ -96,27 +96,32 @@ function batch.run(builder, runner, consultation, versions, seed)
     result.trouble = tostring(why)
     return result
   end
+  local function reference_gain(section)
+    return (ledger:standing(versions[1].id, consultant.part(section)) or NO_RATING).log_ratio
+  end
   local by_workload = {}
   for i, workload in ipairs(runner.training) do
     local script, sections, extra_s = batch.script(consultation, workload, #versions)
-    script.seed = seed << 32
+    script.seed = ledger.runs << 32
     local run, recording = program.run(runner, id, workload, script, extra_s)
     for place, failed in pairs(recording.failed) do
       local died_in = place == recording.active and (run.status == "crashed" or run.status == "timed_out")
-      result.failed[place] = result.failed[place] or failed or died_in or nil
+      result.failed[place] = result.failed[place] or failed or died_in
     end
     result.trouble, result.late = program.trouble(run, recording), run.status == "unrated"
     if result.trouble then
       return result
     end
-    by_workload[i] = rate_workload(result, sections, recording, #versions)
+    by_workload[i] = rate_workload(result, sections, recording, reference_gain)
   end
   for place = 2, #versions do
     local evals = {}
     for _, rated in ipairs(by_workload) do
       evals[#evals + 1] = rated[place]
     end
-    result.evals[place] = #evals == #by_workload and not result.failed[place] and engine.pool(evals) or nil
+    if #evals == #by_workload and not result.failed[place] then
+      result.evals[place] = engine.pool(evals)
+    end
   end
   return result
 end

@@ -81,6 +81,13 @@ function consultant.orders(section, windows)
   return orders, math.min(windows, section.calls) * 1.3 * length_ns / 1e9
 end
 
+---@param section peak.Section
+---@param context? integer under CBR; the first stands for the section
+---@return string # the name under which its ratings are kept
+function consultant.part(section, context)
+  return ("%s %s:%s %d"):format(section.workload, section.file, section.name, context or 1)
+end
+
 ---@alias peak.Remember fun(name: string, measure: fun(): any, string?): any, string?
 
 ---@param builder peak.Builder

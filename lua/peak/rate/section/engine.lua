@@ -16,6 +16,7 @@ local DOMINANT = 0.9
 ---@class peak.Eval
 ---@field log_ratio number
 ---@field std_error number
+---@field var number? under MBR, the paper's VAR: how much of the calls' times the model leaves unexplained
 
 ---@param values number[]
 ---@return fun(value: number): boolean
@@ -93,6 +94,7 @@ end
 ---@param turns peak.Turn[]
 ---@param findings peak.Findings
 ---@return {value: number, std_error: number}[]? # T_avg, then each component's time
+---@return number? # VAR: the residuals' sum of squares over that of the times, outliers aside
 local function regress(turns, findings)
   local averages, rows, varies = assert(findings.averages), {}, {}
   local known = tablex.filter(turns, function(turn)
@@ -111,7 +113,7 @@ local function regress(turns, findings)
     row[#row + 1] = 1
     table.insert(rows, row)
   end
-  local fit
+  local fit, var
   for _ = 1, 2 do -- the second time without the outliers
     fit = tools.compute({ "peak-fit" }, rows, true)
     if not fit or #rows < FEWEST_SAMPLES then -- too few samples to tell the components apart
@@ -124,17 +126,20 @@ local function regress(turns, findings)
       end
       return 1 - predicted
     end, rows)
-    local is_inlier, kept = inlier_test(errors), {}
+    local is_inlier, kept, residual, total = inlier_test(errors), {}, 0, 0
     for i, row in ipairs(rows) do
-      kept[#kept + 1] = is_inlier(errors[i]) and row or nil
+      if is_inlier(errors[i]) then
+        table.insert(kept, row)
+        residual, total = residual + (errors[i] / row[1]) ^ 2, total + (1 / row[1]) ^ 2
+      end
     end
-    rows = kept
+    rows, var = kept, residual / total
   end
   local times = {}
   for i = 1, #fit.times == #averages + 1 and #fit.times or 1 do
     times[i] = { value = fit.times[i], std_error = fit.std_errors[i] }
   end
-  return times
+  return times, var
 end
 
 ---@alias peak.Comparison fun(own: peak.Turn[]): peak.Eval?
@@ -166,8 +171,9 @@ function engine.methods.mbr(reference, findings)
     by = share >= DOMINANT and share <= 1 and precise and i or by
   end
   return function(own)
-    local times = regress(own, findings) or {}
-    return ratio(times[times[by] and by or 1], against[times[by] and by or 1])
+    local times, var = regress(own, findings)
+    local eval = times and ratio(times[times[by] and by or 1], against[times[by] and by or 1])
+    return eval and tablex.update(eval, { var = var })
   end
 end
 
@@ -191,17 +197,20 @@ function engine.by_version(turns, versions)
   return lists
 end
 
----The whole run's rating: sections count by their time, and the rest is taken not to change.
----@param parts {share: number, eval: peak.Eval}[]
+---The whole run's rating: sections count by their time, and the rest is taken not to change. A share
+---is of the baseline's time, so it shrinks by what the reference has already gained there.
+---@param parts {share: number, gained: number?, eval: peak.Eval}[]
 ---@return peak.Eval
 function engine.combine(parts)
-  local time, variance, covered = 0, 0, 0
+  local before, after, variance, rest = 0, 0, 0, 1
   for _, part in ipairs(parts) do
-    local after = part.share * math.exp(-part.eval.log_ratio)
-    time, variance, covered = time + after, variance + (after * part.eval.std_error) ^ 2, covered + part.share
+    local was = part.share * math.exp(-(part.gained or 0))
+    local is = was * math.exp(-part.eval.log_ratio)
+    before, after, variance, rest =
+      before + was, after + is, variance + (is * part.eval.std_error) ^ 2, rest - part.share
   end
-  time = time + math.max(0, 1 - covered)
-  return { log_ratio = -math.log(time / math.max(1, covered)), std_error = math.sqrt(variance) / time }
+  before, after = before + math.max(0, rest), after + math.max(0, rest)
+  return { log_ratio = math.log(before / after), std_error = math.sqrt(variance) / after }
 end
 
 ---The mean of independent ratings.

@@ -29,7 +29,6 @@ local SURVEY_FLAGS = assert(
 ---@field number integer? on the control; nil if it is not rated
 ---@field methods string[] those that apply and are not yet given up, cheapest first
 ---@field findings peak.Findings
----@field gains table<string, number>[]? under CBR, each version's log ratio to the baseline, by context
 ---@field winners {context: string, flags: string, log_ratio: number}[]? under CBR, the best in each context
 
 ---@param entry string name or file:name

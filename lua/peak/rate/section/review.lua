@@ -1,0 +1,76 @@
+-- Judges the methods while they are in use. One gives way to the next if its ratings are too
+-- imprecise, if its model does not fit, or if whole runs contradict it.
+local stats = require("peak.rate.stats")
+local tablex = require("pl.tablex")
+
+local review = {}
+
+---A rating has converged at this standard error; its window grows by at most MOST_RUNS runs.
+review.THRESHOLD, review.MOST_RUNS = 0.01, 3
+---Beyond this VAR, MBR's model misses the time of a call by a third, which is more than noise does.
+local MOST_VAR = 0.1
+---Sections and whole runs may differ by this much, by this share of the effect, and by so many standard errors.
+local TOLERANCE, TOLERATED_SHARE, TOLERATED_ERRORS = 0.02, 0.25, 2.5
+---Pairs of whole runs: a first look, and what it takes to convict.
+local PAIRS = { 1, 4 }
+
+---@param section peak.Section
+---@param evals peak.Eval[] one run's, a version with too few samples as an infinite error
+---@return string? # what is wrong with its method
+function review.fault(section, evals)
+  local function median(field)
+    return stats.median(tablex.imap(function(eval)
+      return eval[field] or 0
+    end, evals))
+  end
+  if #evals == 0 then
+    return nil
+  elseif median("var") > MOST_VAR then
+    return ("does not fit (VAR %.2f)"):format(median("var"))
+  end
+  -- A small section may be less precise, since it moves the whole less.
+  if median("std_error") * math.sqrt(section.share / review.MOST_RUNS) > review.THRESHOLD then
+    return "did not converge"
+  end
+end
+
+---Batches 1, 3, 9, 27 and so on are checked, so that a long search spends ever less on it.
+---@param batch integer
+---@return boolean
+function review.is_due(batch)
+  return batch == 1 or (batch % 3 == 0 and review.is_due(batch // 3))
+end
+
+---@param evals table<integer, peak.Eval>
+---@return integer # the gain that a search would adopt; if there is none, the largest effect
+function review.boldest(evals)
+  local function weight(eval)
+    return math.abs(eval.log_ratio) + (eval.log_ratio > TOLERANCE and 1000 or 0)
+  end
+  local found = next(evals)
+  for i, eval in pairs(evals) do
+    found = weight(eval) > weight(evals[found]) and i or found
+  end
+  return found
+end
+
+---@param whole peak.Rater
+---@param subject peak.Candidate
+---@param reference peak.Candidate
+---@param eval peak.Eval by sections
+---@return peak.Rating? # by whole runs, if they disagree
+function review.contradiction(whole, subject, reference, eval)
+  local rating
+  for _, runs in ipairs(PAIRS) do
+    rating = whole:rate({ subject }, reference, { runs = runs })[1]
+    local allowed = TOLERANCE
+      + TOLERATED_SHARE * math.max(math.abs(rating.log_ratio), math.abs(eval.log_ratio))
+      + TOLERATED_ERRORS * math.sqrt(rating.std_error ^ 2 + eval.std_error ^ 2)
+    if rating.status ~= "ok" or rating.cut_short or math.abs(rating.log_ratio - eval.log_ratio) <= allowed then
+      return nil
+    end
+  end
+  return rating
+end
+
+return review
