@@ -158,7 +158,7 @@ static void interrupt_runnable(uint64_t elapsed_ns)
 {
     struct tick tick = {.elapsed_ns = elapsed_ns};
     for (struct thread *thread = threads; thread < threads + thread_count; thread++) {
-        char state = thread->interrupted ? 't' : look_at(thread, &tick);
+        int state = thread->interrupted ? 't' : look_at(thread, &tick);
         if (state == 'R')
             thread->interrupted = trace(PTRACE_INTERRUPT, thread->id, 0, 0) == 0;
         tick.runnable += state == 'R' || state == 't'; /* t: held by this tracer */

@@ -23,7 +23,10 @@ clean:
 
 .PHONY: check clean
 
-PEAK_RUN = ./waves 300 600
-PEAK_REF = ./waves 420 250
+# Threads that spin while they wait are very slow on a busy machine.
+export OMP_WAIT_POLICY = passive
+
+PEAK_RUN = ./waves 500 150
+PEAK_REF = ./waves 640 80
 -include ../../peak.mk
 -include peak-flags.mk

@@ -13,6 +13,7 @@ local hot = {}
 
 ---Files are hot until they cover this much of the project's samples; one under LEAST_SHARE never is.
 local COVERAGE, LEAST_SHARE = 0.95, 0.015
+local OPENMP_LIBRARIES = { libgomp = true, libomp = true, libiomp5 = true }
 
 ---@class peak.HotFile: peak.Source
 ---@field share number of the training time
@@ -28,6 +29,7 @@ local COVERAGE, LEAST_SHARE = 0.95, 0.015
 ---@field files peak.HotFile[] hottest first; empty if the profile cannot tell
 ---@field functions peak.HotFunction[] hottest first
 ---@field runnable table<string, number>? by workload, the mean number of threads that want a CPU
+---@field openmp boolean? a workload loads an OpenMP library
 ---@field own_share number of the training time spent in code that peak compiles
 ---@field elsewhere peak.Place[]? where the rest goes
 
@@ -228,6 +230,7 @@ function hot.find(project, runner)
   for _, workload in ipairs(runner.settings.workloads) do
     local result, loads_product = profile(runner, workload), false
     for _, module in ipairs(result and result.modules or {}) do
+      heat.openmp = heat.openmp or OPENMP_LIBRARIES[library_stem(module.path)]
       if module.product then
         used[module.product], loads_product = true, true
       end

@@ -15,12 +15,18 @@ local CPU_WALL_TOLERANCE, MOST_SLOWDOWN = 0.10, 0.15
 ---Several lanes at once are used while a pair's deviation stays under this, or near one lane's.
 local QUIET_ENOUGH = 0.015
 local MOST_ROUNDS = 10
+---Threads stay bound to cores if that leaves this much of the deviation, or less. A few pairs give only a rough one.
+local QUIETER = 0.7
+
+---The environment in which OpenMP keeps each thread on one core.
+timings.BOUND = { OMP_PROC_BIND = "true" }
 
 ---@class peak.Timing
 ---@field mode "shared"|"alone"
 ---@field reason string
 ---@field collides? boolean two runs at once would spoil each other, even on different machines
 ---@field crowded? boolean work on other cores disturbs a pair
+---@field bound? boolean runs get timings.BOUND
 ---@field lanes integer pairs timed at once
 ---@field noise number standard deviation of one round's log ratio
 
@@ -61,7 +67,7 @@ end
 
 ---@class peak.SelfTest
 ---@field noise number
----@field slowdown number of a side's least CPU time, against a solo run's
+---@field slowdown number of a side's least time, by the mode's clock, against the baseline's
 ---@field collided string? the workload that went wrong beside its twin
 
 ---@param runner peak.Runner
@@ -71,7 +77,8 @@ end
 ---@param rounds integer
 ---@return peak.SelfTest
 local function self_test(runner, program, mode, lanes, rounds)
-  local settings, tasks, ratios, least_cpu_s, result = runner.settings, {}, {}, {}, { slowdown = 0 }
+  local settings, tasks, ratios, least_s, result = runner.settings, {}, {}, {}, { slowdown = 0 }
+  local clock = mode == "shared" and "cpu" or "wall"
   for round = 1, rounds do
     for i, workload in ipairs(settings.workloads) do
       -- A reference workload is only tested for collisions.
@@ -89,7 +96,7 @@ local function self_test(runner, program, mode, lanes, rounds)
         baseline.refuse(task.workload, run)
       end
       result.collided = run.status ~= "ok" and task.workload.name or result.collided
-      least_cpu_s[task.index] = math.min(least_cpu_s[task.index] or math.huge, run.measured.cpu_ns / 1e9)
+      least_s[task.index] = math.min(least_s[task.index] or math.huge, run.measured[clock .. "_ns"] / 1e9)
     end
     if ratios[task.index] and not result.collided then
       local a, b = pair.cost(settings, runs[1], mode, program), pair.cost(settings, runs[2], mode, program)
@@ -97,8 +104,8 @@ local function self_test(runner, program, mode, lanes, rounds)
     end
   end)
   for i in ipairs(ratios) do
-    local solo_s = runner.expected[settings.workloads[i].name].cpu_s
-    result.slowdown = math.max(result.slowdown, (least_cpu_s[i] or 0) / solo_s - 1)
+    local solo_s = runner.expected[settings.workloads[i].name][clock .. "_s"]
+    result.slowdown = math.max(result.slowdown, (least_s[i] or 0) / solo_s - 1)
   end
   local pooled = stats.pool(ratios)
   -- The true mean is 0, so no degree of freedom is spent on it.
@@ -155,25 +162,48 @@ local function try_shared(runner, program, rounds)
   return { mode = "shared", lanes = lanes, noise = test.noise, reason = reason, crowded = crowded }
 end
 
+---Threads that wander between cores add noise. Binding them can also crowd several processes onto one core,
+---so it is tried, unless the user has placed them.
+---@param runner peak.Runner
+---@param program peak.Program
+---@param rounds integer
+---@param free peak.SelfTest
+---@return number? # the deviation with bound threads; nil unless that is the better way
+local function try_bound(runner, program, rounds, free)
+  local env = runner.env
+  if env.OMP_PROC_BIND or env.OMP_PLACES or env.GOMP_CPU_AFFINITY or free.noise <= QUIET_ENOUGH then
+    return nil
+  end
+  runner.env = tablex.union(env, timings.BOUND)
+  local test = self_test(runner, program, "alone", 1, rounds)
+  runner.env = env
+  return test.noise < QUIETER * free.noise and test.slowdown < free.slowdown + MOST_SLOWDOWN and test.noise or nil
+end
+
 ---@param runner peak.Runner
 ---@param program peak.Program the baseline
----@param runnable table<string, number> by workload, the mean number of threads that want a CPU
+---@param heat peak.Heat
 ---@return peak.Timing
-function timings.choose(runner, program, runnable)
+function timings.choose(runner, program, heat)
   local settings, common = runner.settings, common_output(runner)
   local affordable = runner.clock:share("calibrate") / runner:round_s(runner.training)
   local rounds = math.max(affordable < 0.4 and 1 or 2, math.min(MOST_ROUNDS, math.floor(affordable)))
   local reason = common
     or (settings.objective ~= "time" and "the objective is not time")
     or (settings.timing == "alone" and "PEAK_TIMING")
-    or (settings.timing == "auto" and waits_or_forks(runner, runnable))
+    or (settings.timing == "auto" and waits_or_forks(runner, heat.runnable or {}))
   local timing = reason and { reason = reason, collides = common and true } or try_shared(runner, program, rounds)
   if not timing.mode then
     if settings.timing == "shared" and settings.objective ~= "size" then
       stop.because("PEAK_TIMING=shared cannot be used, because %s. Use PEAK_TIMING=alone.", timing.reason)
     end
     timing.mode, timing.lanes = "alone", 1
-    timing.noise = settings.objective == "size" and 0 or self_test(runner, program, "alone", 1, rounds + 1).noise
+    local free = settings.objective == "size" and { noise = 0 } or self_test(runner, program, "alone", 1, rounds + 1)
+    timing.noise = free.noise
+    local bound_noise = heat.openmp and try_bound(runner, program, rounds + 1, free)
+    if bound_noise then
+      timing.noise, timing.bound, timing.reason = bound_noise, true, timing.reason .. "; OMP_PROC_BIND=true steadies it"
+    end
   end
   return timing
 end

@@ -119,8 +119,9 @@ function calibrate.rater(runner, builder, heat, journal, budget)
   local settings, room = runner.settings, builder.store.room
   local key = ("%s on %d CPUs, %d trees"):format(settings.timing, #runner.cpus, room.trees)
   local timing = journal:once("timing", key, function()
-    return timings.choose(runner, builder.store.baseline, heat.runnable or {})
+    return timings.choose(runner, builder.store.baseline, heat)
   end)
+  tablex.update(runner.env, timing.bound and timings.BOUND or {})
   local nodes = settings.launch and cluster.open(runner, timing, journal)
   -- A job's launch is spread over two rounds, which is about what the small batches at the end hold.
   local launch_s = nodes and nodes.launch_s / 2 or 0
