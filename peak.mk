@@ -42,6 +42,7 @@ _peak_always: ;
 $(_peak_targets) peak-build-%: export _PEAK_SETTINGS = $(foreach _peak_name,$(filter \
   PEAK_%,$(.VARIABLES)),<peak-setting $(_peak_name) $(origin $(_peak_name))>$($(_peak_name)))
 $(_peak_targets) peak-build-%: export _PEAK_MAKE = $(MAKE)
+$(_peak_targets) peak-build-%: export _PEAK_FILE = $(_peak_file)
 $(_peak_targets) peak-build-%: override SHELL := /bin/sh
 $(_peak_targets) peak-build-%: override .SHELLFLAGS := -c
 

@@ -2,7 +2,9 @@
 -- Anything here can be built again, so the oldest entries are simply deleted.
 local files = require("peak.files")
 local progress = require("peak.progress")
+local relocate = require("peak.project.relocate")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 local tools = require("peak.tools")
 local uv = require("luv")
@@ -23,6 +25,8 @@ local store = {}
 
 ---@class peak.Store
 ---@field work string
+---@field trees peak.Trees
+---@field base peak.Tree
 ---@field products string[] paths of the files that make up a program
 ---@field limit number bytes that the programs and the cache may take
 ---@field room peak.Room
@@ -72,6 +76,8 @@ function store.open(project, cap, wanted)
   files.make_folder(work .. "/programs")
   return setmetatable({
     work = work,
+    trees = project.trees,
+    base = project.base,
     products = project.products,
     limit = cap - fixed - trees * tree_bytes,
     room = room,
@@ -91,13 +97,20 @@ end
 ---@param tree peak.Tree
 ---@return peak.Program? # nil if the build did not make all the products
 function Store:identify(tree)
-  local images, codes, bytes = {}, {}, 0
-  for i, file in ipairs(tools.code(tree.root, self.products, self.digest_option)) do
+  local images, codes, bytes, places = {}, {}, 0, tablex.copy(self.products)
+  for i, product in ipairs(self.products) do
+    -- As if it had been built in the baseline's copy, so that its own copy's path does not set it apart.
+    if self.trees.located[product] and files.kind(tree.root .. "/" .. product) then
+      places[i] = ("%s/relocated-%d"):format(tree.scratch, i)
+      relocate.copy(tree.root .. "/" .. product, places[i], self.trees:top(self.base))
+    end
+  end
+  for i, file in ipairs(tools.code(tree.root, places, self.digest_option)) do
     if not file.digest then
       return nil
     end
-    images[i], codes[i] = file.path .. (file.image or file.digest), file.code or file.digest
-    bytes = bytes + (file.bytes or uv.fs_stat(tree.root .. "/" .. file.path).size)
+    images[i], codes[i] = self.products[i] .. (file.image or file.digest), file.code or file.digest
+    bytes = bytes + (file.bytes or uv.fs_stat(tree.root .. "/" .. self.products[i]).size)
   end
   return { id = text.digest(table.concat(images)), code = text.digest(table.concat(codes)), bytes = bytes }
 end
@@ -137,11 +150,14 @@ end
 ---A fresh copy gets fresh physical pages, whose place in the caches would otherwise favour one side in every run.
 ---@param id string
 ---@param tree peak.Tree
----@return string[][] # from and to, to put a program in place of the one in `tree`
+---@return string[][] # arguments of `relocate.copy`, to put a program in place of the one in `tree`
 function Store:copies(id, tree)
   local copies = {}
   for i, product in ipairs(self.products) do
     copies[i] = { self:folder(id) .. "/" .. i, tree.root .. "/" .. product }
+    if self.trees.located[product] then
+      table.insert(copies[i], self.trees:top(tree))
+    end
   end
   return copies
 end

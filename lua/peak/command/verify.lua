@@ -1,4 +1,5 @@
 -- make peak-verify: fails unless the committed flags reach the compiler, keep the output and still pay.
+local backends = require("peak.deliver.backends")
 local budgets = require("peak.tune.budget")
 local calibrate = require("peak.tune.calibrate")
 local check = require("peak.tune.check")
@@ -8,7 +9,6 @@ local guard = require("peak.rate.guard")
 local observe = require("peak.tune.observe")
 local progress = require("peak.progress")
 local publish = require("peak.deliver.publish")
-local read_fragment = require("peak.deliver.read")
 local stop = require("peak.stop")
 local text = require("peak.text")
 local verdict = require("peak.tune.verdict")
@@ -28,7 +28,7 @@ end
 return function(settings)
   require("peak.tune.settings").need_workload(settings)
   local name, budget = settings.fragment, budgets.new(settings.budget)
-  local fragment = read_fragment(name) or assert(fail("there is no " .. name))
+  local fragment = backends.of(name).read(name) or assert(fail("there is no " .. name))
   if fragment.format == 1 then
     local danger = "warning: %s has format 1, whose `rm -rf` can delete your files whenever make reads it. "
     progress.say(danger .. "Run `make peak-tune`, which rewrites it with the same flags, and commit the result.", name)
@@ -45,9 +45,10 @@ return function(settings)
   if guard.is_failure(tried.status) then
     fail(("the flags %s (%s: %s)"):format(CAUSES[tried.status] or "break the program", tried.status, tried.detail))
   -- With no edit to the Makefile, users build with a second -f, and verify the same way.
-  elseif not builder.project.reads_fragment and #builder.project.make.call.makefiles == 0 then
-    local remedy = ("End it with `-include %s`."):format(name)
-    fail("the flags do not reach the compiler: the Makefile does not include " .. name, remedy)
+  elseif not builder.project.reads_fragment and (settings.configure or #builder.project.make.call.makefiles == 0) then
+    local remedy = backends.of(name).instruction(builder.project, name):gsub("^%l", string.upper) .. "."
+    local build = settings.configure and "build" or "Makefile"
+    fail(("the flags do not reach the compiler: the %s does not include %s"):format(build, name), remedy)
   end
   local proof = publish.prove(builder, subject, name, fragment.content)
   if not proof.ok then

@@ -6,12 +6,15 @@ local lines = require("peak.deliver.lines")
 local machine = require("peak.machine")
 local options = require("peak.toolchain.options")
 local profiles = require("peak.toolchain.profile")
+local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local fragment = {}
 
 fragment.FORMAT = 2
+
+local OPENING = "# Compiler flags tuned by peak. Commit this file; `make PEAK_TUNED=no` builds without them."
 
 ---@param name string the fragment's
 ---@return string
@@ -35,17 +38,62 @@ function fragment.checksum(mechanism)
   return text.digest((("\n" .. mechanism):gsub("\n%s*#[^\n]*", ""):gsub("%s+", ""))):sub(1, 8)
 end
 
+---@param name string
+---@param content string
+---@param pattern string finds the number
+---@return integer? # nil if the file is empty
+function fragment.format_of(name, content, pattern)
+  local format = math.tointeger(tonumber(("\n" .. content):match(pattern)))
+  if not format and content:find("%S") then
+    stop.because("%s was not written by peak, so it is left alone. Move it, or set PEAK_FRAGMENT.", name)
+  elseif format and format > fragment.FORMAT then
+    stop.because("%s was written by a newer peak (format %d). Upgrade peak, or delete the file.", name, format)
+  end
+  return format
+end
+
+---@param name string
+---@param content string
+---@param mechanism string
+function fragment.need_unedited(name, content, mechanism)
+  local recorded = content:match("%(checksum (%x+)%)")
+  if recorded and recorded ~= fragment.checksum(mechanism) then
+    stop.because(
+      "the lines of %s that deliver the flags were edited, and peak cannot read that back. Undo the edit, or delete "
+        .. "the line that holds the checksum to let `make peak-tune` replace them.",
+      name
+    )
+  end
+end
+
+---@param content string
+---@param format integer
+---@param subject peak.Candidate
+---@param compiler string
+---@return peak.Fragment # with what its header says, and no profile
+function fragment.found(content, format, subject, compiler)
+  return {
+    content = content,
+    format = format,
+    candidate = subject,
+    compiler = compiler,
+    cpu = content:match("\n#%s+CPU%s+([^\r\n]*[^%s])"),
+    speedup = tonumber(content:match("\n#%s+speed%-up%s+([%d.]+)") or ""),
+  }
+end
+
 ---@class peak.Claim what the header says besides the compiler and CPU
 ---@field workloads peak.Workload[]
 ---@field objective string
 ---@field gain peak.Estimate?
 
+---@param opening string its first line
 ---@param compiler peak.Compiler
 ---@param subject peak.Candidate
 ---@param claim peak.Claim
----@return string[]
-local function header(compiler, subject, claim)
-  local result = { "# Compiler flags tuned by peak. Commit this file; `make PEAK_TUNED=no` builds without them." }
+---@return string[] # comments, for any build system
+function fragment.header(opening, compiler, subject, claim)
+  local result = { opening }
   ---@param label string
   ---@param value string
   local function comment(label, value)
@@ -121,7 +169,7 @@ end
 ---@return string
 function fragment.render(compiler, subject, claim, mechanism)
   local spelt = candidate.spell(subject, true)
-  local result = tablex.insertvalues(header(compiler, subject, claim), {
+  local result = tablex.insertvalues(fragment.header(OPENING, compiler, subject, claim), {
     "peak_format := " .. fragment.FORMAT,
     "peak_compiler := " .. fragment.compiler_name(compiler, spelt.profile ~= nil),
   })

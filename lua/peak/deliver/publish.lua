@@ -1,13 +1,13 @@
--- Proves that a plain `make` with the fragment gives the confirmed code, and only then writes it.
+-- Proves that a plain build with the fragment gives the confirmed code, and only then writes it.
+local backends = require("peak.deliver.backends")
 local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
-local mechanism = require("peak.deliver.mechanism")
+local generated = require("peak.project.generated")
 local path = require("pl.path")
 local process = require("peak.process")
 local profiles = require("peak.toolchain.profile")
 local progress = require("peak.progress")
-local read_fragment = require("peak.deliver.read")
 local stop = require("peak.stop")
 local text = require("peak.text")
 local uv = require("luv")
@@ -22,9 +22,10 @@ local publish = {}
 ---@class peak.Delivery
 ---@field fragment string the file's name
 ---@field written boolean?
----@field way peak.Way?
----@field needs_clean boolean?
----@field included boolean the Makefile reads it
+---@field way string?
+---@field instruction string? how to have the build read it, unless it does
+---@field reminder string? what else the user must do
+---@field by_hand string? the flags, as shell text, where no file can take them to the build
 
 ---Finds out now, and not after the search, whether the result can be written.
 ---@param settings peak.Settings its fragment's name is made relative
@@ -40,7 +41,30 @@ function publish.destination(settings)
     stop.because("%s holds files that peak did not make. Move it away, so that the profile can go there.", folder)
   end
   settings.fragment = assert(inside)
-  return read_fragment(settings.fragment)
+  return backends.of(settings.fragment).read(settings.fragment)
+end
+
+---Keeps the search to what can be delivered, and stops now if nothing can.
+---@param settings peak.Settings
+---@param project peak.Project
+function publish.restrict(settings, project)
+  local backend = backends.of(settings.fragment)
+  local generator = generated.by(project.base.root .. "/" .. project.build_dir)
+  if generator and generator.fragment and generator ~= generated.reader(settings.fragment) then
+    local bypass = generator.name == "CMake" and "`cmake --build`" or generator.name
+    local remedy = generated.remedy(settings) or ("Set PEAK_FRAGMENT=%s."):format(generator.fragment)
+    progress.note("%s passes %s by, and builds untuned. %s", bypass, settings.fragment, remedy)
+  end
+  project.lacks = #backend.ways(project) == 0 and { files = true, pgo = true, compiler = true } or backend.lacks or {}
+  for _, source in ipairs(project.sources) do
+    source.alone = source.alone and not project.lacks.files
+  end
+  for _, lever in ipairs(text.keys(project.lacks)) do
+    if settings.allow[lever] then
+      settings.allow[lever] = nil
+      progress.note("PEAK_ALLOW=%s is not tried: its result could not be handed to this build system", lever)
+    end
+  end
 end
 
 ---Builds as the user will: no wrapper and no cache.
@@ -51,7 +75,8 @@ end
 ---@param content string
 ---@return string? problem
 local function build_through(builder, tree, subject, name, content)
-  local project, profile, arguments = builder.project, candidate.spell(subject).profile, {}
+  local project, profile = builder.project, candidate.spell(subject).profile
+  local deadline = process.now() + 60 + 30 * (project.compile_s + project.build_s + project.make.configure_s)
   files.write(assert(project.trees:place(tree, name)), content)
   if profile then
     files.copy_folder(
@@ -60,14 +85,10 @@ local function build_through(builder, tree, subject, name, content)
     )
   end
   files.remove(tree.scratch .. "/state")
-  if not project.reads_fragment then
-    for _, default in ipairs(#project.make.call.makefiles == 0 and { "GNUmakefile", "makefile", "Makefile" } or {}) do
-      arguments = #arguments == 0 and files.kind(default) and { "-f", default } or arguments
-    end
-    table.move({ "-f", name }, 1, 2, #arguments + 1, arguments)
-  end
+  local arguments = not project.reads_fragment and backends.of(name).engage(project, tree, name, deadline) or nil
+  local failure = project.make:configure({ tree }, deadline)
   local job = { tree = tree, arguments = arguments, tuned = true, serial = project.serial }
-  local outcome = project.make:run({ job }, process.now() + 60 + 30 * project.compile_s + 30 * project.build_s)[1]
+  local outcome = failure or project.make:run({ job }, deadline)[1]
   if not outcome.ok then
     return "the build fails:\n" .. text.tail(outcome.log, 8)
   end
@@ -80,18 +101,19 @@ local function build_through(builder, tree, subject, name, content)
 end
 
 ---Starts from a tree already built without the flags, which also proves that they cause a rebuild.
+---A project that is configured starts from its sources, as a new clone would.
 ---@param builder peak.Builder
 ---@param subject peak.Candidate
 ---@param name string the fragment's
 ---@param content string
 ---@return peak.Proof
 function publish.prove(builder, subject, name, content)
-  local workspace = builder:settle()
-  if not build_through(builder, workspace:lend(true), subject, name, content) then
+  local workspace, is_configured = builder:settle(), builder.project.make.configure_command ~= nil
+  if not is_configured and not build_through(builder, workspace:lend(true), subject, name, content) then
     return { ok = true }
   end
   local problem = build_through(builder, workspace:lend(false), subject, name, content)
-  return { ok = not problem, problem = problem, needs_clean = true }
+  return { ok = not problem, problem = problem, needs_clean = not is_configured }
 end
 
 ---The old profile stays until the new one is whole.
@@ -126,7 +148,8 @@ end
 ---@return peak.Delivery
 function publish.deliver(decision, before, settings, builder)
   local subject, name, project, compiler = decision.candidate, settings.fragment, builder.project, builder.compiler
-  local delivery = { fragment = name, included = project.reads_fragment }
+  local backend, delivery = backends.of(name), { fragment = name }
+  delivery.instruction = not project.reads_fragment and backend.instruction(project, name) or nil
   local stays = decision.verdict == "kept"
     or (before and #subject == 0 and #before.candidate == 0 and not before.profile)
   if stays and assert(before).format == fragments.FORMAT then
@@ -136,20 +159,23 @@ function publish.deliver(decision, before, settings, builder)
   local gain = #subject > 0 and assert(decision.comparison).gain or nil
   local claim, profile =
     { workloads = settings.workloads, objective = settings.objective, gain = gain }, candidate.spell(subject).profile
-  for _, way in ipairs(mechanism.ways(project)) do
-    local content = fragments.render(compiler, subject, claim, mechanism.lines(project, compiler, subject, name, way))
+  for _, way in ipairs(backend.ways(project)) do
+    local content = backend.render(project, compiler, subject, claim, name, way)
     local proof = #subject == 0 and { ok = true } or publish.prove(builder, subject, name, content)
     if proof.ok then
       install(name, content, profile and profiles.folder(project, profile))
-      delivery.written, delivery.way, delivery.needs_clean = true, #subject > 0 and way or nil, proof.needs_clean
+      delivery.written, delivery.way = true, #subject > 0 and way or nil
+      delivery.reminder = proof.needs_clean and "Run `make clean` once: this Makefile does not rebuild for new flags."
+        or backend.reminder
       return delivery
     end
     files.write(project.trees.work .. "/unproven-fragment", content)
-    progress.say(
-      "delivery by %s does not work here: %s",
-      way == "plain" and "make variables" or "a shim",
-      proof.problem
-    )
+    local means = ({ plain = "make variables", shim = "a shim" })[way] or way
+    progress.say("delivery by %s does not work here: %s", means, proof.problem)
+  end
+  local spelt = candidate.spell(subject, true)
+  if project.make.build_command and not spelt.profile and not next(spelt.files) then
+    return { fragment = name, by_hand = text.join(compiler:resolve(spelt.flags)) }
   end
   return stop.because(
     "%s was confirmed, but no fragment reproduces its code, so none was written. Add the flags to the Makefile "

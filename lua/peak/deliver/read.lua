@@ -111,25 +111,12 @@ end
 ---@return peak.Fragment? # nil if there is none
 return function(name)
   local content = files.read(name) or ""
-  local format = math.tointeger(tonumber(("\n" .. content):match("[\n\191]%s*peak_format%s*:?=%s*(%d+)")))
-  if not content:find("%S") then
+  local format = fragment.format_of(name, content, "[\n\191]%s*peak_format%s*:?=%s*(%d+)")
+  if not format then
     return nil
-  elseif not format then
-    stop.because("%s was not written by peak, so it is left alone. Move it, or set PEAK_FRAGMENT.", name)
-  elseif format > fragment.FORMAT then
-    stop.because("%s was written by a newer peak (format %d). Upgrade peak, or delete the file.", name, format)
   end
-  local values, order, mechanism = follow(name, logical_lines(content), assert(format))
-  if
-    format > 1
-    and (content:match("%(checksum (%x+)%)") or fragment.checksum(mechanism)) ~= fragment.checksum(mechanism)
-  then
-    stop.because(
-      "the lines of %s that deliver the flags were edited, and peak cannot read that back. Undo the edit, or delete "
-        .. "the line that holds the checksum to let `make peak-tune` replace them.",
-      name
-    )
-  end
+  local values, order, mechanism = follow(name, logical_lines(content), format)
+  fragment.need_unedited(name, content, mechanism)
 
   local subject = { files = {} }
   table.sort(order) -- as the fragment adds them, where two lines name one file
@@ -140,13 +127,8 @@ return function(name)
     end
     subject.flags = variable == "flags" and flags or subject.flags
   end
-  return {
-    content = content,
-    format = format,
-    candidate = candidate.parse(subject),
-    profile = (values.profile or ""):find("%S") and fragment.profile_folder(name) or nil,
-    compiler = table.concat(assert(text.split((values.compiler or "") .. " " .. (values.target or ""))), " "),
-    cpu = content:match("\n#%s+CPU%s+([^\r\n]*[^%s])"),
-    speedup = tonumber(content:match("\n#%s+speed%-up%s+([%d.]+)") or ""),
-  }
+  local compiler = table.concat(assert(text.split((values.compiler or "") .. " " .. (values.target or ""))), " ")
+  local found = fragment.found(content, format, candidate.parse(subject), compiler)
+  found.profile = (values.profile or ""):find("%S") and fragment.profile_folder(name) or nil
+  return found
 end

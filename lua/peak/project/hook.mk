@@ -9,7 +9,7 @@ $(foreach carrier,$(_PEAK_CARRIERS),$(eval %: private override $(carrier) += -D_
 
 ifdef _PEAK_OBSERVING
 override _PEAK_SEEN = $(foreach _peak_v,$(_PEAK_CARRIERS),$(if $(filter -O%,$($(_peak_v))),$(_peak_v)))
-$(if $(filter-out 0,$(MAKELEVEL)),$(file >$(_PEAK_SLOT)/nested))
+$(if $(filter-out 0,$(MAKELEVEL)),$(file >$(_PEAK_SLOT)/nested),$(file >$(_PEAK_SLOT)/top,$(CURDIR)))
 override _PEAK_CC = $(CC)
 override _PEAK_CXX = $(CXX)
 export _PEAK_SEEN _PEAK_CC _PEAK_CXX

@@ -1,4 +1,4 @@
--- Runs the user's make in copies of the tree. Each build is a target of a generated makefile, so
+-- Runs the user's build in copies of the tree. Each build is a target of a generated makefile, so
 -- one jobserver schedules all of them and the compiles inside them.
 local files = require("peak.files")
 local json = require("dkjson")
@@ -56,15 +56,18 @@ local make = {}
 ---@field call peak.Invocation
 ---@field trees peak.Trees
 ---@field goals string[]
+---@field configure_command string? PEAK_CONFIGURE
+---@field build_command string? PEAK_BUILD
+---@field configure_s number what configuring last took
 ---@field env table<string, string> added to every wrapped build
 local Make = {}
 Make.__index = Make
 
 ---@param call peak.Invocation
 ---@param trees peak.Trees
----@param goals string[]
+---@param settings peak.Settings
 ---@return peak.Make
-function make.new(call, trees, goals)
+function make.new(call, trees, settings)
   local work = trees.work
   files.make_folder(work .. "/tmp/shims")
   files.make_folder(work .. "/cache")
@@ -77,15 +80,33 @@ function make.new(call, trees, goals)
   if shims.status ~= 0 then
     stop.because("cannot run programs in %s: %s. Set PEAK_WORK_DIR to another disk.", work, shims.stderr)
   end
-  return setmetatable({ call = call, trees = trees, goals = goals, env = {} }, Make)
+  local self = { call = call, trees = trees, goals = settings.goal, env = {}, configure_s = 0 }
+  self.configure_command, self.build_command = settings.configure, settings.build
+  return setmetatable(self, Make)
+end
+
+---@param tree peak.Tree
+---@return table<string, string> # what a recipe sees besides make's own environment, such as a CC=clang that was typed
+function Make:recipe_env(tree)
+  local env = {}
+  for name, value in pairs(self.call.run_env) do
+    if value ~= self.call.build_env[name] and name:match("^[%a_][%w_]*$") and name ~= "PATH" and name ~= "PWD" then
+      env[name] = self.trees:redirect(tree, value)
+    end
+  end
+  return env
 end
 
 ---@param tree peak.Tree
 ---@param arguments? string[]
 ---@return string
 function Make:command_line(tree, arguments)
+  if self.build_command then
+    return "sh -c " .. text.quote(self.trees:redirect(tree, self.build_command))
+  end
   local argv = { self.call.make }
-  for _, makefile in ipairs(self.call.makefiles) do
+  -- Where configuring writes the Makefile, the -f files can only hold peak's settings.
+  for _, makefile in ipairs(self.configure_command and {} or self.call.makefiles) do
     -- A makefile outside the tree may be relative to it, which the mirror of the parents covers.
     tablex.insertvalues(argv, { "-f", self.trees:redirect(tree, makefile) })
   end
@@ -106,6 +127,7 @@ function Make:wrapping(job, deadline)
     _PEAK_TREE = job.tree.seen,
     _PEAK_CACHE = work .. "/cache",
     _PEAK_WRAPPER = work .. "/tmp/peak-cc",
+    _PEAK_TARGET = self.build_command and ".", -- until a make names one
     _PEAK_DEADLINE_S = ("%.3f"):format(deadline),
   }, true)
   local lines = {
@@ -137,6 +159,9 @@ function Make:prepare(job, deadline)
     'unset MAKELEVEL MFLAGS; export CCACHE_DISABLE=1 _peak_dir="$scratch/state"',
     "export TMPDIR=" .. text.quote(self.trees.tmpdir),
   }
+  for name, value in pairs(self.build_command and not job.command and self:recipe_env(tree) or {}) do
+    table.insert(lines, ("export %s=%s"):format(name, text.quote(value)))
+  end
   tablex.insertvalues(lines, job.plan and self:wrapping(job, deadline) or {})
   for name, value in pairs(tablex.merge({ SOURCE_DATE_EPOCH = self.env.SOURCE_DATE_EPOCH }, job.env or {}, true)) do
     lines[#lines + 1] = ("export %s=%s"):format(name, text.quote(value))
@@ -179,11 +204,41 @@ local function outcome_of(tree, deadline, started)
   return outcome
 end
 
+---Runs PEAK_CONFIGURE in those of the copies that are fresh. It gets the real compiler, whose path it may record.
+---@param copies peak.Tree[]
+---@param deadline number
+---@param cpus? integer[]
+---@param command? string in its place
+---@return peak.BuildOutcome? # of one that failed
+function Make:configure(copies, deadline, cpus, command)
+  local jobs = {}
+  for _, tree in ipairs(copies) do
+    if tree.fresh and self.configure_command then
+      local env = tablex.merge(self:recipe_env(tree), { _PEAK_SLOT = tree.scratch }, true)
+      table.insert(jobs, { tree = tree, command = command or self.configure_command, env = env, watched = true })
+    end
+    tree.fresh = false
+  end
+  for _, outcome in ipairs(jobs[1] and self:run(jobs, deadline, cpus) or {}) do
+    self.configure_s = outcome.seconds
+    if not outcome.ok then
+      return outcome
+    end
+  end
+end
+
 ---@param jobs peak.BuildJob[] each in a tree of its own
 ---@param deadline number
 ---@param cpus? integer[] keep to these
 ---@return peak.BuildOutcome[]
 function Make:run(jobs, deadline, cpus)
+  local copies = tablex.imap(function(job)
+    return job.tree
+  end, jobs)
+  local failure = self:configure(copies, deadline, cpus)
+  if failure and not failure.late then
+    stop.because("PEAK_CONFIGURE failed in a second copy. Make it repeatable.\n%s", text.tail(failure.log))
+  end
   local folder, names, rules = self.trees.work .. "/tmp", {}, {}
   for i, job in ipairs(jobs) do
     names[i] = "peak-variant-" .. i

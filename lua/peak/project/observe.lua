@@ -1,15 +1,18 @@
 -- Builds a copy of the project with its own flags, and learns from that build what is compiled,
 -- how, and into what.
 local files = require("peak.files")
+local generated = require("peak.project.generated")
 local machine = require("peak.machine")
 local make = require("peak.project.make")
 local path = require("pl.path")
 local progress = require("peak.progress")
 local outward = require("peak.project.outward")
+local relocate = require("peak.project.relocate")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
 local text = require("peak.text")
 local trees = require("peak.project.trees")
+local utils = require("pl.utils")
 local uv = require("luv")
 
 local observe = {}
@@ -38,6 +41,34 @@ observe.CARRIERS = { "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "C_FLAGS", "CX
 ---@field keeps_compiled boolean it needs compiled files that it cannot make
 ---@field reads_fragment boolean it includes the fragment
 ---@field nested boolean it calls make again
+---@field by_make boolean make runs every compiler command itself
+---@field build_dir string where the build starts, relative to the root
+---@field lacks table<string, true> what cannot be delivered to it; see peak.Backend
+
+---What Ninja leaves in the folder that it builds.
+local NINJA_LOG = ".ninja_log"
+
+---Adds the command that will work, if the build is a generated one.
+---@param settings peak.Settings
+---@param cause string
+---@param remedy string
+local function refuse(settings, cause, remedy)
+  local command = generated.remedy(settings)
+  stop.because("%s%s", cause, command and remedy .. "\n" .. command or remedy)
+end
+
+---@param settings peak.Settings
+---@param copies peak.Trees
+---@param tree peak.Tree
+local function refuse_absolute(settings, copies, tree)
+  local makefile = copies:leading_back(tree)
+  if makefile then
+    local cause = "%s names %s by its absolute path, so a copy would write into the original tree. "
+    local remedy = "Use relative paths or $(CURDIR) there, set PEAK_CONFIGURE to the command that writes it, or let "
+      .. "peak mount the copy: that needs PEAK_MOUNT=auto and user namespaces."
+    refuse(settings, cause:format(makefile, copies.root), remedy)
+  end
+end
 
 ---@param settings peak.Settings
 ---@param call peak.Invocation
@@ -48,13 +79,17 @@ local function copy_project(settings, call, work, deadline)
   local root = settings.root and (uv.fs_realpath(settings.root) or settings.root) or uv.cwd()
   for _ = 1, 2 do
     local copies = trees.open(settings, work, root)
-    local maker = make.new(call, copies, settings.goal)
+    local maker = make.new(call, copies, settings)
+    if not settings.configure then
+      refuse_absolute(settings, copies, copies.snapshot)
+    end
     -- The stand-in reports that it was included, and keeps the old flags out of every variant.
     local fragment = copies:place(copies.snapshot, settings.fragment)
     if fragment then
-      files.write(fragment, "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
+      local reader = generated.reader(settings.fragment)
+      files.write(fragment, reader and reader.stand_in or "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
     end
-    local top = settings.root and root or outward.of(maker, deadline)
+    local top = (settings.root or settings.configure or settings.build) and root or outward.of(maker, deadline)
     if top == root then
       return maker
     elseif top == "/" or top == "/tmp" or top == os.getenv("HOME") then
@@ -86,20 +121,51 @@ local function refuse_outward(outcome, root)
   end
 end
 
+---Makes the baseline's copy, ready to be built.
+---@param project peak.Project
+---@param settings peak.Settings
+---@param deadline number
+---@return table<string, table> # the status of each compiled file in it, which is no product of the build
+local function prepare_base(project, settings, deadline)
+  project.base = project.trees:clone(project.trees.snapshot, "base")
+  local prebuilt = project.keeps_compiled and project.trees:add_compiled(project.base) or {}
+  if not settings.configure then
+    return prebuilt
+  end
+  local failure = project.make:configure({ project.base }, deadline)
+  if project.trees:review(project.base, "PEAK_CONFIGURE", not failure) then
+    return prepare_base(project, settings, deadline)
+  elseif failure and failure.late then
+    stop.because("the budget ran out during PEAK_CONFIGURE, too small to confirm anything. Raise PEAK_BUDGET.")
+  elseif failure then
+    stop.because(
+      "PEAK_CONFIGURE fails:\n%s\nMake it work in a fresh copy of the sources, which has no build folder.",
+      text.tail(failure.log)
+    )
+  end
+  refuse_absolute(settings, project.trees, project.base)
+  files.walk(project.base.root, function(name, stat)
+    if stat.type == "file" and survey.compiled_kind(project.base.root .. "/" .. name) then
+      prebuilt[name] = stat
+    end
+  end)
+  return prebuilt
+end
+
 ---Tries the quickest way first, then allows for a Makefile that is not safe under -j, then for one
 ---that needs prebuilt files or chokes on the markers.
 ---@param project peak.Project
+---@param settings peak.Settings
 ---@param deadline number
 ---@return peak.BuildOutcome
 ---@return table<string, table> # the status of each compiled file that it was given
-local function first_build(project, deadline)
+local function first_build(project, settings, deadline)
   local maker, outcome = project.make, nil
   local attempt = 1
   while attempt <= 4 do
     project.serial, project.keeps_compiled = attempt > 1, attempt > 2
     maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(observe.CARRIERS, " ") or ""
-    project.base = project.trees:clone(project.trees.snapshot, "base")
-    local prebuilt = project.keeps_compiled and project.trees:add_compiled(project.base) or {}
+    local prebuilt = prepare_base(project, settings, deadline)
     local env = { _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }
     local job = { tree = project.base, plan = {}, env = env, serial = project.serial, watched = true }
     outcome = maker:run({ job }, deadline)[1]
@@ -113,10 +179,13 @@ local function first_build(project, deadline)
     end
     attempt = attempt + 1
   end
-  stop.because(
-    "the baseline does not build:\n%s\nMake `%s` work first, or set PEAK_GOAL to the goals that build the program.",
-    text.tail(assert(outcome).log),
+  local remedy = ("Make `%s` work first, or set PEAK_GOAL to the goals that build the program."):format(
     maker:command_line(project.base)
+  )
+  refuse(
+    settings,
+    ("the baseline does not build:\n%s\n"):format(text.tail(assert(outcome).log)),
+    settings.build and "Make PEAK_BUILD work first, from this folder." or remedy
   )
   error("unreachable")
 end
@@ -124,12 +193,20 @@ end
 ---@param project peak.Project
 ---@param prebuilt table<string, table>
 local function list_built(project, prebuilt)
-  local snapshot = project.trees.snapshot.root
+  local copies = project.trees
   files.walk(project.base.root, function(name, stat)
-    local before = prebuilt[name] or uv.fs_lstat(snapshot .. "/" .. name)
-    if stat.type == "file" and (not before or files.mtime(before) ~= files.mtime(stat)) then
-      project.built[name] = survey.compiled_kind(project.base.root .. "/" .. name) or true
+    local file = project.base.root .. "/" .. name
+    local before = prebuilt[name] or uv.fs_lstat(copies.snapshot.root .. "/" .. name)
+    if stat.type == "directory" or (before and files.mtime(before) == files.mtime(stat)) then
+      return
+    elseif stat.type == "file" then
+      project.built[name] = survey.compiled_kind(file) or true
       project.products[#project.products + 1] = project.built[name] == "program" and name or nil
+      project.by_make = project.by_make and path.basename(name) ~= NINJA_LOG
+    end
+    local is_run = stat.type == "link" or project.built[name] == true or project.built[name] == "program"
+    if not copies.mounted and is_run and relocate.is_needed(file, copies:top(project.base)) then
+      copies.located[name] = true
     end
   end)
 end
@@ -155,7 +232,11 @@ local function list_sources(project, steps)
   local by_key, root = {}, project.trees.root
   for _, step in ipairs(steps) do
     if is_real(step, project.base.root) and (step.link or #step.sources > 0) then
-      step.make_dir = files.within(step.make_dir, project.base.seen) or step.make_dir
+      if step.make_dir then
+        step.make_dir = files.within(step.make_dir, project.base.seen) or step.make_dir
+      else
+        step.make_dir, project.build_dir, project.by_make = step.dir, step.dir, false
+      end
       project.steps[#project.steps + 1] = step
       project.compile_s = project.compile_s + step.compile_ns / 1e9
       for i, key in ipairs(step.sources) do
@@ -196,20 +277,26 @@ function observe.project(settings, call, work, deadline)
     built = {},
     products = {},
     compile_s = 0,
+    by_make = true,
+    lacks = {},
   }
-  local outcome, prebuilt = first_build(project, deadline)
+  local outcome, prebuilt = first_build(project, settings, deadline)
+  local top = (files.read(project.base.scratch .. "/top") or ""):match("[^\n]*")
+  project.build_dir = files.within(top, project.base.seen) or project.trees.subdir
   project.reads_fragment = files.kind(project.base.scratch .. "/included") ~= nil
+    or (settings.configure or ""):find("%-%-native%-file[%s=]%S*" .. utils.escape(settings.fragment)) ~= nil
   project.nested = files.kind(project.base.scratch .. "/nested") ~= nil
   list_built(project, prebuilt)
   list_sources(project, outcome.steps)
+  local setting = settings.build and "PEAK_BUILD to a command that builds" or "PEAK_GOAL to goals that build"
   if #project.sources == 0 then
-    stop.because(
-      "no compile was observed in `%s`. Set PEAK_GOAL to goals that compile C or C++ with gcc or clang.\n%s",
-      maker:command_line(project.base),
-      text.tail(outcome.log, 5)
-    )
+    local cause = "no compile was observed in `%s`:\n%s\n"
+    cause = cause:format(settings.build or maker:command_line(project.base), text.tail(outcome.log, 5))
+    refuse(settings, cause, ("Set %s the program with GCC or Clang."):format(setting))
   elseif #project.products == 0 then
-    stop.because("the build linked no program or shared library. Set PEAK_GOAL to goals that build the program.")
+    stop.because("the build linked no program or shared library. Set %s the program.", setting)
+  elseif not project.by_make and not settings.build and generated.remedy(settings) then
+    stop.because("make leaves the compiling to Ninja, which takes no flags from it. %s", generated.remedy(settings))
   end
   project.trees:add_compiled(project.base)
 

@@ -1,6 +1,7 @@
 -- Looks over the user's tree and decides what a copy of it needs. Bulky data is borrowed, not
 -- copied, and compiled files are left out so that the first build shows every command.
 local files = require("peak.files")
+local generated = require("peak.project.generated")
 local languages = require("peak.toolchain.languages")
 local work = require("peak.work")
 
@@ -51,7 +52,7 @@ local function role_of(root, path, stat)
     return ({ directory = "folder", link = "link" })[stat.type]
   elseif languages.of(name) then
     return "source"
-  elseif name:lower():match("makefile") or name:match("%.mk$") or name:match("%.make?$") then
+  elseif name:lower():match("makefile") or name:match("%.mk$") or name:match("%.make?$") or name:match("%.ninja$") then
     return "makefile"
   end
   local suspect = stat.mode & tonumber("100", 8) ~= 0 or name:match("%.l?[oa]$") or name:match("%.so[.%d]*$")
@@ -132,12 +133,15 @@ end
 ---@param root string
 ---@param skipped table<string, boolean> paths to leave out
 ---@param mentions string
+---@param unconfigured? boolean also leave out the build folders of CMake and the like
 ---@return peak.Survey
-function survey.take(root, skipped, mentions)
+function survey.take(root, skipped, mentions, unconfigured)
   local all, result = {}, { entries = {}, borrowed = {}, links = {} }
   files.walk(root, function(path, stat)
     local role = not skipped[path] and role_of(root, path, stat)
     if not role or (role == "folder" and work.is_peaks(root .. "/" .. path)) then
+      return false
+    elseif unconfigured and generated.is_stale(root .. "/" .. path, role == "folder") then
       return false
     elseif role == "folder" and history_folders[path:match("[^/]*$")] then
       table.insert(result.borrowed, { path = path, stat = stat, role = role, history = true })

@@ -1,7 +1,7 @@
 -- Copies of the user's tree, all under the work folder.
 -- Where the kernel allows it, a command sees its copy mounted at the project's own path, so every
 -- absolute or outward path works and none reaches the original. Elsewhere the copy sits at the end
--- of a mirror of the project's parent folders, and a Makefile with absolute paths is refused.
+-- of a mirror of the project's parent folders, and what a build wrote there is relocated for other copies.
 -- Every link that leaves a copy is absolute, and every other is relative.
 local duplicates = require("peak.project.duplicates")
 local protection = require("peak.project.protection")
@@ -12,6 +12,7 @@ local path = require("pl.path")
 local shared_data = require("peak.project.shared_data")
 local process = require("peak.process")
 local progress = require("peak.progress")
+local relocate = require("peak.project.relocate")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
 local tablex = require("pl.tablex")
@@ -30,6 +31,7 @@ local LONG_AGO = 86400
 ---@field seen string that folder's path for a command running in it
 ---@field dir string where make and workloads start, likewise
 ---@field scratch string a folder for its scripts and logs
+---@field fresh boolean? it holds sources only, and has not been configured
 
 ---@class peak.Trees
 ---@field root string the folder that is copied
@@ -44,6 +46,7 @@ local LONG_AGO = 86400
 ---@field clone_s number the time that the last copy took
 ---@field survey peak.Survey
 ---@field snapshot peak.Tree the sources as they were at the start; never built
+---@field located table<string, true> the built files that name their copy's path
 local Trees = {}
 Trees.__index = Trees
 
@@ -224,6 +227,10 @@ function Trees:clone(from, name)
   if not self.mounted then
     self:mirror_parents(tree)
   end
+  tree.fresh = from == self.snapshot
+  for file in pairs(tree.fresh and {} or self.located) do
+    relocate.copy(from.root .. "/" .. file, tree.root .. "/" .. file, self:top(tree))
+  end
   for _, output in ipairs(self.outputs) do
     self:place(tree, output)
   end
@@ -326,6 +333,17 @@ function Trees:makefile_with(pattern)
   end
 end
 
+---@param tree peak.Tree
+---@return string? # a makefile of the copy that would lead a build back to the original
+function Trees:leading_back(tree)
+  for _, entry in ipairs(self.survey.entries) do
+    local content = not self.mounted and entry.role == "makefile" and files.read(tree.root .. "/" .. entry.path) or ""
+    if content:gsub(utils.escape(tree.root), ""):find(utils.escape(self.root) .. "%f[/%s'\"\0]") then
+      return entry.path
+    end
+  end
+end
+
 ---@param settings peak.Settings
 ---@return string commands all that the user has peak run
 ---@return string[] # the absolute paths that their words would name
@@ -355,7 +373,7 @@ function Trees:look_over(settings)
   for _, word in ipairs(words) do
     table.insert(mentions, files.within(files.resolve(word), root) or "")
   end
-  self.survey = survey.take(root, skipped, table.concat(mentions, "\n"))
+  self.survey = survey.take(root, skipped, table.concat(mentions, "\n"), settings.configure ~= nil)
 
   for _, entry in ipairs(self.survey.entries) do
     if entry.role == "makefile" or entry.path:match("%.sh$") then
@@ -414,18 +432,8 @@ function trees.open(settings, work, root)
       files.remove(self.tmpdir)
     end)
   end
-  self.mounted = self.protection.kind == "mount"
+  self.mounted, self.located = self.protection.kind == "mount", {}
   self:look_over(settings)
-
-  local absolute = not self.mounted and self:makefile_with(utils.escape(root) .. "%f[/%s'\"\0]")
-  if absolute then
-    stop.because(
-      "%s names %s by its absolute path, so a copy would write into the original tree. Use relative paths or "
-        .. "$(CURDIR) there, or let peak mount the copy: that needs PEAK_MOUNT=auto and user namespaces.",
-      absolute,
-      root
-    )
-  end
   self:take_snapshot()
   if self.protection.kind == "none" then
     self:use_duplicates("neither mounts nor Landlock can protect your files here")

@@ -66,7 +66,10 @@ end
 ---@return string
 local function next_step(result, delivery)
   local name = delivery.fragment
-  if result.verdict == "kept" then
+  if delivery.by_hand then
+    local added = "No file was written. Add to the end of every compile and link command: " .. delivery.by_hand
+    return delivery.by_hand == "" and "Leave the build as it is." or added
+  elseif result.verdict == "kept" then
     local upgraded = "Commit %s: it has the same flags in a new format, without the old one's `rm -rf`."
     return (delivery.written and upgraded or "Nothing to commit: %s is untouched."):format(name)
   elseif result.verdict == "no_gain" then
@@ -75,8 +78,8 @@ local function next_step(result, delivery)
   return ("Commit %s%s%s.%s"):format(
     name,
     result.profile and " and " .. result.profile .. "/" or "",
-    delivery.included and "" or (", and end the Makefile with `-include %s`"):format(name),
-    delivery.needs_clean and " Run `make clean` once: this Makefile does not rebuild for new flags." or ""
+    delivery.instruction and ", and " .. delivery.instruction or "",
+    delivery.reminder and " " .. delivery.reminder or ""
   )
 end
 

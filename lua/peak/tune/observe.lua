@@ -15,6 +15,8 @@ local work = require("peak.work")
 local USUAL_JOBS = 8
 ---What one more file adds to the copying of a tree.
 local COPY_FILE_S = 20e-6
+---Ninja and the like ignore make's jobserver, so each such build may fill every core.
+local MOST_UNSCHEDULED_BUILDS = 4
 
 ---@param settings peak.Settings
 ---@param budget peak.Budget
@@ -36,13 +38,16 @@ return function(settings, budget)
 
   -- Twice as many builds as jobs, so that a long compile does not leave the other cores idle.
   local wanted = { builds = math.min(64, math.max(2, 2 * call.jobs)), lanes = #machine.cpus(), jobs = 0 }
+  if not project.by_make then
+    wanted.builds = math.min(wanted.builds, MOST_UNSCHEDULED_BUILDS)
+  end
   wanted.jobs = settings.launch and (settings.jobs or USUAL_JOBS) or 0
   wanted.most = math.floor(budget:share("copies") / (#project.trees.survey.entries * COPY_FILE_S))
   local store = stores.open(project, settings.max_disk, wanted)
   budget:tell({
     cores = math.max(cores, hosts and math.min(call.jobs, hosts.slots) or 0),
     -- The proof's copy, and removing them all, which takes about half as long as making them.
-    tidy = project.trees.clone_s * (2 + store.room.trees / 2),
+    tidy = project.trees.clone_s * (2 + store.room.trees / 2) + project.make.configure_s,
   })
   return builders.new(project, compiler, store, budget, hosts)
 end

@@ -42,7 +42,8 @@ function scopes.divide(project, compiler, ranked, custom, rating_s)
   local hot, hot_s, total = {}, 0, 0
   for i, file in ipairs(ranked) do
     if not file.alone then
-      everything.note = file.path .. " shares a command with other sources, or has a name that make cannot hold"
+      everything.note = project.lacks.files and "this build system cannot be handed any"
+        or file.path .. " shares a command with other sources, or has a name that make cannot hold"
     end
     hot[i], hot_s, total = file.path, hot_s + file.compile_s, total + (file.share or 0)
   end

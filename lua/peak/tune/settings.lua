@@ -1,5 +1,6 @@
 -- The PEAK_* settings: what each means, and how its text is checked and read.
 local compiler_options = require("peak.toolchain.options")
+local generated = require("peak.project.generated")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
@@ -18,6 +19,8 @@ local LEVERS = require("peak.toolchain.levers").names
 ---@field workloads peak.Workload[] training first
 ---@field sets table<string, string[]>
 ---@field goal string[]
+---@field configure string?
+---@field build string?
 ---@field budget number seconds
 ---@field search string
 ---@field rating string
@@ -203,6 +206,8 @@ settings.specs = {
   { "RUN", verbatim, "training workload, a shell command; more as PEAK_RUN_<name>", family = true },
   { "REF", verbatim, "reference workload, never searched on; more as PEAK_REF_<name>", family = true },
   { "GOAL", names, "make goals that build the program", default = "" },
+  { "CONFIGURE", verbatim, "command that prepares a fresh copy of the sources, such as ./configure" },
+  { "BUILD", verbatim, "command that builds a copy, in place of make" },
   {
     "BUDGET",
     quantity(seconds, 0.001, 30 * 86400, "a time of up to 30 days, such as 90s, 10m or 2h"),
@@ -288,6 +293,8 @@ local function check_together(result)
     stop.because("PEAK_OBJECTIVE=%s needs PEAK_METRIC, a command that prints the number.", result.objective)
   elseif result.metric and not result.objective:match("metric") then
     stop.because("PEAK_METRIC is set but unused. Set PEAK_OBJECTIVE to min-metric or max-metric.")
+  elseif result.build and result.goal[1] then
+    stop.because("PEAK_GOAL is unused beside PEAK_BUILD. Name the goals in that command.")
   elseif result.flags and #result.flags > 400 then
     stop.because("PEAK_FLAGS has %d flags; the limit is 400. Search fewer at a time.", #result.flags)
   end
@@ -332,6 +339,9 @@ function settings.parse(exported)
   table.sort(result.workloads, function(a, b)
     return a.reference == b.reference and a.name < b.name or b.reference and not a.reference
   end)
+  if (given.PEAK_FRAGMENT or "") == "" then
+    result.fragment = generated.fragment((result.configure or "") .. " " .. (result.build or "")) or result.fragment
+  end
   check_together(result)
   return result
 end

@@ -6,7 +6,6 @@ local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
 local confirm = require("peak.tune.confirm")
 local levers = require("peak.tune.levers")
-local mechanism = require("peak.deliver.mechanism")
 local observe = require("peak.tune.observe")
 local publish = require("peak.deliver.publish")
 local result = require("peak.report.result")
@@ -22,7 +21,7 @@ return function(settings)
   -- Observe: build a copy with the project's own flags, to learn how it is compiled.
   local builder = observe(settings, budget)
   result.withdraw(builder.store.work)
-  mechanism.ways(builder.project) -- stops now if no fragment could deliver flags
+  publish.restrict(settings, builder.project)
 
   -- Calibrate and profile: learn the right output, where the time goes, and how to time it.
   local runner = calibrate.runner(settings, builder, budget)

@@ -1,0 +1,131 @@
+-- The back end for CMake: a file for the end of the top CMakeLists.txt, which adds the flags to the
+-- targets defined by then. The CMake text is in cmake/; this file chooses the parts that a project needs.
+local candidate = require("peak.toolchain.candidate")
+local files = require("peak.files")
+local fragments = require("peak.deliver.fragment")
+local generated = require("peak.project.generated")
+local lines = require("peak.deliver.lines")
+local options = require("peak.toolchain.options")
+local path = require("pl.path")
+local profiles = require("peak.toolchain.profile")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+local tools = require("peak.tools")
+
+local OPENING = "# Compiler flags tuned by peak. Commit this file; `cmake -DPEAK_TUNED=no` builds without them."
+local DIVIDE = "#\n# You may edit the flags above. The rest delivers them, and needs nothing of peak (checksum %s)."
+local LANGUAGES = { c = "C", ["c++"] = "CXX" }
+
+---@param name string
+---@param values? table<string, string|false> false leaves the placeholder's line out
+---@return string
+local function fill(name, values)
+  local template = assert(files.read(("%s/lua/peak/deliver/cmake/%s.cmake"):format(tools.home, name))):gsub("\r", "")
+  local filled = template:gsub("{{([%l_]+)}}", function(key)
+    return assert(values)[key] or ""
+  end)
+  return (filled:gsub("\n\n+", "\n"):gsub("\n$", ""))
+end
+
+---@param shell_text string
+---@return string # one argument of a CMake command
+local function argument(shell_text)
+  return shell_text:match("^[%w_@%%+=:,./-]+$") or ('"%s"'):format((shell_text:gsub('[\\"$;]', "\\%0")))
+end
+
+---@param name string
+---@param compiler peak.Compiler
+---@param words string[] compiler arguments
+---@return string[]
+local function assignment(name, compiler, words)
+  local flags = tablex.imap(argument, options.group(compiler:resolve(words)))
+  return lines.pack(flags[1] and flags or { '""' }, ("set(%s %%s)"):format(name), ("list(APPEND %s %%s)"):format(name))
+end
+
+---@param project peak.Project
+---@return string # empty if none was set
+local function build_type(project)
+  return generated.cmake_variable(project.base.root .. "/" .. project.build_dir, "CMAKE_BUILD_TYPE") or ""
+end
+
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@return string
+local function profile_lines(project, compiler)
+  local words = tablex.imap(function(word)
+    return word:find("$", 1, true) and ([["\"%s\""]]):format(word) or word
+  end, profiles.using(project, compiler, "${profile}", "${build}"))
+  table.insert(words, "-DPEAK_PROFILE=${peak_profile}")
+  local use = lines.pack(words, "    set(use %s)", "    list(APPEND use %s)")
+  table.insert(use, "    list(PREPEND peak_flags ${use})")
+  return fill("profile", { folder = profiles.FOLDER, use = table.concat(use, "\n") })
+end
+
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@param spelt peak.Spelt
+---@param name string
+---@param way string
+---@return string
+local function mechanism(project, compiler, spelt, name, way)
+  local languages, own = {}, {}
+  for _, language in ipairs(text.keys(compiler.languages)) do
+    table.insert(languages, LANGUAGES[language] or "Fortran")
+    table.insert(
+      own,
+      ("${CMAKE_%s_FLAGS} ${CMAKE_%s_FLAGS_${type}}"):format(languages[#languages], languages[#languages])
+    )
+  end
+  local build_dir = path.relpath(path.abspath(project.build_dir, project.trees.root))
+  return fill("mechanism", {
+    languages = table.concat(languages, " "),
+    language_list = table.concat(languages, ","),
+    version = spelt.profile and "[0-9]+.[0-9]+" or "[0-9]+",
+    severity = (spelt.flags[1] or next(spelt.files) or spelt.profile) and "WARNING" or "VERBOSE",
+    own = table.concat(own, " "),
+    debug = table.concat(compiler:debug_marks(), "|"):gsub("%%", ""):gsub(".+", "(^|[ ;])(%0)"),
+    on = build_type(project):lower() == "debug" and "1" or "$<NOT:$<CONFIG:Debug>>",
+    profile = spelt.profile and profile_lines(project, compiler),
+    compile = fill(way),
+    files = fill("files", {
+      build_dir = build_dir:match("^[%w_./-]+$") or "build",
+      up = name:gsub("[^/]*$", ""):gsub("[^/]+/", "/.."),
+    }),
+  })
+end
+
+---@type peak.Backend
+return {
+  read = require("peak.deliver.read_cmake"),
+  lacks = { compiler = true },
+  ways = function()
+    return { "targets", "sources" }
+  end,
+  render = function(project, compiler, subject, claim, name, way)
+    local spelt = candidate.spell(subject, true)
+    local result = tablex.insertvalues(fragments.header(OPENING, compiler, subject, claim), {
+      ("set(peak_format %d)"):format(fragments.FORMAT),
+      ('set(peak_compiler "%s")'):format(fragments.compiler_name(compiler, spelt.profile ~= nil)),
+      ('set(peak_build_type "%s") # used if none is chosen'):format(#subject > 0 and build_type(project) or ""),
+    })
+    tablex.insertvalues(result, assignment("peak_flags", compiler, spelt.flags))
+    for _, file in ipairs(text.keys(spelt.files)) do
+      tablex.insertvalues(result, assignment("peak_flags." .. file, compiler, spelt.files[file]))
+    end
+    if spelt.profile then
+      table.insert(result, ("set(peak_profile %s)"):format(spelt.profile))
+    end
+    local rest = mechanism(project, compiler, spelt, name, way)
+    return table.concat(tablex.insertvalues(result, { DIVIDE:format(fragments.checksum(rest)), rest, "" }), "\n")
+  end,
+  engage = function(project, tree, name)
+    local list = files.parent(name) .. "/CMakeLists.txt"
+    local content = files.read(project.trees:file(tree, list)) or ""
+    files.write(assert(project.trees:place(tree, list)), ("%s\ninclude(%s)\n"):format(content, path.basename(name)))
+  end,
+  instruction = function(_, name)
+    local list = path.normpath(files.parent(name) .. "/CMakeLists.txt")
+    return ("end %s with `include(%s OPTIONAL)`"):format(list, path.basename(name))
+  end,
+  reminder = "Run cmake again in a build folder that is older than the file.",
+}

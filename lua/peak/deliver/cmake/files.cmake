@@ -1,0 +1,12 @@
+  # A line set(peak_flags.FILE ...) is added for that source.
+  get_cmake_property(names VARIABLES)
+  list(FILTER names INCLUDE REGEX "^peak_flags\\.")
+  foreach(name IN LISTS names)
+    string(REGEX REPLACE "^peak_flags\\." "" file "${name}")
+    string(REGEX REPLACE "^{{build_dir}}/" "${CMAKE_CURRENT_BINARY_DIR}/" file "${file}")
+    get_filename_component(file "${file}" ABSOLUTE BASE_DIR "${CMAKE_CURRENT_LIST_DIR}{{up}}")
+    string(REPLACE ";" " " words "${${name}}")
+    separate_arguments(words UNIX_COMMAND "${words}")
+    string(REPLACE ">" "$<ANGLE-R>" words "${words}")
+    set_property(SOURCE "${file}" DIRECTORY ${folders} APPEND PROPERTY COMPILE_OPTIONS "$<${on}:${words}>")
+  endforeach()

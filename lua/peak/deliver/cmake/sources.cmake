@@ -1,0 +1,12 @@
+  # The flags go on each source, where they follow those that a target takes from its libraries.
+  separate_arguments(words UNIX_COMMAND "${flags}")
+  set(all "")
+  foreach(target IN LISTS targets)
+    get_property(sources TARGET ${target} PROPERTY SOURCES)
+    get_property(folder TARGET ${target} PROPERTY SOURCE_DIR)
+    string(GENEX_STRIP "${sources}" sources)
+    list(TRANSFORM sources PREPEND "${folder}/" REGEX "^[^/]")
+    list(APPEND all ${sources})
+  endforeach()
+  list(REMOVE_DUPLICATES all)
+  set_property(SOURCE ${all} DIRECTORY ${folders} APPEND PROPERTY COMPILE_OPTIONS "$<${compiles}:${words}>")

@@ -1,0 +1,1 @@
+  set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS "$<${compiles}:SHELL:${flags}>")

@@ -1,0 +1,88 @@
+-- Builds that CMake, configure or Meson write, tuned from the source folder.
+local expect = require("support.expect")
+local project = require("support.project")
+local shell = require("support.shell")
+
+local SIZED = [[
+int work(void)
+{
+#ifndef SMALL
+    static const volatile char ballast[9000] = {1};
+    return ballast[0];
+#endif
+    return 1;
+}
+]]
+local MAIN = '#include <stdio.h>\nint work(void);\nint main(void) { printf("%d\\n", work()); }\n'
+
+local function new(contents)
+  return project.new(require("pl.tablex").merge({ Makefile = false, ["main.c"] = MAIN, ["work.c"] = SIZED }, contents, true))
+end
+
+local function make(configure, build, run)
+  local settings = { PEAK_CONFIGURE = configure, PEAK_BUILD = build, PEAK_RUN = run or "build/prog" }
+  local command = "make -f " .. shell.quote(project.PEAK_MK) .. " PEAK_OBJECTIVE=size PEAK_FLAGS=-DSMALL"
+  for name, value in pairs(settings) do
+    command = ("%s %s=%s"):format(command, name, shell.quote(value))
+  end
+  return command
+end
+
+local function is_tuned(p, file)
+  return not p:must("nm " .. file).stdout:find("ballast")
+end
+
+local CMAKE = {
+  ["CMakeLists.txt"] = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_subdirectory(lib)\n"
+    .. "add_executable(prog main.c)\ntarget_link_libraries(prog work)\n",
+  ["lib/CMakeLists.txt"] = "add_library(work SHARED ../work.c)\n",
+}
+
+describe("a generated build", function()
+  after_each(project.remove_all)
+
+  it("of CMake with Ninja and a shared library is tuned without mounts, and so is a clone", function()
+    local p = new(CMAKE)
+    local configure = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release"
+    p:must(configure)
+    local refused = p:run(make() .. " peak-tune PEAK_MOUNT=no")
+    expect.refusal(refused, "PEAK_CONFIGURE='" .. configure .. "' PEAK_BUILD='cmake --build build'")
+
+    local tune = make(configure, "cmake --build build") .. " PEAK_MOUNT=no"
+    local result, output = p:tune("", tune)
+    assert.same({ "improved", { "-DSMALL" } }, { result.verdict, result.flags }, output)
+    expect.contains(output, "end CMakeLists.txt with `include(peak-flags.cmake OPTIONAL)`")
+    assert.is_false(p:exists("build/prog"))
+
+    p:must("echo 'include(peak-flags.cmake OPTIONAL)' >>CMakeLists.txt")
+    expect.contains(p:must(tune .. " peak-verify").output, "verified")
+    p:must("mkdir '../a clone' && cp -r CMakeLists.txt *.c *.cmake lib '../a clone'")
+    p:must("cmake -S '../a clone' -B ../b && cmake --build ../b")
+    assert.is_true(is_tuned(p, "../b/lib/libwork.so"))
+    expect.contains(p:read("../b/CMakeCache.txt"), "CMAKE_BUILD_TYPE:STRING=Release")
+    for _, option in ipairs({ "-DPEAK_TUNED=no", "-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_C_FLAGS=-fsanitize=undefined" }) do
+      p:must("cmake ../b -DPEAK_TUNED=yes -DCMAKE_BUILD_TYPE=Release " .. option)
+      expect.lacks(p:read("../b/lib/CMakeFiles/work.dir/flags.make"), "SMALL")
+    end
+    expect.contains(p:must("CC=clang cmake -B ../c").output, "the flags are for gcc")
+    expect.lacks(p:read("../c/lib/CMakeFiles/work.dir/flags.make"), "SMALL")
+  end)
+
+  it("of Meson gets a native file", function()
+    local p = new({ ["meson.build"] = "project('p', 'c')\nexecutable('prog', 'main.c', 'work.c')\n" })
+    local result, output = p:tune("PEAK_ALLOW=pgo", make("meson setup build", "ninja -C build"))
+    assert.equal("improved", result.verdict, output)
+    expect.contains(output, "add `--native-file peak-flags.ini` to `meson setup`", "PEAK_ALLOW=pgo is not tried")
+    p:must("meson setup build --native-file peak-flags.ini && ninja -C build")
+    assert.is_true(is_tuned(p, "build/prog"))
+  end)
+
+  it("of any other kind has its flags printed", function()
+    local p = new({ ["build.sh"] = "#!/bin/sh -e\ncc -O2 -c main.c\ncc -O2 -c work.c\ncc -o prog main.o work.o\n" })
+    local result, output = p:tune("", make(nil, "./build.sh", "./prog"))
+    assert.equal("improved", result.verdict, output)
+    expect.contains(output, "every compile and link command: -DSMALL")
+    assert.is_false(p:exists("peak-flags.mk"))
+    expect.refusal(p:run(make("echo lacking >&2; false", "./build.sh") .. " peak-tune"), "PEAK_CONFIGURE fails", "lacking")
+  end)
+end)
