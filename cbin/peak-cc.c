@@ -77,8 +77,10 @@ static void run_command(struct record *record, char **arguments, const struct pl
     struct words line = {0};
     bool links = record->command->kind == LINK;
     words_add(&line, record->compiler);
-    if (links)
+    if (links) {
         plan_add(plan, "link", &line);
+        plan_add_for(plan, "link", record->output, &line);
+    }
     /* Symbols let the profile name the hot files, and do not change what is loaded. */
     bool keep_symbols = links && setting("_PEAK_KEEP_SYMBOLS");
     for (; *arguments; arguments++)
@@ -146,8 +148,14 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     record.output = output;
     record.start_ns = now_ns();
     /* The flags are for C and C++, and for links; an assembler file gets none. */
-    if (command->sources.count > 0 || command->kind == LINK)
+    struct words drivers = {0};
+    if (command->sources.count > 0 || command->kind == LINK) {
         plan_add(&plan, "all", &record.added);
+        plan_add(&plan, "drivers", &drivers);
+    }
+    size_t driver = strstr(file_name(record.called), "++") ? 1 : 0;
+    if (driver < drivers.count)
+        record.compiler = drivers.items[driver];
     struct words objects = split_objects(command, &record.added);
 
     record.refused = output && output[0] == '/' && !is_scratch(output);
@@ -164,6 +172,7 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
         free(record.parts[i].object);
     free(record.parts);
     words_free(&objects);
+    words_free(&drivers);
     words_free(&record.sources);
     words_free(&record.added);
     free(plan.bytes);

@@ -2,7 +2,9 @@
  * A plan file is a series of NUL-terminated strings. Each entry is a key, its words, and an empty
  * string. Keys:
  *   all          added to every command
+ *   drivers      the compilers for C and for C++, which then run the commands that get `all`
  *   link         put first on links
+ *   link PATH    put next, on the link that writes that file
  *   source PATH  added when that source is compiled alone
  *   object PATH  a file that then replaces the object */
 #pragma once

@@ -1,4 +1,5 @@
 -- Spells a candidate out as the words that peak-cc adds to each command.
+local compilers = require("peak.toolchain.compiler")
 local files = require("peak.files")
 local levers = require("peak.toolchain.levers")
 local process = require("peak.process")
@@ -25,22 +26,30 @@ end
 
 ---@param subject peak.Candidate
 ---@param project peak.Project
----@param compiler peak.Compiler
+---@param own peak.Compiler
 ---@param tree peak.Tree
 ---@return table<string, string[]> # by the keys of cbin/lib/plan.h
-return function(subject, project, compiler, tree)
+return function(subject, project, own, tree)
+  local compiler = own:under(subject)
   local plan = { all = {} }
   for _, made in ipairs(subject) do
     local source = made.scope and (project.source_at[made.scope] or { key = made.scope }).key
+    local words = levers.answers("spell", made, compiler, project, tree)[1] or made.words
     if made.field == "layout" then
       plan.link = {
-        padding_object(project.trees.work, compiler, made.value --[[@as integer]]),
+        padding_object(project.trees.work, own, made.value --[[@as integer]]),
       }
     elseif made.field == "objects" then
       plan["object " .. source] = { made.value }
+    elseif made.traits.switches_compiler then
+      plan.drivers = words
+    elseif made.traits.programs_only then
+      for _, step in ipairs(tablex.filter(project.steps, compilers.links_program)) do
+        plan["link " .. step.output] = words
+      end
     else
       local key = source and "source " .. source or "all"
-      plan[key] = tablex.insertvalues(plan[key] or {}, levers.ask("spell", made, compiler, project, tree) or made.words)
+      plan[key] = tablex.insertvalues(plan[key] or {}, words)
     end
   end
   return tablex.map(function(words)

@@ -52,7 +52,7 @@ end
 ---@type peak.Backend
 return {
   read = read,
-  lacks = { files = true, pgo = true, compiler = true },
+  lacks = { files = true, pgo = true, compiler = true, malloc = true },
   ways = function()
     return { "native-file" }
   end,

@@ -76,6 +76,16 @@ function candidate.having(subject, trait)
 end
 
 ---@param subject peak.Candidate
+---@return string[] # of all its choices, whatever their scope
+function candidate.words(subject)
+  local words = {}
+  for _, made in ipairs(subject) do
+    tablex.insertvalues(words, made.words)
+  end
+  return words
+end
+
+---@param subject peak.Candidate
 ---@param layout integer
 ---@return peak.Candidate # with its code shifted
 function candidate.padded(subject, layout)
@@ -118,6 +128,8 @@ end
 ---@class peak.Spelt a candidate as the journal and the fragment hold it
 ---@field flags string[] go on every command
 ---@field files table<string, string[]> further flags, by source
+---@field compiler? string
+---@field malloc? string
 ---@field profile? string
 ---@field layout? integer
 ---@field objects? table<string, string>
@@ -155,8 +167,10 @@ function candidate.parse(spelt)
   for file, object in pairs(spelt.objects or {}) do
     table.insert(choices, choice.valued("objects", object, file))
   end
-  for _, field in ipairs({ "profile", "layout" }) do
-    choices[#choices + 1] = spelt[field] and choice.valued(field, spelt[field])
+  for _, field in ipairs({ "compiler", "malloc", "profile", "layout" }) do
+    if spelt[field] then
+      table.insert(choices, choice.valued(field, spelt[field]))
+    end
   end
   table.sort(choices, before)
   return choices

@@ -11,7 +11,7 @@ local choice = {}
 ---@field words string[] compiler arguments
 ---@field stage "toolchain"|"compile"|"link" all but compile must be on every command
 ---@field scope string? the source that it is made for; nil: all
----@field traits table<string, true> those of options.def, and needs_training, anchor and internal
+---@field traits table<string, true> those of options.def, and anchor, internal, and those in VALUED
 ---@field group string choices of one group exclude each other
 ---@field order number commands list choices in this order
 ---@field factor peak.Factor? what offered it
@@ -32,17 +32,21 @@ end
 
 ---Choices that are no flags. Those that are internal serve measurement, and are never delivered.
 local VALUED = {
+  compiler = { id = "CC=%s", stage = "toolchain", traits = { switches_compiler = true }, order = -5 },
+  malloc = { id = "-l%s", stage = "link", traits = { programs_only = true }, order = -4 },
   profile = { id = "-fprofile-use", stage = "toolchain", traits = { needs_training = true }, order = -3 },
   layout = { id = "padding", stage = "link", traits = { internal = true }, order = -2 },
   objects = { id = "object", stage = "compile", traits = { internal = true }, order = -1 },
 }
 
----@param field "profile"|"layout"|"objects" a folder of profile data; a padding in front of the code; a replaced object
----@param value (string|integer)?
+---@param field "compiler"|"malloc"|"profile"|"layout"|"objects"
+---@param value (string|integer)? a command; a library; a profile's id; a padding for the code; a replaced object
 ---@param scope? string
 ---@return peak.Choice
 function choice.valued(field, value, scope)
-  return tablex.merge(VALUED[field], { words = {}, group = field, field = field, value = value, scope = scope }, true)
+  local id = VALUED[field].id:format(value)
+  local own = { id = id, words = {}, group = field, field = field, value = value, scope = scope }
+  return tablex.merge(VALUED[field], own, true)
 end
 
 return choice

@@ -1,16 +1,23 @@
--- The compiler that the project was seen to use, and what it accepts.
+-- The compiler that the project was seen to use, or another in its place, and what it accepts.
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local languages = require("peak.toolchain.languages")
 local native = require("peak.toolchain.native")
 local options = require("peak.toolchain.options")
+local path = require("pl.path")
 local process = require("peak.process")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local uv = require("luv")
 
 local compiler = {}
 
 local DEBUG_MARKS = { "-O0", "-Og", "-fsanitize=%", "--coverage", "-fprofile-arcs", "-pg" }
+---A link with one of these makes a library, an object, or a program that loads none.
+compiler.NO_PROGRAM = { "-shared", "--shared", "-r", "-static", "--static", "-static-pie", "-nostdlib" }
+
+local NO_PROGRAM = tablex.makeset(compiler.NO_PROGRAM)
 
 ---@class peak.Driver
 ---@field path string
@@ -30,6 +37,10 @@ local DEBUG_MARKS = { "-O0", "-Og", "-fsanitize=%", "--coverage", "-fprofile-arc
 ---@field languages table<string, true>
 ---@field folder string for scratch files
 ---@field native_cpu peak.Native?
+---@field project peak.Project
+---@field listed string[]? PEAK_COMPILERS
+---@field others table<string, peak.Compiler|false> by command, shared among them; "" is the project's own
+---@field stand_ins {c: string, cxx: string?}? the paths that replace the project's drivers
 local Compiler = {}
 Compiler.__index = Compiler
 
@@ -38,8 +49,7 @@ Compiler.__index = Compiler
 ---@param stdin? string
 ---@return peak.Finished
 function Compiler:ask(argv, stdin)
-  local env =
-    tablex.merge(require("luv").os_environ(), { LC_ALL = "C", CCACHE_DISABLE = "1", TMPDIR = self.folder }, true)
+  local env = tablex.merge(uv.os_environ(), { LC_ALL = "C", CCACHE_DISABLE = "1", TMPDIR = self.folder }, true)
   return process.run(argv, { env = env, stdin = stdin, cwd = self.folder })
 end
 
@@ -60,6 +70,39 @@ function compiler.kept_unoptimised(self, step)
   return self.level ~= "-O0" and compiler.level_of(step) == "-O0" and tablex.find(step.arguments, "-O0") ~= nil
 end
 
+---@param step peak.Step
+---@return boolean # whether it links a program that loads the C library
+function compiler.links_program(step)
+  return step.link
+    and step.output ~= nil
+    and not tablex.find_if(step.arguments, function(word)
+      return NO_PROGRAM[word]
+    end)
+end
+
+---@param project peak.Project
+---@return string? # CC or CXX, if the user gave it on make's command line or in the environment
+function compiler.given(project)
+  local call = project.make.call
+  for _, name in ipairs({ "CC", "CXX" }) do
+    local value = call.build_env[name]
+    local obeyed = value
+      and tablex.find_if(project.steps, function(step)
+        return (step[name:lower()] or value) == value
+      end)
+    if obeyed or call.makeflags:find("[^\\] " .. name .. "[:+]*=") then
+      return name
+    end
+  end
+end
+
+---@param command string such as clang-19
+---@return string # its counterpart for C++
+function compiler.cxx_of(command)
+  local folder, name = command:match("^(.-)([^/]*)$")
+  return folder .. name:gsub("%f[%a]%l+%f[^%a]", { cc = "c++", gcc = "g++", clang = "clang++" })
+end
+
 ---@param weights table<string, number>
 ---@return string
 local function heaviest(weights)
@@ -71,15 +114,16 @@ local function heaviest(weights)
 end
 
 ---@param project peak.Project
----@return peak.Compiler
-function compiler.of(project)
-  local self = setmetatable(
-    { own = {}, compiles = 0, drivers = {}, languages = {}, folder = project.trees.work .. "/tmp" },
-    Compiler
-  )
+---@param stand_ins {c: string, cxx: string?}?
+---@return peak.Compiler # without a banner if it is neither GCC nor Clang
+local function examine(project, stand_ins)
+  local self =
+    setmetatable({ project = project, stand_ins = stand_ins, folder = project.trees.work .. "/tmp" }, Compiler)
+  self.own, self.compiles, self.drivers, self.languages = {}, 0, {}, {}
   local paths, levels, drivers = {}, {}, {}
   for _, step in ipairs(project.steps) do
-    local driver = require("pl.path").abspath(step.compiler, project.trees.root .. "/" .. step.dir)
+    local driver = stand_ins and stand_ins[step.called:find("%+%+[^/]*$") and "cxx" or "c"]
+      or path.abspath(step.compiler, project.trees.root .. "/" .. step.dir)
     if #step.sources > 0 then
       local level, language = compiler.level_of(step), (languages.of(step.sources[1]) or { name = "c" }).name
       paths[driver], levels[level] = (paths[driver] or 0) + #step.sources, (levels[level] or 0) + #step.sources
@@ -98,12 +142,59 @@ function compiler.of(project)
 
   local about = self:ask({ self.path, "-v" }).stderr
   self.banner = about:match("[^\n]*clang version [^\n]*[^%s]") or about:match("gcc version [^\n]*[^%s]")
+  self.family, self.version = (self.banner or ""):match("(%l+) version ([%d.]+)")
+  self.arch = about:match("Target: ([^-\n]*)") or ""
+  return self
+end
+
+---@param project peak.Project
+---@param listed? string[] PEAK_COMPILERS
+---@return peak.Compiler
+function compiler.of(project, listed)
+  local self = examine(project)
   if not self.banner then
     stop.because("%s is neither GCC nor Clang, the compilers that peak knows. Set CC to one of them.", self.path)
   end
-  self.family, self.version = self.banner:match("(%l+) version ([%d.]+)")
-  self.arch = about:match("Target: ([^-\n]*)") or ""
+  self.listed, self.others = listed, { [""] = self }
   return self
+end
+
+---@param command string a C compiler's, by name or by absolute path
+---@return peak.Compiler? # that one in the place of the project's; nil unless it is installed, in every language in use
+function Compiler:named(command)
+  ---@param name string
+  ---@return string?
+  local function find(name)
+    local env = self.project.make.call.run_env
+    return process.run({ "sh", "-c", 'command -v -- "$0"', name }, { env = env }).stdout:match("^/[^\n]*")
+  end
+  if self.others[command] == nil then
+    local stand_ins = { c = find(command), cxx = find(compiler.cxx_of(command)) }
+    local lacks_cxx = not stand_ins.cxx
+      and tablex.find_if(self.project.steps, function(step)
+        return step.called:find("%+%+[^/]*$")
+      end)
+    local other = stand_ins.c and not lacks_cxx and examine(self.project, stand_ins)
+    self.others[command] = other
+        and other.banner
+        and tablex.update(other, { listed = self.listed, others = self.others })
+      or false
+  end
+  return self.others[command] or nil
+end
+
+---@param subject peak.Candidate
+---@return peak.Compiler # the one that builds it
+function Compiler:under(subject)
+  local switch = candidate.at(subject, nil, "compiler")
+  return assert(self:named(switch and switch.value --[[@as string]] or ""))
+end
+
+---A profile's format changes with the minor version; flags keep their meaning within a major one.
+---@param with_profile? boolean
+---@return string # such as "gcc version 12 x86_64"
+function Compiler:identity(with_profile)
+  return ("%s version %s %s"):format(self.family, self.version:match(with_profile and "%d+%.?%d*" or "%d+"), self.arch)
 end
 
 ---@param trait string of options.def
@@ -124,16 +215,18 @@ function Compiler:debug_marks()
 end
 
 ---@param flags string[]
----@return boolean # whether every driver compiles and links with all of them, without a warning
-function Compiler:accepts(flags)
+---@param linking? boolean
+---@return boolean # whether every driver compiles with all of them, without a warning, and links where that may fail
+function Compiler:accepts(flags, linking)
+  local words = tablex.insertvalues(assert(text.split(table.concat(flags, " "))), self.target_options)
+  for _, word in ipairs(words) do
+    linking = linking or options.traits(word).relinks_whole
+  end
   for _, driver in ipairs(self.drivers) do
     files.write(self.folder .. "/probe", "int main(void) { return 0; }\n")
-    local words = tablex.insertvalues(assert(text.split(table.concat(flags, " "))), self.target_options)
-    local compile = { driver.path, "-O2", "-Werror", "-x", driver.language, "-c", "probe", "-o", "probe.out" }
-    local link = { driver.path, "-O2", "probe.out", "-o", "probe.exe" }
+    local compile = { driver.path, "-O2", "-Werror", "-x", driver.language, "probe", "-o", "probe.out" }
+    tablex.insertvalues(compile, linking and { "-Wno-unused-command-line-argument" } or { "-c" })
     if self:ask(tablex.insertvalues(compile, words)).status ~= 0 then
-      return false
-    elseif table.concat(flags):find("-flto") and self:ask(tablex.insertvalues(link, words)).status ~= 0 then
       return false
     end
   end
@@ -185,7 +278,9 @@ function Compiler:resolve(words, stand_in)
   end
   -- Clang warns about -mllvm on a command that only links.
   local hush = "-Qunused-arguments"
-  resolved[#resolved + 1] = tablex.find(words, "-mllvm") and not tablex.find(words, hush) and hush or nil
+  if tablex.find(words, "-mllvm") and not tablex.find(words, hush) then
+    table.insert(resolved, hush)
+  end
   return resolved
 end
 

@@ -45,7 +45,7 @@ function factor.choices(factors)
     tablex.insertvalues(choices, { made.on, made.off })
   end
   for order, side in ipairs(choices) do
-    side.order = order
+    side.order = side.field and side.order or order
   end
   return choices
 end

@@ -1,4 +1,6 @@
 -- Levers offer the choices that need the user's leave, in PEAK_ALLOW. Each is one file in levers/.
+-- A candidate may switch compilers. `compiler:under(candidate)` gives the one in force for it, which has a catalogue
+-- of its own; flags and a profile that were chosen under one compiler mean nothing under another.
 local files = require("peak.files")
 local tablex = require("pl.tablex")
 
@@ -6,43 +8,63 @@ local levers = {}
 
 ---@class peak.Workshop what a lever may use to prepare a choice
 ---@field project peak.Project
----@field compiler peak.Compiler
+---@field compiler peak.Compiler the project's own
 ---@field journal peak.Journal
 ---@field build fun(subject: peak.Candidate): peak.Build
 ---@field train fun(program: peak.Program): string? runs the training workloads; says what went wrong
 
 ---@class peak.Lever
 ---@field names string[] the words of PEAK_ALLOW that open it
+---@field changes_output boolean? so PEAK_ALLOW=all leaves it closed
 ---@field advised boolean? when its first name is not allowed, it is rated once to say what it would add
 ---@field builds number? whole builds that rating it takes
----@field offer fun(name: string, allow: table<string, boolean>, compiler: peak.Compiler, project: peak.Project):
----peak.Factor[]?, string? the first is its main choice; or else why there are none
+---@field offer fun(name: string, allow: table<string, boolean>, compiler: peak.Compiler, project: peak.Project,
+---heat: peak.Heat?): peak.Factor[]?, string? the first is its main choice; or else why there are none
+---@field needed fun(subject: peak.Candidate): string? the name that opens one of these choices
 ---@field prepare? fun(subject: peak.Candidate, workshop: peak.Workshop): peak.Candidate?, string? makes it buildable
 ---@field spell? fun(made: peak.Choice, compiler: peak.Compiler, project: peak.Project, tree: peak.Tree): string[]?
 ---the arguments for one of its choices, where they are not simply its words
----@field requires? fun(subject: peak.Candidate): string? what a machine needs to run the program
+---@field requires? fun(subject: peak.Candidate): string? what a machine needs to build or run the program
 ---@field unmet? fun(subject: peak.Candidate, compiler: peak.Compiler, cpu: string?): string? why choices that were
----made on that CPU do not apply here
+---made on that CPU do not apply here, under the compiler in force
+---@field mark? fun(subject: peak.Candidate): string? bytes by which a program shows a choice that leaves its code as is
 
 ---@type peak.Lever[]
 levers.all = {}
 ---@type string[]
 levers.names = {}
+---What PEAK_ALLOW=all stands for.
+---@type string[]
+levers.harmless = {}
 for _, name in ipairs(files.list((debug.getinfo(1, "S").source:gsub("^@(.*)%.lua$", "%1")))) do
-  table.insert(levers.all, (require("peak.toolchain.levers." .. name:gsub("%.lua$", ""))))
-  tablex.insertvalues(levers.names, levers.all[#levers.all].names)
+  local lever = require("peak.toolchain.levers." .. name:gsub("%.lua$", ""))
+  table.insert(levers.all, lever)
+  tablex.insertvalues(levers.names, lever.names)
+  if not lever.changes_output then
+    table.insert(levers.harmless, lever.names[1])
+  end
 end
 
----@param question "spell"|"requires"|"unmet"
+---@param question "needed"|"spell"|"requires"|"unmet"|"mark"
 ---@param ... any
----@return any # the first answer that any lever gives
-function levers.ask(question, ...)
+---@return any[] # the answers of the levers that have one
+function levers.answers(question, ...)
+  local answers = {}
   for _, lever in ipairs(levers.all) do
     local answer = lever[question] and lever[question](...)
     if answer then
-      return answer
+      table.insert(answers, answer)
     end
   end
+  return answers
+end
+
+---@param question "requires"|"unmet"
+---@param ... any
+---@return string? # all the answers in one
+function levers.ask(question, ...)
+  local answers = levers.answers(question, ...)
+  return answers[1] and table.concat(answers, "; ")
 end
 
 return levers

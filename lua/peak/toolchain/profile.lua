@@ -1,5 +1,7 @@
--- A profile as a folder of files, with a list of the sources that it was made from, and the options
--- that name it. A profile is named by its content, so the object cache can tell two apart.
+-- A profile as a folder of files, with a record of what it was made from, and the options that name it.
+-- A profile is named by its content, so the object cache can tell two apart.
+local candidate = require("peak.toolchain.candidate")
+local counts = require("peak.toolchain.counts")
 local files = require("peak.files")
 local languages = require("peak.toolchain.languages")
 local path = require("pl.path")
@@ -9,9 +11,13 @@ local tools = require("peak.tools")
 
 local profiles = {}
 
----Where the profile is committed, beside the fragment; and the one file of Clang's.
-profiles.FOLDER, profiles.MERGED = "peak-profile", "default.profdata"
-local SOURCES = "sources.txt"
+---Where the profile is committed, beside the fragment.
+profiles.FOLDER = "peak-profile"
+local SOURCES, FLAGS = "sources.txt", "flags.txt"
+---The compilers' suffixes are in many a .gitignore and `make clean`, so a committed profile has its own.
+local SUFFIXES, COMMITTED = { gcc = ".gcda", clang = ".profdata" }, ".counts"
+---A profile is stale once it lacks this share of what the training runs execute.
+local STALE_SHARE = 0.1
 
 ---@param project peak.Project
 ---@param id string
@@ -20,42 +26,54 @@ function profiles.folder(project, id)
   return project.trees.work .. "/profiles/" .. id
 end
 
----GCC ties a static function's profile to its file's path, unless told to number the functions.
----@param project peak.Project
----@return string?
-local function portable_ids(project)
-  for _, step in ipairs(project.steps) do
-    for _, word in ipairs(step.arguments) do
-      if #step.sources > 0 and word:match("^/") and (languages.of(word) or {}).compiled then
-        return "--param=profile-func-internal-id=1"
-      end
-    end
-  end
-end
+---Both compilers know a static function by the path of its file on the command line, unless told otherwise.
+local PATHLESS = {
+  gcc = { "--param=profile-func-internal-id=1" },
+  clang = { "-mllvm", "-static-func-full-module-prefix=false" },
+}
+
+---Code that training never ran is optimised as without a profile, and not for size. The warnings are off so that a
+---build with -Werror survives an edit. GCC would copy the profile's path into the debug information.
+local USING = {
+  gcc = [[-fprofile-correction -fprofile-partial-training -gno-record-gcc-switches -Wno-missing-profile
+    -Wno-coverage-mismatch]],
+  clang = [[-mllvm -pgso=false -Qunused-arguments -Wno-backend-plugin -Wno-profile-instr-unprofiled
+    -Wno-profile-instr-out-of-date]],
+}
 
 ---@param project peak.Project
 ---@param compiler peak.Compiler
----@param folder string
 ---@param root string the top of the tree, to which GCC's file names are made relative
----@return string[]
-function profiles.generating(project, compiler, folder, root)
-  local naming = compiler.family == "gcc" and { "-fprofile-prefix-path=" .. root, portable_ids(project) } or {}
-  return { "-fprofile-generate=" .. folder, table.unpack(naming) }
+---@return string[] # options under which the names in a profile hold in any checkout
+local function naming(project, compiler, root)
+  local words = compiler.family == "gcc" and { "-fprofile-prefix-path=" .. root } or {}
+  for _, step in ipairs(project.steps) do
+    for _, word in ipairs(step.arguments) do
+      if #step.sources > 0 and word:match("^/") and (languages.of(word) or {}).compiled then
+        return tablex.insertvalues(words, PATHLESS[compiler.family])
+      end
+    end
+  end
+  return words
 end
 
----The warnings are off so that a build with -Werror survives an edit.
 ---@param project peak.Project
 ---@param compiler peak.Compiler
 ---@param folder string
 ---@param root string
 ---@return string[]
-function profiles.using(project, compiler, folder, root)
-  if compiler.family == "clang" then
-    local quiet = { "-Wno-backend-plugin", "-Wno-profile-instr-unprofiled", "-Wno-profile-instr-out-of-date" }
-    return { "-fprofile-use=" .. folder .. "/" .. profiles.MERGED, table.unpack(quiet) }
-  end
-  local rest = { "-fprofile-correction", "-Wno-missing-profile", "-Wno-coverage-mismatch", portable_ids(project) }
-  return { "-fprofile-use=" .. folder, "-fprofile-prefix-path=" .. root, table.unpack(rest) }
+function profiles.generating(project, compiler, folder, root)
+  return { "-fprofile-generate=" .. folder, table.unpack(naming(project, compiler, root)) }
+end
+
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@param place string a folder with the compiler's own suffixes, or Clang's one file under any name
+---@param root string
+---@return string[]
+function profiles.using(project, compiler, place, root)
+  local words = { "-fprofile-use=" .. place, table.unpack(naming(project, compiler, root)) }
+  return tablex.insertvalues(words, assert(text.split(USING[compiler.family])))
 end
 
 ---@param file string
@@ -64,10 +82,11 @@ local function digest_of(file)
   return text.digest(((files.read(file) or ""):gsub("\r\n", "\n")))
 end
 
----Writes one line for each source and header of the project.
+---Records the flags that a profile was trained under, and a digest of each source and header of the project.
 ---@param project peak.Project
 ---@param folder string
-function profiles.list_sources(project, folder)
+---@param subject peak.Candidate
+function profiles.describe(project, folder, subject)
   local trees, names, lines = project.trees, {}, {}
   for _, entry in ipairs(trees.survey.entries) do
     local header = entry.role == "source" and assert(languages.of(entry.path)).name:match("header$")
@@ -82,28 +101,96 @@ function profiles.list_sources(project, folder)
     lines[i] = ("%s %s\n"):format(digest, path.relpath(path.abspath(name, trees.root)))
   end
   files.write(folder .. "/" .. SOURCES, table.concat(lines))
+  local flags = {}
+  for _, made in ipairs(subject) do
+    if not made.field then
+      table.insert(flags, ("%s\t%s\n"):format(made.scope or "*", made.id))
+    end
+  end
+  files.write(folder .. "/" .. FLAGS, table.concat(flags))
 end
 
----@param folder string a committed profile
----@return string? # why it no longer fits the sources
-function profiles.staleness(folder)
-  local stale = {}
-  for digest, name in (files.read(folder .. "/" .. SOURCES) or ""):gmatch("(%x+) ([^\r\n]+)") do
-    stale[#stale + 1] = digest_of(name) ~= digest and name or nil
+---Flags that joined after the training may change a function's control flow, so they cannot be used to compare.
+---@param folder string
+---@return peak.Candidate? # the flags that it was trained under; the first release did not record them
+function profiles.trained_under(folder)
+  local spelt, recorded = { flags = {}, files = {} }, files.read(folder .. "/" .. FLAGS)
+  for scope, flag in (recorded or ""):gmatch("([^\t\r\n]+)\t([^\r\n]+)") do
+    if scope ~= "*" then
+      spelt.files[scope] = spelt.files[scope] or {}
+    end
+    if text.split(flag) then
+      table.insert(spelt.files[scope] or spelt.flags, flag)
+    end
   end
-  return stale[1]
-    and ("the profile is stale: %s changed after it was made"):format(table.concat(stale, ", ", 1, math.min(3, #stale)))
+  return recorded and candidate.parse(spelt)
+end
+
+---@param folder string
+---@return string[] # the sources that changed after it was made
+function profiles.changed(folder)
+  local changed = {}
+  for digest, name in (files.read(folder .. "/" .. SOURCES) or ""):gmatch("(%x+) ([^\r\n]+)") do
+    if digest_of(name) ~= digest then
+      table.insert(changed, name)
+    end
+  end
+  return changed
+end
+
+---@param compiler peak.Compiler
+---@param old string a profile's folder
+---@param fresh string one that was just trained under the same flags
+---@return string? # why the old one no longer fits
+function profiles.staleness(compiler, old, fresh)
+  local lost, changed =
+    counts.lost_share(counts.read(compiler, old), counts.read(compiler, fresh)), profiles.changed(old)
+  local cause = changed[1] and table.concat(changed, ", ", 1, math.min(3, #changed)) or "the build or the workloads"
+  local format = "the profile is stale: after changes to %s, it misses %.0f%% of what the training runs execute"
+  return lost >= STALE_SHARE and format:format(cause, 100 * lost) or nil
+end
+
+---@param folder string
+---@return string[] # its files of counts, under either suffix
+local function counts_in(folder)
+  return tablex.filter(files.list(folder), function(name)
+    return path.extension(name) == COMMITTED or tablex.find({ SUFFIXES.gcc, SUFFIXES.clang }, path.extension(name))
+  end)
 end
 
 ---@param folder string
 ---@return string? # nil if the folder holds no profile
 local function id_of(folder)
-  local names, digests = files.list(folder), {}
-  table.remove(names, tablex.find(names, SOURCES) or #names + 1)
+  local names, digests = counts_in(folder), {}
   for i, file in ipairs(tools.code(folder, names)) do
     digests[i] = file.path .. (file.digest or "")
   end
   return names[1] and text.digest(table.concat(digests))
+end
+
+---@param folder string
+---@return integer # the size of its counts, by which a fragment knows that all of them are there
+function profiles.bytes(folder)
+  local bytes = 0
+  for _, name in ipairs(counts_in(folder)) do
+    bytes = bytes + path.getsize(folder .. "/" .. name)
+  end
+  return bytes
+end
+
+---@param from string
+---@param to string
+---@param suffix string for the files of counts
+local function copy(from, to, suffix)
+  files.make_folder(to)
+  for _, name in ipairs(counts_in(from)) do
+    files.copy(from .. "/" .. name, to .. "/" .. path.splitext(name) .. suffix)
+  end
+  for _, name in ipairs({ SOURCES, FLAGS }) do
+    if files.kind(from .. "/" .. name) then
+      files.copy(from .. "/" .. name, to .. "/" .. name)
+    end
+  end
 end
 
 ---@param project peak.Project
@@ -114,17 +201,29 @@ function profiles.is_sound(project, id)
   return (files.read(folder .. "/" .. SOURCES) or "") ~= "" and id_of(folder) == id
 end
 
----Copies a profile into the work folder.
+---Copies a profile, committed or not, into the work folder.
 ---@param project peak.Project
+---@param compiler peak.Compiler
 ---@param folder string
 ---@return string? # its id; nil if the folder holds no profile
-function profiles.adopt(project, folder)
-  local id = id_of(folder)
+function profiles.adopt(project, compiler, folder)
+  local draft = profiles.folder(project, "draft")
+  files.remove(draft)
+  copy(folder, draft, SUFFIXES[compiler.family])
+  local id = id_of(draft)
   if id then
-    files.make_folder(project.trees.work .. "/profiles")
-    files.copy_folder(folder, profiles.folder(project, id))
+    files.remove(profiles.folder(project, id))
+    files.rename(draft, profiles.folder(project, id))
   end
   return id
+end
+
+---Copies a profile in the form that is committed: NAME.counts, which GCC reads only as NAME.gcda.
+---@param from string
+---@param to string
+function profiles.commit(from, to)
+  copy(from, to, COMMITTED)
+  files.write(to .. "/.gitignore", "# All of this folder belongs in the repository.\n!*\n")
 end
 
 ---@param folder string

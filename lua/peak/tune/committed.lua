@@ -35,10 +35,11 @@ function committed.candidate(fragment, project, compiler)
     end
   end
   if fragment.profile and not problem then
-    local id = profiles.adopt(project, fragment.profile)
+    local id = profiles.adopt(project, compiler, fragment.profile)
     subject = candidate.with(subject, { choice.valued("profile", id) })
     problem = not id and ("the profile in %s is missing"):format(fragment.profile)
-      or profiles.staleness(fragment.profile)
+      or profiles.changed(fragment.profile)[1]
+        and ("the profile is stale: %s changed after it was made"):format(profiles.changed(fragment.profile)[1])
   end
   return not problem and subject or nil, problem
 end

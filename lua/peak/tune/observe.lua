@@ -33,7 +33,7 @@ return function(settings, budget)
   tools.provide(folder, cores)
   progress.phase("observing")
   local project = observe.project(settings, call, folder, budget:ends_at())
-  local compiler = compilers.of(project)
+  local compiler = compilers.of(project, settings.compilers)
   local hosts = distcc.open(project, compiler)
 
   -- Twice as many builds as jobs, so that a long compile does not leave the other cores idle.

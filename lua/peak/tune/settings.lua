@@ -8,7 +8,7 @@ local text = require("peak.text")
 
 local settings = {}
 
-local LEVERS = require("peak.toolchain.levers").names
+local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.toolchain.levers").harmless
 
 ---@class peak.Workload
 ---@field name string the setting that defines it, such as PEAK_RUN_small
@@ -28,6 +28,7 @@ local LEVERS = require("peak.toolchain.levers").names
 ---@field flags string[]?
 ---@field exclude string[]
 ---@field allow table<string, boolean>
+---@field compilers string[]?
 ---@field objective "time"|"size"|"min-metric"|"max-metric"
 ---@field metric string?
 ---@field sections string[]
@@ -154,7 +155,20 @@ local function flags(value)
   return grouped
 end
 
-local lever = one_of("none", table.unpack(LEVERS))
+---C compilers, by name or by absolute path. One of them may end up in a fragment's shell script.
+---@type peak.Reader
+local function commands(value)
+  local list = names(value) or {}
+  for i, command in ipairs(list) do
+    if not command:match("^[%w_][%w_.+-]*$") and not command:match("^/[%w_./+-]+$") then
+      return nil, "Give names or absolute paths without spaces, such as clang-19 /opt/gcc/bin/gcc."
+    end
+    list[i] = command:gsub("%a+%+%+", { ["g++"] = "gcc", ["clang++"] = "clang", ["c++"] = "cc" })
+  end
+  return list[1] and list, "Name at least one, and close any quote."
+end
+
+local lever = one_of("none", "all", table.unpack(LEVERS))
 
 ---@type peak.Reader
 local function levers(value)
@@ -164,7 +178,9 @@ local function levers(value)
     if not name then
       return nil, problem
     end
-    allowed[name] = true
+    for _, opened in ipairs(name == "all" and HARMLESS or { name }) do
+      allowed[opened] = true
+    end
   end
   return allowed
 end
@@ -219,7 +235,8 @@ settings.specs = {
   { "TIMING", one_of("auto", "shared", "alone"), "auto, shared or alone", default = "auto" },
   { "FLAGS", flags, "search these flags in place of the catalogue" },
   { "EXCLUDE", options, "never try these flags (% patterns)", default = "" },
-  { "ALLOW", levers, "opt in to " .. table.concat(LEVERS, ", "), default = "" },
+  { "ALLOW", levers, "opt in to " .. table.concat(LEVERS, ", ") .. "; all: all but fast-math", default = "" },
+  { "COMPILERS", commands, "the compilers that PEAK_ALLOW=compiler tries; without it, those on PATH" },
   {
     "OBJECTIVE",
     one_of("time", "size", "min-metric", "max-metric"),

@@ -20,15 +20,22 @@ local function obstacle(compiler)
   end
 end
 
+---@param subject peak.Candidate
+---@return string? # the class of CPU that it builds for
+local function arch_of(subject)
+  return table.concat(candidate.words(subject), " "):match("%-march=(%S+)")
+end
+
 ---@type peak.Lever
 return {
   names = { "native", "x86-64-v4", "x86-64-v3", "x86-64-v2" },
   advised = true,
   builds = 1,
   offer = function(name, allow, compiler)
-    local missing = not obstacle(compiler) and name ~= "native" and native.missing(compiler, { "-march=" .. name })[1]
-    if missing or obstacle(compiler) then
-      return nil, obstacle(compiler) or "this CPU lacks " .. missing
+    local problem = obstacle(compiler)
+    local missing = not problem and name ~= "native" and native.missing(compiler, { "-march=" .. name })[1]
+    if problem or missing then
+      return nil, problem or "this CPU lacks " .. missing
     end
     -- With these instructions the compiler would fuse multiply and add, which rounds differently.
     local flag = "-march=" .. name .. (allow["fast-math"] and "" or " -ffp-contract=off")
@@ -41,16 +48,17 @@ return {
     end
     return factors
   end,
+  needed = function(subject)
+    local arch = arch_of(subject)
+    return arch and (arch:match("^x86%-64%-v[234]$") or "native")
+  end,
   requires = function(subject)
-    local arch = candidate.key(subject):match("%-march=(%S+)")
+    local arch = arch_of(subject)
     local needs = arch == "native" and "the instruction sets in peak_native" or arch
     return needs and ("a CPU with %s; the program will not run on others"):format(needs)
   end,
   unmet = function(subject, compiler, cpu)
-    local words = {}
-    for _, made in ipairs(subject) do
-      table.move(made.words, 1, #made.words, #words + 1, words)
-    end
+    local words = candidate.words(subject)
     local missing = native.missing(compiler, words)
     -- An ISA level suits any CPU that has it; a named model's flags were chosen for that model.
     local named = table.concat(words, " "):gsub("%-march=x86%-64%S*", "")

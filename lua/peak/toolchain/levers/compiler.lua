@@ -1,0 +1,102 @@
+-- Another installed GCC or Clang in the place of the project's.
+local candidate = require("peak.toolchain.candidate")
+local choice = require("peak.toolchain.choice")
+local compilers = require("peak.toolchain.compiler")
+local factor = require("peak.toolchain.factor")
+local files = require("peak.files")
+local progress = require("peak.progress")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+---The weight of a compiler that has a newer one of its family beside it.
+local OLDER = 2
+
+---@param own peak.Compiler
+---@param project peak.Project
+---@return string? # why the compiler must stay
+local function obstacle(own, project)
+  local given = compilers.given(project)
+  if given then
+    return ("you gave %s, and it stands"):format(given)
+  end
+  for _, step in ipairs(project.steps) do
+    -- A fragment would take that command for one of a debug build, and leave it to the project's compiler.
+    if step.sources[1] and compilers.kept_unoptimised(own, step) then
+      return ("the project compiles %s without optimisation"):format(step.sources[1])
+    end
+  end
+end
+
+---@param project peak.Project
+---@return string[] # names with a version first, since those mean the same on another machine
+local function on_path(project)
+  local versioned, plain = {}, {}
+  for folder in (project.make.call.run_env.PATH or ""):gmatch("[^:]+") do
+    for _, name in ipairs(files.list(folder)) do
+      local family, version = name:match("^(%l+)%-?([%d.]*)$")
+      if family == "gcc" or family == "clang" then
+        (version == "" and plain or versioned)[name] = true
+      end
+    end
+  end
+  return tablex.insertvalues(text.keys(versioned), text.keys(plain))
+end
+
+---@param own peak.Compiler
+---@param project peak.Project
+---@return {command: string, compiler: peak.Compiler}[] # one of each major version; the other family's newest first
+local function rivals(own, project)
+  local found, seen = {}, { [own:identity()] = true }
+  for _, command in ipairs(own.listed or on_path(project)) do
+    local other = own:named(command)
+    if other and other.arch == own.arch and not seen[other:identity()] then
+      seen[other:identity()] = true
+      table.insert(found, { command = command, compiler = other })
+    elseif own.listed and not (other and other.arch == own.arch) then
+      local format =
+        "%s of PEAK_COMPILERS is not tried: it is no installed GCC or Clang for %s and this project's languages"
+      progress.note(format, command, own.arch)
+    end
+  end
+  table.sort(found, function(a, b)
+    if a.compiler.family ~= b.compiler.family then
+      return b.compiler.family == own.family
+    end
+    return tonumber(a.compiler.version:match("%d+")) > tonumber(b.compiler.version:match("%d+"))
+  end)
+  return found
+end
+
+---@type peak.Lever
+return {
+  names = { "compiler" },
+  builds = 1,
+  offer = function(_, _, compiler, project)
+    local own, factors, families = compiler:under(candidate.NONE), {}, {}
+    local problem = obstacle(own, project)
+    if problem then
+      return nil, problem
+    end
+    for i, rival in ipairs(rivals(own, project)) do
+      local family = rival.compiler.family
+      local weight = families[family] and not own.listed and OLDER or factor.STRONG
+      local about = ("compiles with %s %s"):format(family, rival.compiler.version)
+      factors[i], families[family] =
+        factor.new(choice.valued("compiler", rival.command), "compiler", weight, about), true
+    end
+    if #factors == 0 then
+      return nil, "no other GCC or Clang is " .. (own.listed and "in PEAK_COMPILERS" or "on PATH")
+    end
+    return factors
+  end,
+  needed = function(subject)
+    return candidate.having(subject, "switches_compiler") and "compiler"
+  end,
+  spell = function(made, compiler)
+    return made.traits.switches_compiler and { compiler.stand_ins.c, compiler.stand_ins.cxx } or nil
+  end,
+  requires = function(subject)
+    local switch = candidate.at(subject, nil, "compiler")
+    return switch and ("%s, which runs in the place of the project's compiler unless you give CC"):format(switch.value)
+  end,
+}
