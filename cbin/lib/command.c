@@ -38,14 +38,15 @@ static void scan_option(struct scan *scan, const char *option, const char *value
     scan->side_file |= option_has(option, "SIDE_FILE");
 }
 
-static bool is_source(const struct scan *scan, const char *input)
+/* NULL unless peak tunes it. */
+static const struct language *language_of(const struct scan *scan, const char *input)
 {
     bool by_suffix = strcmp(scan->language, "none") == 0;
     for (const struct language *language = languages; language->name; language++)
         if (by_suffix ? is_listed(suffix_of(input), language->suffixes)
                       : strcmp(scan->language, language->name) == 0)
-            return language->compiled && strcmp(input, "-") != 0;
-    return false;
+            return language->compiled && strcmp(input, "-") != 0 ? language : NULL;
+    return NULL;
 }
 
 static void conclude(struct command *command, const struct scan *scan)
@@ -95,8 +96,10 @@ struct command command_parse(char *const *arguments, size_t count)
         words_add(&command.arguments, word);
         if (word[0] != '-' || word[1] == '\0') {
             scan.inputs++;
-            if (is_source(&scan, word))
+            const struct language *language = language_of(&scan, word);
+            if (language)
                 words_add(&command.sources, word);
+            command.fortran |= language && language->fortran;
             continue;
         }
         const char *value =

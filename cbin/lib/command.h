@@ -21,6 +21,7 @@ struct command {
     struct words via;       /* variables whose marker follows the last -O */
     char *output;           /* NULL if there are several */
     char *dependency_file;  /* written at the command's own request, or NULL */
+    bool fortran;           /* one of the sources is */
     bool cacheable;         /* one source in, and nothing but the object and dependencies out */
     bool separable;         /* several sources, each of which could be compiled by itself */
 };

@@ -2,7 +2,7 @@
 #include "words.h"
 
 const struct language languages[] = {
-#define LANGUAGE(name, suffixes, compiled) {name, suffixes, compiled},
+#define LANGUAGE(name, suffixes, compiled, fortran) {name, suffixes, compiled, fortran},
 #include "languages.def"
     {0}};
 
@@ -12,6 +12,12 @@ static const struct {
 #define OPTION(name, traits) {name, #traits},
 #include "options.def"
 };
+
+bool is_module(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && is_listed(dot, ".mod .smod");
+}
 
 bool option_has(const char *word, const char *trait)
 {

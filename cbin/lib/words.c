@@ -83,14 +83,12 @@ void words_add_expanded(struct words *words, const char *word)
     expand(words, word, &files_left);
 }
 
-void words_add_prerequisites(struct words *words, const char *text)
+/* Adds the file names on one side of a make rule, up to the end of the line. */
+static void add_file_names(struct words *words, const char *in)
 {
-    const char *in = strstr(text, ": ");
-    if (!in)
-        return;
-    char *word = allocate(strlen(in), 1);
+    char *word = allocate(strlen(in) + 1, 1);
     size_t length = 0;
-    for (in++;; in++) {
+    for (;; in++) {
         bool continued = in[0] == '\\' && in[1] == '\n';
         if (continued || !*in || isspace((unsigned char)*in)) {
             word[length] = '\0';
@@ -107,6 +105,21 @@ void words_add_prerequisites(struct words *words, const char *text)
         word[length++] = *in;
     }
     free(word);
+}
+
+void words_add_prerequisites(struct words *words, const char *text)
+{
+    const char *colon = strstr(text, ": ");
+    if (colon)
+        add_file_names(words, colon + 1);
+}
+
+void words_add_targets(struct words *words, const char *text)
+{
+    const char *colon = strstr(text, ": ");
+    char *targets = format_text("%.*s", colon ? (int)(colon - text) : 0, text);
+    add_file_names(words, targets);
+    free(targets);
 }
 
 bool starts_with(const char *text, const char *prefix)

@@ -20,7 +20,8 @@ void words_print(FILE *out, const struct words *words);
 /* Adds `word`, or for @FILE the arguments in that response file, by GCC's rules. */
 void words_add_expanded(struct words *words, const char *word);
 
-/* Adds the prerequisites of the first rule in `text`, a dependency file written by -MD. */
+/* These add one side of the first rule in `text`, a dependency file written by -MD. */
+void words_add_targets(struct words *words, const char *text);
 void words_add_prerequisites(struct words *words, const char *text);
 
 /* What follows the last slash. The C libraries disagree on what basename does. */

@@ -5,6 +5,7 @@ local languages = {}
 ---@field name string for a compiled language, what the compiler's -x calls it
 ---@field suffixes string[] each with its dot
 ---@field compiled boolean whether peak tunes it
+---@field fortran true?
 
 ---@type peak.Language[] sorted by name
 languages.all = {}
@@ -13,9 +14,9 @@ languages.all = {}
 local by_suffix = {}
 
 for line in io.lines((debug.getinfo(1, "S").source:gsub("^@(.*)lua$", "%1def"))) do
-  local name, suffixes, compiled = line:match('^LANGUAGE%("(.-)", "(.-)", (%l+)%)')
+  local name, suffixes, compiled, fortran = line:match('^LANGUAGE%("(.-)", "(.-)", (%l+), (%l+)%)')
   if name then
-    local language = { name = name, suffixes = {}, compiled = compiled == "true" }
+    local language = { name = name, suffixes = {}, compiled = compiled == "true", fortran = fortran == "true" or nil }
     for suffix in suffixes:gmatch("%S+") do
       table.insert(language.suffixes, suffix)
       by_suffix[suffix] = language
@@ -28,6 +29,12 @@ end
 ---@return peak.Language? # nil if it is no source
 function languages.of(path)
   return by_suffix[path:match("%.[^./]+$")]
+end
+
+---@param path string
+---@return boolean # whether it is named as the files are in which gfortran keeps a module's interface
+function languages.is_module(path)
+  return path:find("%.s?mod$") ~= nil
 end
 
 return languages
