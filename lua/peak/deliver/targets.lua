@@ -32,6 +32,13 @@ local function spell(project, make_dir, name, glob)
   return is_plain(spelt:gsub("%*", "")) and (inside and ("$(abspath %s)"):format(spelt) or spelt) or nil
 end
 
+---@param project peak.Project
+---@param name string from the tree's root
+---@return string # from the folder of the first make
+local function from_build(project, name)
+  return path.relpath(path.abspath(name, project.trees.root), path.abspath(project.build_dir, project.trees.root))
+end
+
 ---@param globs table<string, true>
 ---@return string[]
 local function merged(globs)
@@ -81,7 +88,7 @@ local function dependents(project)
   -- A rule that only calls a sub-make often has no prerequisites of its own.
   for _, name in ipairs(project.nested and text.keys(project.built) or {}) do
     if (project.built[name] == "archive" or project.built[name] == "program") and not name:find("%.libs/") then
-      add(named, spell(project, ".", path.relpath(project.trees.root .. "/" .. name)))
+      add(named, spell(project, ".", from_build(project, name)))
     end
   end
   table.sort(named)
@@ -89,11 +96,11 @@ local function dependents(project)
 end
 
 ---@param project peak.Project
----@return string[] # the other folders in which make compiles, from the project's
+---@return string[] # the other folders in which make compiles, from the first make's
 function targets.sub_makes(project)
   local folders = {}
   for _, step in ipairs(project.steps) do
-    local folder = path.relpath(path.abspath(step.make_dir, project.trees.root))
+    local folder = from_build(project, step.make_dir)
     folders[folder] = folder ~= "" and is_plain(folder) or nil
   end
   return text.keys(folders)

@@ -128,7 +128,9 @@ return {
   spell = function(made, compiler, project, tree)
     if made.traits.needs_training then
       local folder = profiles.folder(project, tostring(made.value))
-      return profiles[made.value == INSTRUMENT and "generating" or "using"](project, compiler, folder, tree.seen)
+      -- A build folder may be anywhere in a later build, so the names start there.
+      local top = project.build_dir == project.trees.subdir and tree.seen or tree.seen .. "/" .. project.build_dir
+      return profiles[made.value == INSTRUMENT and "generating" or "using"](project, compiler, folder, top)
     end
   end,
 }
