@@ -71,11 +71,12 @@ bool cache_fetch(const char *entry, const struct command *command, uint64_t *com
     return hit;
 }
 
-static bool write_inputs(FILE *file, const char *dependencies)
+static bool write_inputs(FILE *file, const char *dependencies, const struct words *also_read)
 {
     struct words inputs = {0};
     words_add_prerequisites(&inputs, dependencies);
     bool ok = inputs.count > 0;
+    words_add_all(&inputs, also_read);
     for (size_t i = 0; ok && i < inputs.count; i++) {
         const char *path = inputs.items[i], *inside = path_under(cache_tree, path);
         uint64_t digest = 0;
@@ -88,7 +89,7 @@ static bool write_inputs(FILE *file, const char *dependencies)
 }
 
 void cache_store(const char *entry, const struct command *command, const char *dependency_file,
-                 uint64_t compile_ns)
+                 const struct words *also_read, uint64_t compile_ns)
 {
     size_t object_size = 0, dependencies_size = 0;
     char *object = read_file(command->output, &object_size);
@@ -99,7 +100,8 @@ void cache_store(const char *entry, const struct command *command, const char *d
         struct header header = {compile_ns, 0, object_size, dependencies_size,
                                 XXH3_64bits(object, object_size)};
         header.digest = XXH3_64bits_withSeed(dependencies, dependencies_size, header.digest);
-        bool ok = fseek(file, sizeof header, SEEK_SET) == 0 && write_inputs(file, dependencies);
+        bool ok = fseek(file, sizeof header, SEEK_SET) == 0 &&
+                  write_inputs(file, dependencies, also_read);
         header.inputs_size = (uint64_t)ftell(file) - sizeof header;
         ok = ok && fwrite(object, 1, object_size, file) == object_size &&
              fwrite(dependencies, 1, dependencies_size, file) == dependencies_size &&

@@ -1,8 +1,8 @@
 #include "compile.h"
 #include "cache.h"
-#include "digest.h"
 #include "distribute.h"
 #include "family.h"
+#include "key.h"
 #include "tool.h"
 
 #include <errno.h>
@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -59,6 +58,12 @@ static int run(const struct words *line, double limit_s, void (*prepare)(void))
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
+static void prepare_quiet(void)
+{
+    if (!freopen("/dev/null", "w", stderr))
+        _exit(1);
+}
+
 /* Its messages are dropped, because a compile that fails there is repeated here. */
 static void prepare_launcher(void)
 {
@@ -66,8 +71,7 @@ static void prepare_launcher(void)
     setenv("DISTCC_HOSTS", hosts ? hosts : "", 1);
     setenv("DISTCC_FALLBACK", "0", 1);
     setenv("DISTCC_PAUSE_TIME_MSEC", "20", 0); /* between looks for a free slot; usually 1 s */
-    if (!freopen("/dev/null", "w", stderr))
-        _exit(1);
+    prepare_quiet();
 }
 
 /* Only a sound object is taken from another machine: a failure there may be the host's. */
@@ -97,52 +101,24 @@ static int compile_here(const struct command *command, const struct words *line)
     return status;
 }
 
-static uint64_t digest_text(uint64_t digest, const char *text)
+static bool run_quietly(const struct words *line)
 {
-    return XXH3_64bits_withSeed(text, strlen(text) + 1, digest);
-}
-
-static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
-{
-    for (size_t i = 0; i < words->count; i++) {
-        const char *word = words->items[i], *inside = strstr(word, tree);
-        /* A macro's value ends up in the code, so there the tree's path matters. */
-        if (inside && !starts_with(word, "-D")) {
-            digest = XXH3_64bits_withSeed(word, (size_t)(inside - word), digest);
-            word = inside + strlen(tree);
-        }
-        digest = digest_text(digest, word);
-    }
-    return digest;
-}
-
-/* Headers are not in the name: the entry itself lists them. */
-static char *entry_name(const char *cache, const char *tree, const struct record *record)
-{
-    static const char *const variables[] = {
-        "CPATH",         "C_INCLUDE_PATH",    "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX",
-        "COMPILER_PATH", "SOURCE_DATE_EPOCH", "_PEAK_MACHINE"};
-    struct stat compiler = {0};
-    stat(record->compiler, &compiler);
-    int64_t version[] = {compiler.st_size, compiler.st_mtim.tv_sec, compiler.st_mtim.tv_nsec};
-    uint64_t key = digest_text(XXH3_64bits(version, sizeof version), record->compiler);
-    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
-        key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
-    key = digest_text(digest_text(key, record->sources.items[0]), record->output);
-    key = digest_words(digest_words(key, &record->command->arguments, tree), &record->added, tree);
-    digest_file(record->command->sources.items[0], XXH3_64bits_withSeed, &key);
-    return format_text("%s/" DIGEST_FORMAT, cache, key);
+    return run(line, seconds_allowed(COMPILE), prepare_quiet) == 0;
 }
 
 void compile(struct record *record, struct words *line, const char *tree)
 {
     const struct command *command = record->command;
     const char *cache = command->cacheable ? setting("_PEAK_CACHE") : NULL;
-    char *entry = cache ? entry_name(cache, tree, record) : NULL, *listing = NULL;
+    struct words headers = {0};
+    char *entry = cache ? key_entry(cache, tree, record, run_quietly, &headers) : NULL;
+    char *listing = NULL;
     cache_tree = tree;
     record->cached = entry && cache_fetch(entry, command, &record->compile_ns);
     if (!record->cached) {
+        /* Only the project's own list can be short of system headers, under -MMD. */
         if (entry && !command->dependency_file) {
+            words_free(&headers);
             listing = format_text("%s.%d.inputs", entry, getpid());
             words_add(line, "-MD");
             words_add(line, "-MF");
@@ -155,11 +131,12 @@ void compile(struct record *record, struct words *line, const char *tree)
         }
         record->compile_ns = now_ns() - start_ns;
         if (entry && record->status == 0)
-            cache_store(entry, command, listing ? listing : command->dependency_file,
+            cache_store(entry, command, listing ? listing : command->dependency_file, &headers,
                         record->compile_ns);
         if (listing)
             unlink(listing);
     }
+    words_free(&headers);
     free(listing);
     free(entry);
 }

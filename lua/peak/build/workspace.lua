@@ -30,6 +30,8 @@ Workspace.__index = Workspace
 ---@param store peak.Store
 ---@return peak.Workspace
 function workspaces.new(project, compiler, store)
+  project.make.env._PEAK_MEMO = project.trees.work .. "/tmp/memos"
+  files.make_folder(project.make.env._PEAK_MEMO)
   return setmetatable({ project = project, compiler = compiler, store = store, slots = {} }, Workspace)
 end
 

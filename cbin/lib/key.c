@@ -1,0 +1,163 @@
+#include "key.h"
+#include "compile.h"
+#include "digest.h"
+#include "tool.h"
+#include "toolchain.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A memo is a line with the digest of the preprocessed source, then the rule that lists its inputs.
+ * An empty one stands for a compile that cannot be cached. */
+
+static uint64_t digest_text(uint64_t digest, const char *text)
+{
+    return XXH3_64bits_withSeed(text, strlen(text) + 1, digest);
+}
+
+static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        const char *word = words->items[i], *inside = strstr(word, tree);
+        /* A macro's value ends up in the code, so there the tree's path matters. */
+        if (inside && !starts_with(word, "-D")) {
+            digest = XXH3_64bits_withSeed(word, (size_t)(inside - word), digest);
+            word = inside + strlen(tree);
+        }
+        digest = digest_text(digest, word);
+    }
+    return digest;
+}
+
+/* Of the project's own command, without the added flags. */
+static uint64_t digest_command(const char *tree, const struct record *record)
+{
+    static const char *const variables[] = {
+        "CPATH",         "C_INCLUDE_PATH",    "CPLUS_INCLUDE_PATH", "GCC_EXEC_PREFIX",
+        "COMPILER_PATH", "SOURCE_DATE_EPOCH", "_PEAK_MACHINE"};
+    struct stat compiler = {0};
+    stat(record->compiler, &compiler);
+    int64_t version[] = {compiler.st_size, compiler.st_mtim.tv_sec, compiler.st_mtim.tv_nsec};
+    uint64_t key = digest_text(XXH3_64bits(version, sizeof version), record->compiler);
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
+    key = digest_text(digest_text(key, record->sources.items[0]), record->output);
+    key = digest_words(key, &record->command->arguments, tree);
+    digest_file(record->command->sources.items[0], XXH3_64bits_withSeed, &key);
+    return key;
+}
+
+/* Adds the options that have one of the `traits`, or else those that have none, with their values.
+ */
+static void add_options(struct words *to, const struct words *options, const char *const *traits,
+                        bool wanted)
+{
+    for (size_t i = 0; i < options->count; i++) {
+        const char *option = options->items[i];
+        const char *value = option_has(option, "TAKES_VALUE") ? options->items[++i] : NULL;
+        bool has = false;
+        for (const char *const *trait = traits; *trait; trait++)
+            has |= option_has(option, *trait);
+        if (has == wanted)
+            words_add(to, option);
+        if (has == wanted && value)
+            words_add(to, value);
+    }
+}
+
+/* Profiles in the work folder, where the cache is too, are named by their content. */
+static bool adds_side_file(const struct words *added, const char *cache)
+{
+    for (size_t i = 0; i < added->count; i++) {
+        const char *value = strchr(added->items[i], '=');
+        bool in_work = value && strncmp(value + 1, cache, (size_t)(file_name(cache) - cache)) == 0;
+        if (option_has(added->items[i], "SIDE_FILE") && !in_work)
+            return true;
+    }
+    return false;
+}
+
+static bool reads_unlisted(const char *text, size_t size)
+{
+    static const char *const marks[] = {"#pragma GCC pch_preprocess", ".incbin", ".include "};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (memmem(text, size, marks[i], strlen(marks[i])))
+            return true;
+    return false;
+}
+
+static char *make_memo(const char *draft, const struct record *record, const struct words *shaping,
+                       bool (*run)(const struct words *))
+{
+    char *listing = format_text("%s.inputs", draft), *source = record->command->sources.items[0];
+    const char *const rest[] = {"-w",    "-E", "-P",  "-dD", "-fpch-preprocess", "-MD", "-MF",
+                                listing, "-o", draft, source};
+    struct words line = {0};
+    words_add(&line, record->compiler);
+    add_options(&line, &record->command->options, (const char *[]){"DEPENDENCIES", NULL}, false);
+    words_add_all(&line, shaping);
+    for (size_t i = 0; i < sizeof rest / sizeof *rest; i++)
+        words_add(&line, rest[i]);
+    size_t size = 0;
+    char *text = run(&line) ? read_file(draft, &size) : NULL, *rule = read_file(listing, NULL);
+    char *memo = text && rule && !reads_unlisted(text, size)
+                     ? format_text(DIGEST_FORMAT "\n%s", XXH3_64bits(text, size), rule)
+                     : allocate(1, 1);
+    unlink(draft);
+    unlink(listing);
+    words_free(&line);
+    free(listing);
+    free(text);
+    free(rule);
+    return memo;
+}
+
+static void save_memo(const char *memo, const char *draft, const char *path)
+{
+    FILE *file = fopen(draft, "we");
+    bool whole = file && fputs(memo, file) >= 0;
+    if (file && (fclose(file) != 0 || !whole || rename(draft, path) != 0))
+        unlink(draft);
+}
+
+/* Most flags define no macro, so all variants share a few memos. */
+static char *memo_for(const char *cache, uint64_t key, const char *tree,
+                      const struct record *record, bool (*run)(const struct words *))
+{
+    static const char *const traits[] = {"SHAPES_SOURCE", "BINDS_CPU", "FLOATING_POINT", NULL};
+    struct words shaping = {0};
+    add_options(&shaping, &record->added, traits, true);
+    const char *folder = setting("_PEAK_MEMO");
+    char *path = format_text("%s/" DIGEST_FORMAT, folder ? folder : cache,
+                             digest_words(key, &shaping, tree));
+    char *memo = folder ? read_file(path, NULL) : NULL;
+    if (!memo) {
+        char *draft = format_text("%s.%d", path, getpid());
+        memo = make_memo(draft, record, &shaping, run);
+        if (folder)
+            save_memo(memo, draft, path);
+        free(draft);
+    }
+    words_free(&shaping);
+    free(path);
+    return memo;
+}
+
+char *key_entry(const char *cache, const char *tree, const struct record *record,
+                bool (*run)(const struct words *line), struct words *headers)
+{
+    if (adds_side_file(&record->added, cache))
+        return NULL;
+    uint64_t key = digest_command(tree, record);
+    char *memo = memo_for(cache, key, tree, record, run), *rule = strchr(memo, '\n'), *entry = NULL;
+    if (rule) {
+        words_add_prerequisites(headers, rule + 1);
+        key = digest_words(XXH3_64bits_withSeed(memo, (size_t)(rule - memo), key), &record->added,
+                           tree);
+        entry = format_text("%s/" DIGEST_FORMAT, cache, key);
+    }
+    free(memo);
+    return entry;
+}
