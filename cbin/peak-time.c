@@ -31,6 +31,10 @@ static const char usage[] =
     "  --dir FOLDER        run in this folder\n"
     "  --stdout FILE       save the output; --stderr FILE likewise, up to 1 MB\n"
     "  --max-output BYTES  save no more of stdout than this (all); the digest covers all\n"
+    "  --discard           only count stdout, so that reading it cannot slow the command\n"
+    "  --follow FOLDER     trace the command, and add endings: crashes, the number of processes\n"
+    "                      that crashed; signal, of the last; and errors, the number of programs\n"
+    "                      under FOLDER whose status was not 0. Absent if tracing is forbidden\n"
     "  --view FILE         forbid writes to the project that FILE describes\n"
     "  --copy FOLDER       with --view: show FOLDER in place of that project\n"
     "  --refusals FILE     list there the writes that the kernel refuses\n";
@@ -44,6 +48,8 @@ static void add_job(struct job job, const char *command)
         die("more than %d commands; time them in several calls", MAX_COMMANDS);
     if (job.copy && !job.view)
         die("--copy needs --view");
+    if (job.follow && job.refusals)
+        die("--follow and --refusals both trace the command; give one of them");
     job.command = command;
     jobs[job_count++] = job;
 }
@@ -73,9 +79,13 @@ static void print_run(size_t command, size_t run, const struct measurement *m)
                                            "too_many_processes"};
     printf("%s{\"command\":%zu,\"run\":%zu,\"wall_ns\":%" PRIu64 ",\"cpu_ns\":%" PRIu64
            ",\"max_rss_kb\":%" PRIu64 ",\"status\":%d,\"outcome\":\"%s\",\"stdout_bytes\":%" PRIu64
-           ",\"stdout_digest\":\"" DIGEST_FORMAT "\"}",
+           ",\"stdout_digest\":\"" DIGEST_FORMAT "\"",
            command || run ? ",\n" : "[", command, run, m->wall_ns, m->cpu_ns, m->max_rss_kb,
            m->status, outcomes[m->outcome], m->stdout_bytes, m->stdout_digest);
+    if (m->endings.followed)
+        printf(",\"endings\":{\"crashes\":%u,\"signal\":%d,\"errors\":%u}", m->endings.crashes,
+               m->endings.signal, m->endings.errors);
+    putchar('}');
 }
 
 /* The side that starts second looks up to 1% faster, hence the reversal. */
@@ -118,6 +128,8 @@ int main(int argc, char **argv)
         {"copy", .text = &job.copy},
         {"view", .text = &job.view},
         {"refusals", .text = &job.refusals},
+        {"follow", .text = &job.follow},
+        {"discard", .given = &job.discard},
         {0}};
     const char *unused = NULL;
     do {

@@ -2,8 +2,10 @@
 #include "tool.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -75,4 +77,13 @@ void family_end(void)
             waitpid(pids.items[i], NULL, 0);
         free(pids.items);
     } while (waitpid(-1, NULL, WNOHANG) >= 0);
+}
+
+void family_check(bool ok, const char *action)
+{
+    if (!ok) {
+        int error = errno;
+        family_end();
+        die("cannot %s: %s", action, strerror(error));
+    }
 }

@@ -1,6 +1,7 @@
 /* The descendants of this process, which must be a subreaper so that orphans stay among them. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,3 +15,6 @@ struct census family_census(size_t limit);
 
 /* Kills and reaps every descendant. */
 void family_end(void);
+
+/* Unless `ok`, ends the family and dies with "cannot ACTION" and errno. */
+void family_check(bool ok, const char *action);

@@ -1,9 +1,9 @@
 #include "supervise.h"
-#include "digest.h"
+#include "confine.h"
 #include "family.h"
 #include "refusals.h"
+#include "stream.h"
 #include "tool.h"
-#include "confine.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,64 +18,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CENSUS_MS = 20, PIPE_BYTES = 1 << 20, MAX_STDERR_BYTES = 1 << 20 };
+enum { CENSUS_MS = 20, MAX_STDERR_BYTES = 1 << 20 };
 
-/* Output goes through a pipe: some programs skip work for /dev/null, and a file can fill a disk. */
-struct stream {
-    int pipe[2];
-    FILE *file;
-    uint64_t bytes, limit;
-    XXH3_state_t *digest;
-};
-
-static void check(bool ok, const char *action)
-{
-    if (!ok) {
-        int error = errno;
-        family_end();
-        die("cannot %s: %s", action, strerror(error));
-    }
-}
-
-static struct stream stream_open(const char *path, uint64_t limit)
-{
-    struct stream stream = {.limit = limit, .digest = XXH3_createState()};
-    check(XXH3_64bits_reset(stream.digest) == XXH_OK, "start a digest");
-    check(pipe2(stream.pipe, O_CLOEXEC) == 0, "make a pipe");
-    check(fcntl(stream.pipe[0], F_SETFL, O_NONBLOCK) == 0, "set up a pipe");
-    fcntl(stream.pipe[0], F_SETPIPE_SZ, PIPE_BYTES); /* only saves context switches */
-    if (path && !(stream.file = fopen(path, "we")))
-        die("cannot write %s: %s", path, strerror(errno));
-    return stream;
-}
-
-/* Takes one block; false when there is none now. */
-static bool stream_read(struct stream *stream)
-{
-    static char block[PIPE_BYTES];
-    ssize_t got = stream->pipe[0] < 0 ? -1 : read(stream->pipe[0], block, sizeof block);
-    if (got == 0) {
-        close(stream->pipe[0]);
-        stream->pipe[0] = -1;
-    }
-    if (got <= 0)
-        return false;
-    size_t size = (size_t)got;
-    if (stream->file && stream->bytes < stream->limit) {
-        size_t kept = size < stream->limit - stream->bytes ? size : stream->limit - stream->bytes;
-        check(fwrite(block, 1, kept, stream->file) == kept, "save the output");
-    }
-    stream->bytes += size;
-    XXH3_64bits_update(stream->digest, block, size);
-    return true;
-}
-
-static void stream_close(struct stream *stream)
-{
-    while (stream_read(stream))
-        continue;
-    check(!stream->file || fclose(stream->file) == 0, "save the output");
-}
+/* A reader that waits on the pipe is woken by every write, at the writer's expense. So after a
+ * small read it lets output gather for this long, which is too short to fill the pipe. */
+enum { GATHER_NS = 50000 };
 
 static _Noreturn void become_command(const struct job *job, const struct stream streams[2])
 {
@@ -96,6 +43,28 @@ static _Noreturn void become_command(const struct job *job, const struct stream 
     _exit(127);
 }
 
+/* The command starts only once it is followed, or its first children would be missed. */
+static pid_t start_command(const struct job *job, const struct stream streams[2], bool *followed)
+{
+    int gate[2];
+    family_check(pipe2(gate, O_CLOEXEC) == 0, "make a pipe");
+    pid_t shell = fork();
+    family_check(shell >= 0, "start the command");
+    if (shell == 0) {
+        char byte;
+        close(gate[1]);
+        if (job->follow && read(gate[0], &byte, 1) == 0)
+            setenv("LSAN_OPTIONS", "detect_leaks=0", 1); /* that check is fatal under a tracer */
+        become_command(job, streams);
+    }
+    *followed = job->follow && endings_follow(shell, job->follow);
+    close(gate[0]);
+    close(gate[1]);
+    close(streams[0].pipe[1]);
+    close(streams[1].pipe[1]);
+    return shell;
+}
+
 /* Reaps what has ended; true once `shell` has. */
 static bool reap(int signals, pid_t shell, struct measurement *result)
 {
@@ -107,7 +76,7 @@ static bool reap(int signals, pid_t shell, struct measurement *result)
     }
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        if (pid != shell)
+        if (!endings_take(&result->endings, pid, status) || pid != shell)
             continue;
         result->outcome = WIFSIGNALED(status) ? SIGNALLED : EXITED;
         result->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -158,8 +127,8 @@ static void take_position(const struct job *job)
 static struct measurement measure(const struct job *job, pid_t parent)
 {
     setsid();
-    struct stream streams[2] = {stream_open(job->stdout_path, job->max_output_bytes),
-                                stream_open(job->stderr_path, MAX_STDERR_BYTES)};
+    struct stream streams[2] = {stream_open(job->stdout_path, job->max_output_bytes, job->discard),
+                                stream_open(job->stderr_path, MAX_STDERR_BYTES, false)};
     take_position(job);
 
     sigset_t watched;
@@ -172,31 +141,27 @@ static struct measurement measure(const struct job *job, pid_t parent)
     sigprocmask(SIG_BLOCK, &watched, NULL);
     int signals = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
     /* After the namespace is made, since a change of credentials clears the death signal. */
-    check(signals >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
-              prctl(PR_SET_PDEATHSIG, SIGTERM) == 0,
-          "watch the command");
+    family_check(signals >= 0 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 &&
+                     prctl(PR_SET_PDEATHSIG, SIGTERM) == 0,
+                 "watch the command");
     if (getppid() != parent)
         _exit(128 + SIGTERM);
 
     struct measurement result = {0};
     uint64_t start_ns = now_ns(), census_ns = 0;
-    pid_t shell = fork();
-    check(shell >= 0, "start the command");
-    if (shell == 0)
-        become_command(job, streams);
-    close(streams[0].pipe[1]);
-    close(streams[1].pipe[1]);
-
-    for (;;) {
+    pid_t shell = start_command(job, streams, &result.endings.followed);
+    for (bool gather = false;;) {
         struct pollfd waiting[] = {
             {signals, POLLIN, 0}, {streams[0].pipe[0], POLLIN, 0}, {streams[1].pipe[0], POLLIN, 0}};
+        if (gather)
+            ppoll(waiting, 1, &(struct timespec){.tv_nsec = GATHER_NS}, NULL);
         poll(waiting, 3, CENSUS_MS);
         result.wall_ns = now_ns() - start_ns;
         if (waiting[0].revents && reap(signals, shell, &result))
             break;
-        for (int i = 0; i < 2; i++)
-            if (waiting[i + 1].revents)
-                stream_read(&streams[i]);
+        gather = waiting[1].revents && !stream_read(&streams[0]);
+        if (waiting[2].revents)
+            stream_read(&streams[1]);
         if (result.wall_ns - census_ns >= CENSUS_MS * UINT64_C(1000000)) {
             census_ns = result.wall_ns;
             if (over_limit(job, &result))
@@ -210,7 +175,7 @@ static struct measurement measure(const struct job *job, pid_t parent)
 
     /* Orphans were reaped here too, so their time is included. */
     struct rusage usage;
-    check(getrusage(RUSAGE_CHILDREN, &usage) == 0, "read the resource usage");
+    family_check(getrusage(RUSAGE_CHILDREN, &usage) == 0, "read the resource usage");
     result.cpu_ns = to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
     if ((uint64_t)usage.ru_maxrss > result.max_rss_kb)
         result.max_rss_kb = (uint64_t)usage.ru_maxrss;

@@ -3,6 +3,8 @@
  * cleaned up even after `kill -9` of the caller's whole process group. */
 #pragma once
 
+#include "endings.h"
+
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -11,7 +13,9 @@ struct job {
     const char *dir;                       /* NULL: the current folder */
     const char *copy, *view;               /* see confine.h; NULL: no mount, no limit on writes */
     const char *refusals;                  /* see refusals.h; NULL: not watched */
+    const char *follow;                    /* the folder for endings.h; NULL: not followed */
     const char *stdout_path, *stderr_path; /* NULL: the stream is read and dropped */
+    bool discard;                          /* stdout is only counted */
     int cpu;                               /* -1: not pinned */
     double timeout_s;                      /* 0: none */
     uint64_t max_output_bytes, max_rss_kb, max_processes;
@@ -24,6 +28,7 @@ struct measurement {
     int status; /* as a shell reports it: 128 + n for signal n */
     uint64_t wall_ns, cpu_ns, max_rss_kb;
     uint64_t stdout_bytes, stdout_digest;
+    struct endings endings;
 };
 
 struct supervisor {

@@ -49,6 +49,23 @@ describe("peak-time", function()
     assert.same({ 3, "b34d1a3ab2bece70" }, { runs[1].stdout_bytes, runs[1].stdout_digest })
   end)
 
+  it("follows the processes inside a command, and counts crashes and the folder's failing programs", function()
+    local runs = time(
+      "--follow " .. p.dir,
+      "sh -c 'kill -ABRT $$' | cat; false; cp /bin/false own; ./own; ./own; true",
+      "yes | head -1; sleep 20 & kill -STOP $!; kill -CONT $!; kill $!; wait"
+    )
+    assert.same({ crashes = 1, signal = 6, errors = 2 }, runs[1].endings)
+    assert.same({ crashes = 0, signal = 0, errors = 0 }, runs[2].endings)
+    assert.same({ "timed_out", 137 }, ending(time("--timeout 0.1 --follow /", "sleep 20 | cat")[1]))
+    assert.same({}, p:processes())
+  end)
+
+  it("counts discarded output, and keeps none", function()
+    local run = time("--discard --stdout " .. p.dir .. "/none", "[ -p /dev/stdout ] && head -c 3000000 /dev/zero")[1]
+    assert.same({ 3000000, "" }, { run.stdout_bytes, p:read("none") })
+  end)
+
   it("reverses the order in every other round", function()
     local runs = time("--runs 3", "printf a >>order", "printf b >>order")
     assert.equal("abbaab", p:read("order"))

@@ -1,12 +1,18 @@
 -- Runs the baseline, to learn what each workload must print and how long it takes.
+local changes = require("peak.rate.changes")
 local files = require("peak.files")
 local output = require("peak.rate.output")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
+local uv = require("luv")
 
 local baseline = {}
+
+---What it takes to watch one path during a run, and the time that may go on that: a little, and a share of the run.
+local WATCH_PATH_S, WATCH_S, WATCH_SHARE = 15e-6, 0.002, 0.02
 
 ---@param workload peak.Workload
 ---@param run peak.Run
@@ -47,9 +53,26 @@ function baseline.refuse(workload, run)
   local remedy = "Fix the seed, drop timings and dates with PEAK_FILTER, or allow for rounding with PEAK_TOLERANCE."
   if not run.in_text then
     remedy = text.tail(files.read(run.measured.stderr) or "", 4)
-      .. "\nMake the command repeatable in one folder; name the files that it writes in PEAK_OUTPUTS."
+      .. "\nMake the command repeatable: peak restores only the project's files between runs."
   end
   stop.because("the baseline's output differs between runs of %s:\n    %s\n%s", workload.name, run.detail, remedy)
+end
+
+---A data file that all trees share has been changed for all of them. From now on each has its own.
+---@param runner peak.Runner
+---@param run peak.Run
+---@return boolean # whether there was one
+local function unshare_written(runner, run)
+  local trees, base, any = runner.trees, runner.project.base, false
+  for name, kind in pairs(run.measured.changed) do
+    local shared = kind == "file" and trees.survey.shared[name]
+    if shared and uv.fs_lstat(run.tree.root .. "/" .. name).ino == uv.fs_lstat(base.root .. "/" .. name).ino then
+      trees.survey.shared[name], any = nil, true
+      changes.restore(trees.root .. "/" .. name, trees.snapshot.root .. "/" .. name)
+      changes.restore(trees.root .. "/" .. name, base.root .. "/" .. name)
+    end
+  end
+  return any
 end
 
 ---A workload that is refused a write may carry on, and be timed doing something else. So its first
@@ -66,11 +89,42 @@ local function first_run(runner, workload)
     output.pipe(name, run.measured, run.measured.stdout .. ".tried")
     again = runner.trees:review(run.tree, name) or again
   end
-  if again then
+  if unshare_written(runner, run) or again then
     runner.lane_trees = {}
     return first_run(runner, workload)
   end
   return run
+end
+
+---@param runner peak.Runner
+---@param workload peak.Workload
+---@param touched table<string, string> the paths that its first run changed
+local function repeat_runs(runner, workload, touched)
+  local expected, scope = runner.expected[workload.name], assert(runner.scope)
+  for round = 1, math.max(1, math.min(3, runner.settings.budget / 150 // expected.wall_s)) do
+    local run = runner:run({ false }, workload, { swap = round % 2 == 1, patience = 5 })[1]
+    if run.status ~= "ok" then
+      baseline.refuse(workload, run)
+    end
+    expected.wall_s = math.min(expected.wall_s, run.measured.wall_ns / 1e9)
+    expected.cpu_s = math.min(expected.cpu_s, run.measured.cpu_ns / 1e9)
+    expected.endings, touched = expected.endings or run.measured.endings, tablex.union(touched, run.measured.changed)
+  end
+  local watching_s = (#scope.files + tablex.size(scope.folders)) * WATCH_PATH_S
+  expected.scope = watching_s <= WATCH_S + WATCH_SHARE * expected.wall_s and scope or changes.narrow(scope, touched)
+end
+
+---@param expected peak.Expected
+---@param name string the workload's
+local function note_gaps(expected, name)
+  output.note_if_blind(expected, name)
+  if not expected.endings then
+    progress.note("tracing is not allowed here, so a crash inside a pipeline or script may go unseen")
+  elseif expected.endings.crashes > 0 then
+    local format =
+      "a process inside %s crashes (signal %d) even with the project's own flags; only further crashes count"
+    progress.note(format, name, expected.endings.signal)
+  end
 end
 
 ---Runs each workload two to four times, in both trees of a lane.
@@ -81,20 +135,15 @@ function baseline.learn(runner)
     local first = first_run(runner, workload)
     first = first.status == "unrated" and first_run(runner, workload) or first -- one stall may be the machine's
     refuse_broken(workload, first)
-    local expected = output.expect(settings, first.measured, ("%s/tmp/expected/%d"):format(runner.trees.work, i))
+    local folder = ("%s/tmp/expected/%d"):format(runner.trees.work, i)
+    local expected = output.expect(runner, first.measured, folder, runner.project.products)
     local _, problem = (settings.metric and output.metric or function() end)(first.measured)
     if problem then
       stop.because("%s. Correct the command; it reads the stdout of %s.", problem, workload.name)
     end
     runner.expected[workload.name] = expected
-    for round = 1, math.max(1, math.min(3, settings.budget / 150 // expected.wall_s)) do
-      local run = runner:run({ false }, workload, { swap = round % 2 == 1, patience = 5 })[1]
-      if run.status ~= "ok" then
-        baseline.refuse(workload, run)
-      end
-      expected.wall_s = math.min(expected.wall_s, run.measured.wall_ns / 1e9)
-      expected.cpu_s = math.min(expected.cpu_s, run.measured.cpu_ns / 1e9)
-    end
+    repeat_runs(runner, workload, first.measured.changed)
+    note_gaps(expected, workload.name)
     for name in pairs(expected.written) do
       written[name] = true
     end

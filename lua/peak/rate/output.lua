@@ -1,10 +1,18 @@
--- Decides whether a run behaved as the baseline's did: exit status, stdout and PEAK_OUTPUTS.
+-- Decides whether a run behaved as the baseline's did: exit status, crashes, stdout and files.
+local effects = require("peak.rate.effects")
 local files = require("peak.files")
+local progress = require("peak.progress")
 local stop = require("peak.stop")
 local text = require("peak.text")
 local tools = require("peak.tools")
+local uv = require("luv")
 
 local output = {}
+
+---@class peak.Endings see cbin/lib/endings.h
+---@field crashes integer
+---@field signal integer
+---@field errors integer
 
 ---@class peak.Measurement what peak-time prints, and where the run left its output
 ---@field wall_ns integer
@@ -14,15 +22,23 @@ local output = {}
 ---@field outcome string
 ---@field stdout_bytes integer
 ---@field stdout_digest string
+---@field endings peak.Endings? nil if it was not traced
+---@field discarded boolean? its stdout was only counted
 ---@field stdout string the file that holds it, up to the limit
 ---@field stderr string
 ---@field written table<string, string> the PEAK_OUTPUTS that it wrote, and their paths
+---@field root string of its tree
+---@field changed table<string, string> what else it changed there; see `changes.list`
 ---@field pipes table<string, string[]> see peak.Side
 ---@field env table<string, string>
 
 ---@class peak.Expected
 ---@field status integer
 ---@field digest string
+---@field bytes integer of stdout
+---@field endings peak.Endings?
+---@field effects peak.Effects
+---@field scope peak.Scope? where its runs are looked at, if not everywhere
 ---@field folder string holds stdout, filtered, and the outputs by number
 ---@field written table<string, string>
 ---@field wall_s number
@@ -35,7 +51,7 @@ local output = {}
 ---@param to string
 ---@return integer status
 function output.pipe(name, run, to)
-  if require("luv").fs_stat(run.stdout).size < run.stdout_bytes then
+  if uv.fs_stat(run.stdout).size < run.stdout_bytes then
     stop.because(
       "the workload prints too much for %s (%d MB). Pipe it through that command in PEAK_RUN itself.",
       name,
@@ -61,11 +77,13 @@ local function filtered(settings, run)
   return not settings.filter and run.stdout or output.pipe("PEAK_FILTER", run, to) == 0 and to or nil
 end
 
----@param settings peak.Settings
+---@param rules peak.Rules
 ---@param run peak.Measurement
 ---@param folder string
+---@param products string[]
 ---@return peak.Expected
-function output.expect(settings, run, folder)
+function output.expect(rules, run, folder, products)
+  local settings = rules.settings
   files.make_folder(folder)
   local stdout, written = filtered(settings, run), {}
   if not stdout then
@@ -84,12 +102,27 @@ function output.expect(settings, run, folder)
   return {
     status = run.status,
     digest = run.stdout_digest,
+    bytes = run.stdout_bytes,
+    effects = effects.expect(run, folder, rules.max_output, products),
     folder = folder,
     written = written,
     wall_s = run.wall_ns / 1e9,
     cpu_s = run.cpu_ns / 1e9,
     max_rss_kb = run.max_rss_kb,
   }
+end
+
+---@param expected peak.Expected
+---@param workload string its name
+function output.note_if_blind(expected, workload)
+  local prints = uv.fs_stat(expected.folder .. "/stdout").size > 0
+  if not (prints or next(expected.written) or effects.has_content(expected.effects)) then
+    progress.note(
+      "no output of %s is compared, only its exit status, so a wrong answer would pass. Have it print its result, "
+        .. "or name a file that it writes outside the project in PEAK_OUTPUTS.",
+      workload
+    )
+  end
 end
 
 ---@param settings peak.Settings
@@ -109,14 +142,16 @@ end
 ---@param run peak.Measurement
 ---@return string?
 local function stdout_difference(settings, expected, run)
-  if run.stdout_digest == expected.digest then
+  if run.discarded then
+    return run.stdout_bytes ~= expected.bytes and "stdout has another length" or nil
+  elseif run.stdout_digest == expected.digest then
     return nil
   end
   local actual = filtered(settings, run)
   if not actual then
     return "PEAK_FILTER failed on its output"
   end
-  local whole = require("luv").fs_stat(run.stdout).size == run.stdout_bytes
+  local whole = uv.fs_stat(run.stdout).size == run.stdout_bytes
   return difference(settings, "stdout", expected.folder .. "/stdout", actual)
     or (not whole and "stdout differs beyond the part that is kept for comparing" or nil)
 end
@@ -127,6 +162,7 @@ end
 ---@return "ok"|"crashed"|"timed_out"|"wrong_output" status
 ---@return string? detail
 ---@return boolean? in_text what differs is a line of text
+---@return table<string, string>? effects those that differ, if nothing else does
 function output.judge(settings, expected, run)
   if run.outcome == "timed_out" then
     return "timed_out", ("still running after %.1f s"):format(run.wall_ns / 1e9)
@@ -134,6 +170,8 @@ function output.judge(settings, expected, run)
     return "crashed", "stopped: " .. run.outcome:gsub("_", " ")
   elseif run.status ~= expected.status and run.status > 128 and run.status <= 128 + 64 then
     return "crashed", "signal " .. run.status - 128
+  elseif run.endings and expected.endings and run.endings.crashes > expected.endings.crashes then
+    return "crashed", ("signal %d inside the command"):format(run.endings.signal)
   elseif run.status ~= expected.status then
     return "wrong_output", ("exit status %d in place of %d"):format(run.status, expected.status)
   end
@@ -145,7 +183,13 @@ function output.judge(settings, expected, run)
       return "wrong_output", name .. (run.written[name] and " was written" or " was not written")
     end
   end
-  return detail and "wrong_output" or "ok", detail, true
+  if detail then
+    return "wrong_output", detail, true
+  end
+  local differing = effects.differences(expected.effects, run, (expected.endings or {}).errors, function(...)
+    return difference(settings, ...)
+  end)
+  return differing and "wrong_output" or "ok", differing and differing[text.keys(differing)[1]], false, differing
 end
 
 ---@param run peak.Measurement

@@ -1,5 +1,6 @@
 -- Times one program, or two, in trees that are ready, and judges what they print.
 -- It is given plain data, so that a job on another machine runs the same code as a local lane.
+local changes = require("peak.rate.changes")
 local files = require("peak.files")
 local machine = require("peak.machine")
 local output = require("peak.rate.output")
@@ -14,6 +15,7 @@ local pair = {}
 ---@field settings peak.Settings
 ---@field env table<string, string>
 ---@field expected table<string, peak.Expected> by workload
+---@field scope peak.Scope? the whole tree; needed while a workload has no scope of its own
 ---@field max_output integer bytes of stdout kept from one run
 
 ---@class peak.Side
@@ -83,7 +85,7 @@ end
 ---@param workload string its name
 ---@param cpus integer[] the lanes take them from the last
 ---@param options peak.RunOptions
----@return peak.Run[]
+---@return peak.Run[] # their trees are left as they ended; see `changes.undo`
 function pair.run(rules, sides, workload, cpus, options)
   local expected = rules.expected[workload]
   local usual_s, memory_mb = limits(expected, options)
@@ -93,28 +95,42 @@ function pair.run(rules, sides, workload, cpus, options)
   if options.shared then
     tablex.insertvalues(argv, { "--shared", "--cpu", tostring(cpus[#cpus - ((options.lane or 1) - 1) % #cpus]) })
   end
+  if options.discard then
+    table.insert(argv, "--discard")
+  end
   ---@param at_once peak.Side[]
   ---@return peak.Measurement[]
   local function time(at_once)
     local line = tablex.copy(argv)
     for _, side in ipairs(at_once) do
+      if not (options.watched or options.instrumented) then -- a process has only one tracer
+        tablex.insertvalues(line, { "--follow", side.tree.seen })
+      end
       tablex.insertvalues(line, side.command)
     end
     return tools.call(line, { env = rules.env, account = "run_s" })
   end
 
-  local written = tablex.imap(watch_outputs, sides)
+  local written, watches = tablex.imap(watch_outputs, sides), {}
+  for i, side in ipairs(sides) do
+    watches[i] = changes.watch(side.tree.root, expected and expected.scope or assert(rules.scope))
+  end
   local together, runs = options.shared and time(sides), {}
   for i, side in ipairs(sides) do
     local measured, tree = together and together[i] or time({ side })[1], side.tree
     measured.stdout, measured.stderr = tree.scratch .. "/stdout", tree.scratch .. "/stderr"
     measured.written, measured.pipes, measured.env = written[i](), side.pipes, rules.env
-    runs[i] = { status = "ok", tree = tree, measured = measured }
-    if measured.outcome == "timed_out" and timeout_s < usual_s then
-      runs[i].status = "unrated"
-    elseif expected and not options.unchecked then
-      runs[i].status, runs[i].detail, runs[i].in_text = output.judge(rules.settings, expected, measured)
+    measured.root, measured.changed, measured.discarded = tree.root, changes.list(watches[i]), options.discard
+    for _, path in pairs(side.outputs) do
+      measured.changed[files.within(path, tree.root) or ""] = nil
     end
+    local run = { status = "ok", tree = tree, measured = measured, watch = watches[i] }
+    if measured.outcome == "timed_out" and timeout_s < usual_s then
+      run.status = "unrated"
+    elseif expected and not options.unchecked then
+      run.status, run.detail, run.in_text, run.effects = output.judge(rules.settings, expected, measured)
+    end
+    runs[i] = run
   end
   return runs
 end

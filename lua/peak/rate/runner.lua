@@ -1,12 +1,19 @@
 -- Where programs run. A lane is one core and two copies of the tree; a program is put into a copy,
 -- timed by peak-time, and its output judged.
+local changes = require("peak.rate.changes")
+local effects = require("peak.rate.effects")
 local files = require("peak.files")
 local machine = require("peak.machine")
+local output = require("peak.rate.output")
 local pair = require("peak.rate.pair")
+local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local runners = {}
+
+---Reading this much output takes a few milliseconds, for which a fast writer would wait.
+local BULKY_BYTES = 16 << 20
 
 ---@class peak.RunOptions
 ---@field deadline? number the stage's, unless given
@@ -18,13 +25,17 @@ local runners = {}
 ---@field command? string in place of the workload's
 ---@field watched? boolean see `Trees:position`
 ---@field unchecked? boolean
+---@field instrumented? boolean it handles faults or forks for peak's sake, so its processes are not followed
+---@field discard? boolean only count stdout
 ---@field without_products? boolean
 
 ---@class peak.Run
 ---@field status "ok"|"crashed"|"timed_out"|"wrong_output"|"unrated" unrated: the deadline came first
 ---@field detail string?
 ---@field in_text boolean? what differs is a line of text
+---@field effects table<string, string>? see `output.judge`
 ---@field tree peak.Tree
+---@field watch peak.Watch
 ---@field measured peak.Measurement
 
 ---@class peak.Runner: peak.Rules
@@ -35,6 +46,8 @@ local runners = {}
 ---@field clock peak.Clock
 ---@field training peak.Workload[]
 ---@field lane_trees table<integer, peak.Tree> two for each lane
+---@field last_watch table<peak.Tree, peak.Watch> of each tree's last run
+---@field read_whole table<string, true> the programs and workloads whose bulky output was found right
 local Runner = {}
 Runner.__index = Runner
 
@@ -62,16 +75,23 @@ function runners.new(settings, project, store, clock)
     end),
     env = tablex.merge(call.run_env, { MAKEFLAGS = call.makeflags .. " PEAK_TUNED=no" }, true),
     expected = {},
+    scope = changes.scope(project.base.root),
     lane_trees = {},
+    last_watch = setmetatable({}, { __mode = "k" }),
+    read_whole = {},
     max_output = math.floor(math.min(64 << 20, share)),
   }, Runner)
 end
 
 ---@param index integer
----@return peak.Tree
+---@return peak.Tree # with the files that it began with
 function Runner:tree(index)
-  self.lane_trees[index] = self.lane_trees[index] or self.trees:clone(self.project.base, ("r%03d"):format(index))
-  return self.lane_trees[index]
+  local tree = self.lane_trees[index] or self.trees:clone(self.project.base, ("r%03d"):format(index))
+  if self.last_watch[tree] then
+    changes.undo(self.last_watch[tree])
+  end
+  self.lane_trees[index], self.last_watch[tree] = tree, nil
+  return tree
 end
 
 ---The arguments of peak-time for one command. Without a mount, variables that name the project's
@@ -128,7 +148,7 @@ end
 ---@param workload peak.Workload
 ---@param options peak.RunOptions
 ---@return peak.Run[]
-function Runner:run(ids, workload, options)
+function Runner:attempt(ids, workload, options)
   local indexes, sides = {}, {}
   for i, id in ipairs(ids) do
     indexes[i] = 2 * (options.lane or 1) - (i + (options.swap and 1 or 0)) % 2
@@ -140,15 +160,82 @@ function Runner:run(ids, workload, options)
       os.remove(sides[i].tree.root .. "/" .. product)
     end
   end
-  local limits = tablex.merge({ deadline = self.clock:ends_at() }, options, true)
+  local limits = tablex.merge({ deadline = self.clock:ends_at(), instrumented = options.unchecked }, options, true)
   local runs, stalled = pair.run(self, sides, workload.name, self.cpus, limits), false
   for i, run in ipairs(runs) do
+    self.last_watch[run.tree] = run.watch
     stalled = stalled or (run.measured.outcome == "timed_out" and run.status ~= "unrated")
     if run.status ~= "ok" or stalled or options.without_products then
       self.lane_trees[indexes[i]] = nil -- it may have damaged its tree
     end
   end
-  return stalled and not options.once and self:run(ids, workload, tablex.merge(options, { once = true }, true)) or runs
+  if stalled and not options.once then
+    return self:attempt(ids, workload, tablex.merge(options, { once = true }, true))
+  end
+  return runs
+end
+
+---A log with the time of day may repeat for a while. So a run that is wrong only in effects that no setting
+---names is held against a new run of the baseline, and what that fails to repeat is no longer compared.
+---@param id string|false
+---@param run peak.Run
+---@param workload peak.Workload
+---@param options peak.RunOptions with the run's tree first
+---@return boolean # whether less is compared now
+function Runner:doubt(id, run, workload, options)
+  local expected, is_baseline = self.expected[workload.name], not id or id == (self.store.baseline or {}).id
+  -- The tree of a wrong run is copied afresh, and then holds the baseline.
+  local control = is_baseline and not options.shared and run
+    or self:attempt({ false }, workload, { lane = options.lane, swap = options.swap })[1]
+  if control.effects then
+    effects.leave_out(expected.effects, control.effects, workload.name)
+    output.note_if_blind(expected, workload.name)
+  elseif not is_baseline and tablex.size(tablex.intersection(run.effects, run.measured.changed)) > 0 then
+    progress.note(
+      "the files that %s writes are compared. If one is only a log, end the command by removing it.",
+      workload.name
+    )
+  end
+  return control.effects ~= nil
+end
+
+---@param ids (string|false)[] one or two programs; false for the one in the tree, as first built
+---@param workload peak.Workload
+---@param options peak.RunOptions
+---@return peak.Run[]
+function Runner:checked(ids, workload, options)
+  local runs = self:attempt(ids, workload, options)
+  for i, run in ipairs(options.without_products and {} or runs) do
+    local its_tree = tablex.merge(options, { swap = (i == 2) ~= (options.swap == true) }, true)
+    if run.effects and self:doubt(ids[i], run, workload, its_tree) then
+      return self:checked(ids, workload, options)
+    end
+  end
+  return runs
+end
+
+---Bulky output is read in a program's first run, which is not timed. After that only its length is checked.
+---@param ids (string|false)[]
+---@param workload peak.Workload
+---@param options peak.RunOptions
+---@return peak.Run[]
+function Runner:run(ids, workload, options)
+  local settings, expected = self.settings, self.expected[workload.name]
+  local needs_text = settings.filter or settings.metric or settings.tolerance
+  local discard = expected and expected.bytes > BULKY_BYTES and not needs_text and not options.instrumented
+  local unread = tablex.filter(discard and ids or {}, function(id)
+    return not self.read_whole[tostring(id) .. workload.name]
+  end)
+  if #unread > 0 then
+    local runs = self:checked(ids, workload, options)
+    for i, run in ipairs(runs) do
+      if run.status ~= "ok" then
+        return runs
+      end
+      self.read_whole[tostring(ids[i]) .. workload.name] = true
+    end
+  end
+  return self:checked(ids, workload, tablex.merge(options, { discard = discard }, true))
 end
 
 return runners

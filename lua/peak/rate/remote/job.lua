@@ -1,5 +1,6 @@
 -- One rating job, as it runs on a node: it times the pairs in its order and appends a line of JSON
 -- to its report for each. It accuses nobody; at the first failure it says what it saw and ends.
+local changes = require("peak.rate.changes")
 local files = require("peak.files")
 local json = require("dkjson")
 local machine = require("peak.machine")
@@ -57,6 +58,9 @@ local function perform(order, errand, deadline)
   local runs = pair.run(order.rules, errand.sides, errand.workload.name, machine.cpus(), options)
   local sample = pair.sample(order.rules.settings, errand, runs)
   if sample then
+    for _, run in ipairs(runs) do
+      changes.undo(run.watch)
+    end
     return { sample = sample }
   end
   -- The reference first: if both fail, the node is more likely at fault than the candidate.

@@ -139,7 +139,7 @@ function program.run(runner, id, workload, script, extra_s)
   local wall_s = runner.expected[workload.name].wall_s
   local patience = (3 + 6 * wall_s + 6 * (extra_s or 0)) / (1 + 10 * wall_s)
   control.write(control_path(runner.project), script)
-  local run = runner:run({ id }, workload, { once = true, patience = patience })[1]
+  local run = runner:run({ id }, workload, { once = true, patience = patience, instrumented = true })[1]
   local recording = control.read(control_path(runner.project), script)
   os.remove(control_path(runner.project))
   return run, recording

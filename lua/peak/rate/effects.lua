@@ -1,0 +1,135 @@
+-- What a run does that no setting names: the files that it writes or removes, and the exit status of the
+-- project's programs inside a pipeline or script. Each effect is compared for as long as the baseline repeats it.
+local files = require("peak.files")
+local progress = require("peak.progress")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+local tools = require("peak.tools")
+local uv = require("luv")
+
+local effects = {}
+
+---The one effect that is no file. No path in a tree starts like this.
+local INNER_STATUS = "/status"
+---Counters of an instrumented program, which describe its code and not its results.
+local COUNTERS = { "%.gcda$", "%.profraw$", "%f[^/\0]gmon%.out$" }
+local MOST_NAMED = 3
+
+---@class peak.Effect
+---@field value string equal for equal effects
+---@field path string? of the file, where its content is at hand
+
+---@class peak.Effects those of the baseline, as plain data
+---@field known table<string, peak.Effect> by path in the tree
+---@field ignored table<string, true>
+---@field names_vary boolean? it makes files under new names, so an unknown one is no fault
+
+---@param name string
+---@return boolean
+local function is_counter(name)
+  return tablex.find_if(COUNTERS, function(pattern)
+    return name:find(pattern)
+  end) ~= nil
+end
+
+---@param run peak.Measurement
+---@param ignored table<string, true>
+---@return table<string, peak.Effect>
+local function effects_of(run, ignored)
+  local found, written = {}, {}
+  for name, kind in pairs(run.changed) do
+    if kind ~= "directory" and not ignored[name] and not is_counter(name) then
+      found[name] = { value = kind == "link" and "link to " .. uv.fs_readlink(run.root .. "/" .. name) or kind }
+      if kind == "file" then
+        table.insert(written, name)
+      end
+    end
+  end
+  for _, file in ipairs(tools.code(run.root, written)) do
+    found[file.path] = { value = file.digest or "unreadable", path = run.root .. "/" .. file.path }
+  end
+  return found
+end
+
+---@param run peak.Measurement the baseline's first
+---@param folder string gets copies of its files, which show where another's differ
+---@param room integer bytes that the copies may take
+---@param products string[] a copy of one is bound to differ
+---@return peak.Effects
+function effects.expect(run, folder, room, products)
+  local expected, is_product = { known = effects_of(run, {}), ignored = {} }, {}
+  for _, product in ipairs(next(expected.known) and tools.code(run.root, products) or {}) do
+    is_product[product.digest or ""] = true
+  end
+  for i, name in ipairs(text.keys(expected.known)) do
+    local effect = expected.known[name]
+    local size = effect.path and uv.fs_access(effect.path, "r") and uv.fs_stat(effect.path).size or math.huge
+    if is_product[effect.value] then
+      expected.known[name], expected.ignored[name] = nil, true
+    elseif size <= room then
+      files.copy(effect.path, folder .. "/found-" .. i)
+      effect.path, room = folder .. "/found-" .. i, room - size
+    else
+      effect.path = nil
+    end
+  end
+  return expected
+end
+
+---@param expected peak.Effects
+---@param run peak.Measurement
+---@param errors integer? how many of the baseline's programs fail, if known
+---@param compare fun(name: string, expected: string, actual: string): string? where two files differ
+---@return table<string, string>? # how each differing effect differs; nil if none does
+function effects.differences(expected, run, errors, compare)
+  local actual, differing = effects_of(run, expected.ignored), {}
+  for name, wanted in pairs(expected.known) do
+    local got = actual[name]
+    if not got then
+      differing[name] = name .. (wanted.value == "removed" and " was not removed" or " was not written")
+    elseif got.value ~= wanted.value and got.path and wanted.path and uv.fs_access(got.path, "r") then
+      differing[name] = compare(name, wanted.path, got.path)
+    elseif got.value ~= wanted.value then
+      differing[name] = name .. " differs"
+    end
+  end
+  for name, got in pairs(expected.names_vary and {} or tablex.difference(actual, expected.known)) do
+    differing[name] = name .. (got.value == "removed" and " was removed" or " was written")
+  end
+  if errors and run.endings and run.endings.errors ~= errors and not expected.ignored[INNER_STATUS] then
+    differing[INNER_STATUS] = "the program exits with another status inside the command"
+  end
+  return next(differing) and differing
+end
+
+---Stops comparing the effects in which the baseline differs from itself.
+---@param expected peak.Effects
+---@param differing table<string, string>
+---@param workload string its name
+function effects.leave_out(expected, differing, workload)
+  local names = {}
+  for _, name in ipairs(text.keys(differing)) do
+    expected.names_vary = expected.names_vary or (name ~= INNER_STATUS and not expected.known[name])
+    expected.known[name], expected.ignored[name] = nil, true
+    table.insert(names, name == INNER_STATUS and "the exit status inside the command" or name)
+  end
+  progress.note(
+    "not compared, since the baseline's own runs of %s differ there: %s%s",
+    workload,
+    table.concat(names, ", ", 1, math.min(#names, MOST_NAMED)),
+    #names > MOST_NAMED and (" and %d more"):format(#names - MOST_NAMED) or ""
+  )
+end
+
+---@param expected peak.Effects
+---@return boolean # whether the content of some file is compared
+function effects.has_content(expected)
+  for _, effect in pairs(expected.known) do
+    if effect.value ~= "removed" and not (effect.path and uv.fs_stat(effect.path).size == 0) then
+      return true
+    end
+  end
+  return false
+end
+
+return effects

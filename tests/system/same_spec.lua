@@ -1,0 +1,93 @@
+-- The same program: what is compared with no setting, in runs and in builds.
+local expect = require("support.expect")
+local project = require("support.project")
+
+-- Compares flag sets, each named for its macro. Size needs the fewest runs.
+local function compare(p, macros, arguments)
+  local sets = macros:gsub("%S+", "PEAK_SET_%0=-D%0")
+  return p:must(("make peak-compare PEAK_TIMING=auto PEAK_OBJECTIVE=size %s %s"):format(sets, arguments or "")).output
+end
+
+describe("a run", function()
+  after_each(project.remove_all)
+
+  local MAIN_C = [[
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+#define IS(macro) (#macro[0] == '1')
+#define ON(macro) IS(macro)
+static void put(const char *name, const char *mode, int value) {
+    FILE *file = fopen(name, mode);
+    fprintf(file, "%d\n", value);
+    fclose(file);
+}
+int main(void) {
+    int answer = 42 + ON(CACHED);
+    FILE *cache = fopen("cache", "r");
+    if (!cache || fscanf(cache, "%d", &answer) != 1)
+        put("cache", "w", answer);
+    put("new/deep/result", "w", ON(FILE_));
+    put("data/ledger.txt", "a", ON(LEDGER));
+    put("pid.log", "w", getpid());
+    if (ON(EXTRA))
+        put("extra", "w", 0);
+    if (remove("input") != 0)
+        return 1;
+    printf("%d\n", answer);
+    fflush(stdout);
+    if (ON(ABORTS))
+        abort();
+    return ON(FAILS) + 0 * ON(HARMLESS);
+}]]
+
+  project.both_modes(it, "is judged by its files and its inner processes, and starts from the same files", function()
+    local p = project.new({ ["main.c"] = MAIN_C, input = "", ["data/ledger.txt"] = "0\n" })
+    local output = compare(
+      p,
+      "CACHED FILE_ LEDGER EXTRA ABORTS FAILS HARMLESS",
+      "PEAK_RUN='mkdir new new/deep && cp prog copy && ./prog | cat'"
+    )
+    for _, line in ipairs({
+      "CACHED%s+wrong_output[^\n]*43",
+      "FILE_%s+wrong_output[^\n]*new/deep/result, line 1",
+      "LEDGER%s+wrong_output[^\n]*data/ledger.txt, line 2",
+      "EXTRA%s+wrong_output[^\n]*extra was written",
+      "ABORTS%s+crashed[^\n]*signal 6",
+      "FAILS%s+wrong_output[^\n]*status",
+      "HARMLESS%s+same code",
+      "not compared[^\n]*: pid.log\n",
+    }) do
+      assert.matches(line, output)
+    end
+    expect.lacks(output, "only its exit status")
+  end)
+
+  it("gets its own copy of a shared data file that it writes, in a tree too large to watch whole", function()
+    local p = project.new({ ["main.c"] = MAIN_C, input = "", ["data/ledger.txt"] = "0\n" })
+    p:must("cd data && seq -f %g.txt 600 | xargs touch")
+    local output = compare(p, "LEDGER", "PEAK_RUN='mkdir -p new/deep; ./prog'")
+    assert.matches("LEDGER%s+wrong_output[^\n]*data/ledger.txt, line 2", output)
+    assert.equal("0\n", p:read("data/ledger.txt"))
+  end)
+
+  it(
+    "stops comparing a file when the baseline is late to show that it varies, and says that nothing is left",
+    function()
+      local p =
+        project.new({ ["main.c"] = "#ifndef N\n#define N 0\n#endif\nint main(void) { return N > 1; }\nint n = N;" })
+      -- The count is kept outside the tree, and reaches the log only after calibration's four runs.
+      p:write("run", '#!/bin/sh\n./prog; echo >>"$COUNT"; n=$(wc -l <"$COUNT"); echo $((n > 5 ? n : 0)) >log\n')
+      local output = compare(p, "N", "PEAK_RUN='COUNT=$$TMPDIR/count ./run' TMPDIR=" .. p.dir .. "/.peak/tmp")
+      expect.contains(output, "differ there: log", "only its exit status")
+      expect.lacks(output, "wrong_output")
+    end
+  )
+
+  it("has its bulky output read once, and afterwards only counted", function()
+    local main = "#include <stdio.h>\nint main(void) {\n#ifdef LATE\nputchar(49);\n#else\nputchar(48);\n#endif\n}"
+    local p = project.new({ ["main.c"] = main })
+    local output = compare(p, "LATE", "PEAK_RUN='head -c 20000000 /dev/zero; ./prog'")
+    assert.matches("LATE%s+wrong_output[^\n]*stdout", output)
+  end)
+end)
