@@ -32,9 +32,9 @@ static const char usage[] =
     "  --stdout FILE       save the output; --stderr FILE likewise, up to 1 MB\n"
     "  --max-output BYTES  save no more of stdout than this (all); the digest covers all\n"
     "  --discard           only count stdout, so that reading it cannot slow the command\n"
-    "  --follow FOLDER     trace the command, and add endings: crashes, the number of processes\n"
-    "                      that crashed; signal, of the last; and errors, the number of programs\n"
-    "                      under FOLDER whose status was not 0. Absent if tracing is forbidden\n"
+    "  --follow FOLDER     trace the command if that is allowed, and add endings: the number of\n"
+    "                      crashes, the signal of the last, errors (programs under FOLDER whose\n"
+    "                      status was not 0), and the stops that tracing took\n"
     "  --view FILE         forbid writes to the project that FILE describes\n"
     "  --copy FOLDER       with --view: show FOLDER in place of that project\n"
     "  --refusals FILE     list there the writes that the kernel refuses\n";
@@ -83,8 +83,8 @@ static void print_run(size_t command, size_t run, const struct measurement *m)
            command || run ? ",\n" : "[", command, run, m->wall_ns, m->cpu_ns, m->max_rss_kb,
            m->status, outcomes[m->outcome], m->stdout_bytes, m->stdout_digest);
     if (m->endings.followed)
-        printf(",\"endings\":{\"crashes\":%u,\"signal\":%d,\"errors\":%u}", m->endings.crashes,
-               m->endings.signal, m->endings.errors);
+        printf(",\"endings\":{\"crashes\":%u,\"signal\":%d,\"errors\":%u,\"stops\":%u}",
+               m->endings.crashes, m->endings.signal, m->endings.errors, m->endings.stops);
     putchar('}');
 }
 

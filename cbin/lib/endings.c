@@ -9,12 +9,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* A signal costs a traced process two context switches, so one that lives on signals is let go. */
-enum { MOST_SIGNALS = 200 };
+/* Each wait looks at every traced process, so one that forks beyond this many is let go. */
+enum { MOST_AT_ONCE = 100 };
 
 static const char *own_folder;
 static pid_t *own; /* the processes that run a program from that folder */
-static size_t own_count, signal_count;
+static size_t own_count;
+static long alive;
 
 static long trace(int request, pid_t pid, long data)
 {
@@ -59,24 +60,25 @@ static bool is_crash(int signal)
 
 static void resume(pid_t pid, int event, int signal)
 {
+    bool forked = event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK;
     if (event == PTRACE_EVENT_EXEC)
         note_program(pid);
     if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) /* stopped by job control, and stays so */
         trace(PTRACE_LISTEN, pid, 0);
-    else if (event)
-        trace(PTRACE_CONT, pid, 0);
-    else if (signal != SIGCHLD && signal != SIGPIPE && ++signal_count > MOST_SIGNALS)
-        trace(PTRACE_DETACH, pid, signal);
+    else if (forked && ++alive > MOST_AT_ONCE)
+        trace(PTRACE_DETACH, pid, 0);
     else
-        trace(PTRACE_CONT, pid, signal);
+        trace(PTRACE_CONT, pid, event ? 0 : signal);
 }
 
 bool endings_take(struct endings *endings, pid_t pid, int status)
 {
     if (WIFSTOPPED(status)) {
+        endings->stops++;
         resume(pid, status >> 16, WSTOPSIG(status));
         return false;
     }
+    alive--;
     if (forget(pid) && WIFEXITED(status) && WEXITSTATUS(status) != 0)
         endings->errors++;
     if (WIFSIGNALED(status) && is_crash(WTERMSIG(status))) {

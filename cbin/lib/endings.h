@@ -7,6 +7,7 @@
 
 struct endings {
     bool followed;    /* false if the kernel does not allow tracing */
+    unsigned stops;   /* each cost the command two context switches */
     unsigned crashes; /* processes killed by a fault or by abort */
     int signal;       /* of the last of those */
     unsigned errors;  /* programs from the folder that exited with a status other than 0 */

@@ -84,10 +84,12 @@ int main(void) {
     end
   )
 
-  it("has its bulky output read once, and afterwards only counted", function()
-    local main = "#include <stdio.h>\nint main(void) {\n#ifdef LATE\nputchar(49);\n#else\nputchar(48);\n#endif\n}"
-    local p = project.new({ ["main.c"] = main })
-    local output = compare(p, "LATE", "PEAK_RUN='head -c 20000000 /dev/zero; ./prog'")
+  it("that prints or forks much is still judged in full, once for each program", function()
+    local main = "#include <stdio.h>\nint main(void) {\n#ifdef LATE\nputchar(49);\n#else\nputchar(48);\n#endif\n"
+      .. "#ifdef TRAPS\nfflush(0); __builtin_trap();\n#endif\n}"
+    local run = "head -c 17000000 /dev/zero; for i in $$(seq 20); do ./prog; done; true"
+    local output = compare(project.new({ ["main.c"] = main }), "LATE TRAPS", ("PEAK_RUN='%s'"):format(run))
     assert.matches("LATE%s+wrong_output[^\n]*stdout", output)
+    assert.matches("TRAPS%s+crashed", output)
   end)
 end)

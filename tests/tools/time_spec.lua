@@ -55,8 +55,8 @@ describe("peak-time", function()
       "sh -c 'kill -ABRT $$' | cat; false; cp /bin/false own; ./own; ./own; true",
       "yes | head -1; sleep 20 & kill -STOP $!; kill -CONT $!; kill $!; wait"
     )
-    assert.same({ crashes = 1, signal = 6, errors = 2 }, runs[1].endings)
-    assert.same({ crashes = 0, signal = 0, errors = 0 }, runs[2].endings)
+    assert.same({ crashes = 1, signal = 6, errors = 2, stops = runs[1].endings.stops }, runs[1].endings)
+    assert.same({ crashes = 0, signal = 0, errors = 0, stops = runs[2].endings.stops }, runs[2].endings)
     assert.same({ "timed_out", 137 }, ending(time("--timeout 0.1 --follow /", "sleep 20 | cat")[1]))
     assert.same({}, p:processes())
   end)

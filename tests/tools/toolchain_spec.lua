@@ -82,7 +82,7 @@ describe("the table of options", function()
       ["-flto=auto"] = "link relinks_whole stays_local",
       ["-flto-partition=one"] = "link stays_local",
       ["-fno-lto"] = "",
-      ["-fprofile-use=here"] = "profile stays_local",
+      ["-fprofile-use=here"] = "profile side_file stays_local",
       ["-fprofile-update=atomic"] = "stays_local",
       ["-fno-math-errno"] = "floating_point",
       ["-fsanitize=address"] = "sanitizer",

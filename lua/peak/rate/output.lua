@@ -13,6 +13,7 @@ local output = {}
 ---@field crashes integer
 ---@field signal integer
 ---@field errors integer
+---@field stops integer
 
 ---@class peak.Measurement what peak-time prints, and where the run left its output
 ---@field wall_ns integer

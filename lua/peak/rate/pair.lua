@@ -11,6 +11,10 @@ local uv = require("luv")
 
 local pair = {}
 
+---Past these, watching a run would show in its time: a fast writer waits for its output to be read, and
+---a traced process for its tracer. A short pipeline stops about ten times.
+local BULKY_BYTES, MANY_STOPS = 16 << 20, 40
+
 ---@class peak.Rules what all runs have in common
 ---@field settings peak.Settings
 ---@field env table<string, string>
@@ -80,6 +84,18 @@ local function limits(expected, options)
   return timeout_s, math.min(memory_mb, 512 + 4 * expected.max_rss_kb / 1024)
 end
 
+---What the timed runs of a workload leave to a thorough one.
+---@param rules peak.Rules
+---@param workload string its name
+---@return boolean? discard stdout is only counted
+---@return boolean? unfollowed crashes inside the command go unseen
+function pair.shortcuts(rules, workload)
+  local settings, expected = rules.settings, rules.expected[workload]
+  local needs_text = settings.filter or settings.metric or settings.tolerance
+  return expected and expected.bytes > BULKY_BYTES and not needs_text,
+    expected and expected.endings and expected.endings.stops > MANY_STOPS
+end
+
 ---@param rules peak.Rules
 ---@param sides peak.Side[] in the order in which they start
 ---@param workload string its name
@@ -95,7 +111,11 @@ function pair.run(rules, sides, workload, cpus, options)
   if options.shared then
     tablex.insertvalues(argv, { "--shared", "--cpu", tostring(cpus[#cpus - ((options.lane or 1) - 1) % #cpus]) })
   end
-  if options.discard then
+  local discard, unfollowed
+  if options.quick then
+    discard, unfollowed = pair.shortcuts(rules, workload)
+  end
+  if discard then
     table.insert(argv, "--discard")
   end
   ---@param at_once peak.Side[]
@@ -103,7 +123,7 @@ function pair.run(rules, sides, workload, cpus, options)
   local function time(at_once)
     local line = tablex.copy(argv)
     for _, side in ipairs(at_once) do
-      if not (options.watched or options.instrumented) then -- a process has only one tracer
+      if not (unfollowed or options.watched or options.instrumented) then -- a process has only one tracer
         tablex.insertvalues(line, { "--follow", side.tree.seen })
       end
       tablex.insertvalues(line, side.command)
@@ -113,14 +133,15 @@ function pair.run(rules, sides, workload, cpus, options)
 
   local written, watches = tablex.imap(watch_outputs, sides), {}
   for i, side in ipairs(sides) do
-    watches[i] = changes.watch(side.tree.root, expected and expected.scope or assert(rules.scope))
+    watches[i] =
+      changes.watch(side.tree.root, expected and not options.everywhere and expected.scope or assert(rules.scope))
   end
   local together, runs = options.shared and time(sides), {}
   for i, side in ipairs(sides) do
     local measured, tree = together and together[i] or time({ side })[1], side.tree
     measured.stdout, measured.stderr = tree.scratch .. "/stdout", tree.scratch .. "/stderr"
     measured.written, measured.pipes, measured.env = written[i](), side.pipes, rules.env
-    measured.root, measured.changed, measured.discarded = tree.root, changes.list(watches[i]), options.discard
+    measured.root, measured.changed, measured.discarded = tree.root, changes.list(watches[i]), discard
     for _, path in pairs(side.outputs) do
       measured.changed[files.within(path, tree.root) or ""] = nil
     end

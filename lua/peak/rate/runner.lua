@@ -12,8 +12,8 @@ local text = require("peak.text")
 
 local runners = {}
 
----Reading this much output takes a few milliseconds, for which a fast writer would wait.
-local BULKY_BYTES = 16 << 20
+---Tracing can make a run of many short processes several times slower.
+local THOROUGH_PATIENCE = 5
 
 ---@class peak.RunOptions
 ---@field deadline? number the stage's, unless given
@@ -26,7 +26,8 @@ local BULKY_BYTES = 16 << 20
 ---@field watched? boolean see `Trees:position`
 ---@field unchecked? boolean
 ---@field instrumented? boolean it handles faults or forks for peak's sake, so its processes are not followed
----@field discard? boolean only count stdout
+---@field quick? boolean take `pair.shortcuts`
+---@field everywhere? boolean look for changes in the whole tree, however large
 ---@field without_products? boolean
 
 ---@class peak.Run
@@ -47,7 +48,7 @@ local BULKY_BYTES = 16 << 20
 ---@field training peak.Workload[]
 ---@field lane_trees table<integer, peak.Tree> two for each lane
 ---@field last_watch table<peak.Tree, peak.Watch> of each tree's last run
----@field read_whole table<string, true> the programs and workloads whose bulky output was found right
+---@field vetted table<string, true> the programs and workloads that have passed a run without shortcuts
 local Runner = {}
 Runner.__index = Runner
 
@@ -78,7 +79,7 @@ function runners.new(settings, project, store, clock)
     scope = changes.scope(project.base.root),
     lane_trees = {},
     last_watch = setmetatable({}, { __mode = "k" }),
-    read_whole = {},
+    vetted = {},
     max_output = math.floor(math.min(64 << 20, share)),
   }, Runner)
 end
@@ -214,28 +215,29 @@ function Runner:checked(ids, workload, options)
   return runs
 end
 
----Bulky output is read in a program's first run, which is not timed. After that only its length is checked.
+---Where timed runs take shortcuts, a program's first is preceded by one that takes none.
 ---@param ids (string|false)[]
 ---@param workload peak.Workload
 ---@param options peak.RunOptions
 ---@return peak.Run[]
 function Runner:run(ids, workload, options)
-  local settings, expected = self.settings, self.expected[workload.name]
-  local needs_text = settings.filter or settings.metric or settings.tolerance
-  local discard = expected and expected.bytes > BULKY_BYTES and not needs_text and not options.instrumented
-  local unread = tablex.filter(discard and ids or {}, function(id)
-    return not self.read_whole[tostring(id) .. workload.name]
+  local discard, unfollowed = pair.shortcuts(self, workload.name)
+  local unvetted = tablex.find_if(ids, function(id)
+    return not self.vetted[tostring(id) .. workload.name]
   end)
-  if #unread > 0 then
-    local runs = self:checked(ids, workload, options)
+  if options.instrumented or options.everywhere or not (discard or unfollowed) then
+    return self:checked(ids, workload, options)
+  elseif unvetted then
+    local patience = THOROUGH_PATIENCE * (options.patience or 1)
+    local runs = self:checked(ids, workload, tablex.merge(options, { patience = patience }, true))
     for i, run in ipairs(runs) do
       if run.status ~= "ok" then
         return runs
       end
-      self.read_whole[tostring(ids[i]) .. workload.name] = true
+      self.vetted[tostring(ids[i]) .. workload.name] = true
     end
   end
-  return self:checked(ids, workload, tablex.merge(options, { discard = discard }, true))
+  return self:checked(ids, workload, tablex.merge(options, { quick = true }, true))
 end
 
 return runners
