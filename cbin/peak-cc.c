@@ -25,6 +25,7 @@ static const char usage[] =
     "(none)\n"
     "  _PEAK_HOSTS   its DISTCC_HOSTS\n"
     "  _PEAK_PROBES  folder of local objects, whose version stamp its objects must bear\n"
+    "  _PEAK_LEFT_OUT  paths of compilers whose commands are left alone (none)\n"
     "  _PEAK_TARGET  the make target; without one, the command is a probe and is left alone\n";
 
 /* Whether `output`, which is outside the tree, is a scratch file and so nothing of the user's. */
@@ -156,7 +157,9 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     size_t driver = strstr(file_name(record.called), "++") ? 1 : 0;
     if (driver < drivers.count)
         record.compiler = drivers.items[driver];
-    struct words objects = split_objects(command, &record.added);
+    /* A lone source's object tells the profile its functions from those of the other inputs. */
+    bool splits = command->sources.count > 1 || setting("_PEAK_KEEP_SYMBOLS");
+    struct words objects = splits ? split_objects(command, &record.added) : (struct words){0};
 
     record.refused = output && output[0] == '/' && !is_scratch(output);
     if (record.refused)
@@ -212,7 +215,8 @@ int main(int argc, char **argv)
     struct command command = command_parse(argv + 1, (size_t)argc - 1);
     bool probe = !setting("_PEAK_TARGET") || command.kind == QUERY ||
                  (command.output && strcmp(command.output, "/dev/null") == 0);
-    if (!slot || !tree || nested || probe) {
+    const char *left_out = setting("_PEAK_LEFT_OUT");
+    if (!slot || !tree || nested || probe || (left_out && is_listed(compiler, left_out))) {
         argv[0] = compiler;
         execv(compiler, argv);
         die("cannot run %s: %s", compiler, strerror(errno));

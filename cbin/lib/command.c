@@ -72,8 +72,8 @@ static void conclude(struct command *command, const struct scan *scan)
                          strcmp(command->output, "-") != 0 &&
                          !starts_with(command->output, "/dev/");
     bool only_sources = scan->inputs == command->sources.count && !scan->output;
-    command->separable = command->sources.count > 1 && !scan->rigid && !scan->side_file &&
-                         !scan->assembly && !scan->dependencies &&
+    command->separable = command->sources.count > 0 && scan->inputs > 1 && !scan->rigid &&
+                         !scan->side_file && !scan->assembly && !scan->dependencies &&
                          (command->kind == LINK || (command->kind == COMPILE && only_sources));
 }
 

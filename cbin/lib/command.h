@@ -23,7 +23,7 @@ struct command {
     char *dependency_file;  /* written at the command's own request, or NULL */
     bool fortran;           /* one of the sources is */
     bool cacheable;         /* one source in, and nothing but the object and dependencies out */
-    bool separable;         /* several sources, each of which could be compiled by itself */
+    bool separable;         /* several inputs, and each source could be compiled by itself */
 };
 
 struct command command_parse(char *const *arguments, size_t count);

@@ -59,6 +59,7 @@ void record_append(const char *log, const char *tree, const struct record *recor
     print_text(out, "seen", getenv("_PEAK_SEEN"));
     print_text(out, "cc", getenv("_PEAK_CC"));
     print_text(out, "cxx", getenv("_PEAK_CXX"));
+    print_text(out, "fc", getenv("_PEAK_FC"));
     print_words(out, "sources", &record->sources);
     print_words(out, "arguments", &record->command->arguments);
     print_words(out, "added", &record->added);

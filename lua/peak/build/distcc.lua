@@ -131,7 +131,13 @@ function distcc.open(project, compiler)
     return nil
   end
   local folder = project.trees.work .. "/tmp/distcc"
-  local self = { program = program, folder = folder, drivers = compiler.drivers, env = project.make.env, options = {} }
+  local drivers = tablex.filter(compiler.drivers, function(driver)
+    return not driver.fortran
+  end)
+  if compiler.fortran then
+    progress.note("distcc cannot compile Fortran, so that is compiled on this machine")
+  end
+  local self = { program = program, folder = folder, drivers = drivers, env = project.make.env, options = {} }
   setmetatable(self, Distcc)
   files.make_folder(folder)
   files.write(folder .. "/probe.c", PROBE)

@@ -12,5 +12,6 @@ override _PEAK_SEEN = $(foreach _peak_v,$(_PEAK_CARRIERS),$(if $(filter -O%,$($(
 $(if $(filter-out 0,$(MAKELEVEL)),$(file >$(_PEAK_SLOT)/nested),$(file >$(_PEAK_SLOT)/top,$(CURDIR)))
 override _PEAK_CC = $(CC)
 override _PEAK_CXX = $(CXX)
-export _PEAK_SEEN _PEAK_CC _PEAK_CXX
+override _PEAK_FC = $(FC)
+export _PEAK_SEEN _PEAK_CC _PEAK_CXX _PEAK_FC
 endif

@@ -32,6 +32,7 @@ local make = {}
 ---@field seen string? the variables that hold a -O option
 ---@field cc string? $(CC)
 ---@field cxx string? $(CXX)
+---@field fc string? $(FC)
 
 ---@class peak.BuildJob
 ---@field tree peak.Tree

@@ -10,6 +10,7 @@ local outward = require("peak.project.outward")
 local relocate = require("peak.project.relocate")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 local trees = require("peak.project.trees")
 local utils = require("pl.utils")
@@ -17,8 +18,19 @@ local uv = require("luv")
 
 local observe = {}
 
----Variables that a fragment may append to, best first. The last two are CMake's.
-observe.CARRIERS = { "CFLAGS", "CXXFLAGS", "CPPFLAGS", "LDFLAGS", "C_FLAGS", "CXX_FLAGS" }
+---Variables that a fragment may append to, best first. The last three are CMake's.
+observe.CARRIERS = {
+  "CFLAGS",
+  "CXXFLAGS",
+  "FFLAGS",
+  "FCFLAGS",
+  "F90FLAGS",
+  "CPPFLAGS",
+  "LDFLAGS",
+  "C_FLAGS",
+  "CXX_FLAGS",
+  "Fortran_FLAGS",
+}
 
 ---@class peak.Source
 ---@field path string relative to the project's folder; the name used in candidates
@@ -311,6 +323,18 @@ function observe.project(settings, call, work, deadline)
   maker.env._PEAK_COMPILE_S = tostring(stretch * (4 + 15 * slowest_s))
   maker.env._PEAK_LINK_S = tostring(stretch * (4 + 15 * project.compile_s))
   return project
+end
+
+---Forgets the commands of some compilers, and lets variants run them as they are.
+---@param project peak.Project
+---@param drivers table<string, true> by path
+function observe.leave_out(project, drivers)
+  local kept = tablex.filter(project.steps, function(step)
+    return not drivers[step.compiler]
+  end)
+  project.steps, project.sources, project.source_at, project.compile_s = {}, {}, {}, 0
+  list_sources(project, kept)
+  project.make.env._PEAK_LEFT_OUT = table.concat(text.keys(drivers), " ")
 end
 
 return observe

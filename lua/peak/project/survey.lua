@@ -38,6 +38,8 @@ function survey.compiled_kind(path)
     return head:byte(17) + head:byte(18) == 1 and "object" or "program"
   elseif head:match("^!<arch>") or head:match("^!<thin>") or path:match("%.la$") then
     return "archive"
+  elseif head:match("^\31\139") and languages.is_module(path) then -- gfortran's are compressed
+    return "object"
   end
   return (head:match("^BC\192\222") or path:match("%.lo$") or path:match("%.gch$")) and "object" or nil
 end
@@ -56,7 +58,7 @@ local function role_of(root, path, stat)
     return "makefile"
   end
   local suspect = stat.mode & tonumber("100", 8) ~= 0 or name:match("%.l?[oa]$") or name:match("%.so[.%d]*$")
-  suspect = suspect or name:match("%.obj$") or name:match("%.gch$")
+  suspect = suspect or name:match("%.obj$") or name:match("%.gch$") or languages.is_module(name)
   return suspect and survey.compiled_kind(root .. "/" .. path) and "compiled" or "data"
 end
 

@@ -22,6 +22,7 @@ local NO_PROGRAM = tablex.makeset(compiler.NO_PROGRAM)
 ---@class peak.Driver
 ---@field path string
 ---@field language string
+---@field fortran true?
 
 ---@class peak.Compiler
 ---@field path string the driver that does most of the compiling
@@ -35,6 +36,7 @@ local NO_PROGRAM = tablex.makeset(compiler.NO_PROGRAM)
 ---@field own table<string, integer> the project's options, with the number of compiles that have each
 ---@field compiles integer
 ---@field languages table<string, true>
+---@field fortran true? among them
 ---@field folder string for scratch files
 ---@field native_cpu peak.Native?
 ---@field project peak.Project
@@ -125,10 +127,11 @@ local function examine(project, stand_ins)
     local driver = stand_ins and stand_ins[step.called:find("%+%+[^/]*$") and "cxx" or "c"]
       or path.abspath(step.compiler, project.trees.root .. "/" .. step.dir)
     if #step.sources > 0 then
-      local level, language = compiler.level_of(step), (languages.of(step.sources[1]) or { name = "c" }).name
+      local level, language = compiler.level_of(step), languages.of(step.sources[1]) or { name = "c" }
       paths[driver], levels[level] = (paths[driver] or 0) + #step.sources, (levels[level] or 0) + #step.sources
-      drivers[driver .. language] = { path = driver, language = language }
-      self.compiles, self.languages[language] = self.compiles + 1, true
+      drivers[driver .. language.name] = { path = driver, language = language.name, fortran = language.fortran }
+      self.compiles, self.languages[language.name] = self.compiles + 1, true
+      self.fortran = self.fortran or language.fortran
     end
     for _, flag in ipairs(options.group(step.arguments)) do
       self.own[flag] = flag:match("^%-") and (self.own[flag] or 0) + math.min(1, #step.sources) or nil
@@ -140,11 +143,30 @@ local function examine(project, stand_ins)
   end
   self.target_options = text.split(self:own_with("target") or "")
 
-  local about = self:ask({ self.path, "-v" }).stderr
-  self.banner = about:match("[^\n]*clang version [^\n]*[^%s]") or about:match("gcc version [^\n]*[^%s]")
-  self.family, self.version = (self.banner or ""):match("(%l+) version ([%d.]+)")
-  self.arch = about:match("Target: ([^-\n]*)") or ""
-  return self
+  return tablex.update(self, self:describe(self.path))
+end
+
+---@param driver string its path
+---@return {banner: string?, family: string?, version: string?, arch: string}
+function Compiler:describe(driver)
+  local about = self:ask({ driver, "-v" }).stderr
+  local banner = about:match("[^\n]*clang version [^\n]*[^%s]") or about:match("gcc version [^\n]*[^%s]")
+  local family, version = (banner or ""):match("(%l+) version ([%d.]+)")
+  return { banner = banner, family = family, version = version, arch = about:match("Target: ([^-\n]*)") or "" }
+end
+
+---Flags belong to one compiler, so a project that mixes two, as Clang with gfortran, is tuned for one.
+---@return table<string, true> # the drivers of the others, as the steps name them
+function Compiler:others_in_use()
+  local others, seen = {}, { [self.path] = true }
+  for _, step in ipairs(self.project.steps) do
+    if path.isabs(step.compiler) and not seen[step.compiler] then
+      local about = self:describe(step.compiler) --[[@as peak.Compiler]]
+      seen[step.compiler] = true
+      others[step.compiler] = not about.banner or Compiler.identity(about) ~= self:identity() or nil
+    end
+  end
+  return others
 end
 
 ---@param project peak.Project
@@ -174,7 +196,7 @@ function Compiler:named(command)
       and tablex.find_if(self.project.steps, function(step)
         return step.called:find("%+%+[^/]*$")
       end)
-    local other = stand_ins.c and not lacks_cxx and examine(self.project, stand_ins)
+    local other = stand_ins.c and not lacks_cxx and not self.fortran and examine(self.project, stand_ins)
     self.others[command] = other
         and other.banner
         and tablex.update(other, { listed = self.listed, others = self.others })
@@ -223,10 +245,10 @@ function Compiler:accepts(flags, linking)
     linking = linking or options.traits(word).relinks_whole
   end
   for _, driver in ipairs(self.drivers) do
-    files.write(self.folder .. "/probe", "int main(void) { return 0; }\n")
+    files.write(self.folder .. "/probe", driver.fortran and "      end\n" or "int main(void) { return 0; }\n")
     local compile = { driver.path, "-O2", "-Werror", "-x", driver.language, "probe", "-o", "probe.out" }
     tablex.insertvalues(compile, linking and { "-Wno-unused-command-line-argument" } or { "-c" })
-    if self:ask(tablex.insertvalues(compile, words)).status ~= 0 then
+    if self:ask(tablex.insertvalues(compile, options.fitting(words, driver.fortran))).status ~= 0 then
       return false
     end
   end

@@ -1,4 +1,5 @@
 -- What compiler options take and affect, from the table that the C tools share.
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local options = {}
@@ -34,6 +35,15 @@ function options.traits(word)
     known[word] = traits
   end
   return known[word]
+end
+
+---@param words string[]
+---@param fortran boolean? the command compiles Fortran
+---@return string[] # less the options that are for other languages
+function options.fitting(words, fortran)
+  return tablex.filter(words, function(word)
+    return not options.traits(word)[fortran and "not_fortran" or "fortran"]
+  end)
 end
 
 ---Groups compiler arguments into flags: shell text for the words that stand or fall together.

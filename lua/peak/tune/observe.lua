@@ -8,6 +8,7 @@ local observe = require("peak.project.observe")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local stores = require("peak.build.store")
+local text = require("peak.text")
 local tools = require("peak.tools")
 local trees = require("peak.project.trees")
 local work = require("peak.work")
@@ -34,6 +35,13 @@ return function(settings, budget)
   progress.phase("observing")
   local project = observe.project(settings, call, folder, budget:ends_at())
   local compiler = compilers.of(project, settings.compilers)
+  local others = compiler:others_in_use()
+  if next(others) then
+    local format = "flags are tuned for %s, so %s keeps the project's own. Use one compiler for all to tune all."
+    progress.note(format, compiler:identity(), table.concat(text.keys(others), " and "))
+    observe.leave_out(project, others)
+    compiler = compilers.of(project, settings.compilers)
+  end
   local hosts = distcc.open(project, compiler)
 
   -- Twice as many builds as jobs, so that a long compile does not leave the other cores idle.
