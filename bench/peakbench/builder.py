@@ -4,6 +4,7 @@ Every build happens in the one folder where the program was configured. The fini
 moved to a sibling, so that ../data still resolves and all variants have paths of one length.
 """
 
+import fcntl
 import itertools
 import os
 import shutil
@@ -24,17 +25,21 @@ class Choice:
 
     flags: list[str]
     files: dict[str, list[str]] = field(default_factory=dict)
+    # Other C and C++ compilers than the project's own.
+    compilers: tuple[str, str] | None = None
 
 
 OWN = Choice([])
 O2 = Choice(["-O2"])
 O3 = Choice(["-O3"])
+BASELINES = (OWN, O3)
 
 
 class Builder:
     def __init__(self, program: Program, layout: Layout, work: Path) -> None:
         self.program = program
         self.work = fresh_folder(work)
+        self._baselines = layout.baselines if program.upstream else work / "baselines"
         self.folder = prepare.unpack(program, layout, work / "build")
         self._pristine = self.folder.rename(work / "pristine")
         self._serials = itertools.count()
@@ -53,13 +58,27 @@ class Builder:
         file_flags = fresh_folder(self.work / "file-flags")
         for source, flags in choice.files.items():
             write_file(file_flags / (self.folder / source).resolve().relative_to("/"), " ".join(flags).encode())
+        cc, cxx = choice.compilers or ("", "")
         env = {
             "PATH": f"{self._shims}:{os.environ['PATH']}",
             "BENCH_PATH": os.environ["PATH"],
             "BENCH_FLAGS": " ".join(choice.flags),
             "BENCH_FILE_FLAGS": str(file_flags),
+            "BENCH_CC": cc,
+            "BENCH_CXX": cxx,
         }
         return self._make([], env, timeout_s)
+
+    def baseline(self, choice: Choice) -> Path:
+        """Like `build`, for one of BASELINES. An upstream program's are built once, and copied for every cell."""
+        version = run(["cc", "-dumpfullversion", "-dumpversion"]).strip()
+        kept = self._baselines / "_".join([self.program.name, version, *choice.flags])
+        self._baselines.mkdir(parents=True, exist_ok=True)
+        with open(f"{kept}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not kept.exists():
+                self.build(choice).rename(kept)
+        return Path(shutil.copytree(kept, self._next_tree(), symlinks=True))
 
     def build_with_fragment(self) -> Path:
         """Build the folder that peak has just tuned, as its user would."""
@@ -68,4 +87,7 @@ class Builder:
     def _make(self, options: list[str], env: dict[str, str], timeout_s: float | None) -> Path:
         make = ["make", f"-j{cores()}", "-f", "Makefile", *options, *self.program.goal.split()]
         run(make, cwd=self.folder, env=env, timeout_s=timeout_s)
-        return self.folder.rename(self.work / f"v{next(self._serials):05}")
+        return self.folder.rename(self._next_tree())
+
+    def _next_tree(self) -> Path:
+        return self.work / f"v{next(self._serials):05}"

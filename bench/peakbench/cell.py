@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from . import programs
-from .builder import OWN, Builder, Choice
+from .builder import BASELINES, OWN, Builder, Choice
 from .judge import Baseline, Judge, Verdict
 from .layout import REPO, Layout
 from .stats import Estimate
 from .system import BenchError, cores, note, run, write_json
-from .tuners import TRAINS_ON_REFERENCE, TUNERS
+from .tuners import RELEASED, TRAINS_ON_REFERENCE, TUNERS
 from .tuners.task import Outcome, Task
 
 
@@ -36,6 +36,7 @@ class Options:
     checkpoints_s: list[int]
     redo: bool
     keep: bool
+    released: Path | None
 
 
 class Checkpoint(TypedDict):
@@ -59,7 +60,7 @@ class Cell(TypedDict):
     claimed: float | None
     claimed_over: Baseline
     history: list[dict[str, Any]]
-    # For peak, its whole result.json.
+    # For peak, its whole result.json, and `search_s`.
     details: dict[str, Any]
     judged: Verdict
     checkpoints: list[Checkpoint]
@@ -90,11 +91,15 @@ def complete(key: Key, layout: Layout, options: Options) -> None:
 
 
 def _measure(key: Key, builder: Builder, log: Path, options: Options) -> Cell:
-    commit = run(["git", "describe", "--always", "--dirty"], cwd=REPO).strip()
+    checkout = options.released if options.released and key.tuner in RELEASED else REPO
+    commit = run(["git", "describe", "--always", "--dirty"], cwd=checkout).strip()
     training = builder.program.ref if key.tuner in TRAINS_ON_REFERENCE else builder.program.train
     judge = Judge(builder, training.command, options.judge_s)
-    outcome = TUNERS[key.tuner](Task(builder, judge.training, key.budget_s, key.seed, log))
-    verdict = judge.verdict(_try_build(builder, None if outcome.as_fragment else outcome.winner), outcome.claimed_over)
+    outcome = TUNERS[key.tuner](Task(builder, judge.training, key.budget_s, key.seed, log, checkout))
+    tree = outcome.tree or _try_build(builder, None if outcome.as_fragment else outcome.winner)
+    verdict = judge.verdict(tree, outcome.claimed_over)
+    if outcome.stopped:
+        verdict["status"] = "stopped"
     return {
         "program": key.program,
         "tuner": key.tuner,
@@ -120,7 +125,9 @@ def _measure(key: Key, builder: Builder, log: Path, options: Options) -> Cell:
 def _try_build(builder: Builder, choice: Choice | None) -> Path | None:
     """Build the choice or, without one, peak's fragment. A failure is the tuner's result, not the benchmark's."""
     try:
-        return builder.build(choice) if choice else builder.build_with_fragment()
+        if choice is None:
+            return builder.build_with_fragment()
+        return builder.baseline(choice) if choice in BASELINES else builder.build(choice)
     except BenchError as error:
         note(str(error))
         return None

@@ -14,7 +14,7 @@ from . import cell, false_gains, noise, overhead, plot, prepare, programs, repor
 from .layout import REPO, Layout
 from .results import Results
 from .system import BenchError, note, run, write_file
-from .tuners import FIXED, TUNERS
+from .tuners import FIXED, RELEASED, TUNERS
 
 UNIT_S = {"s": 1, "m": 60, "h": 3600}
 
@@ -48,6 +48,12 @@ def _some_of(known: Collection[str]) -> Callable[[str], list[str]]:
     return parse
 
 
+def _checkout(text: str) -> Path:
+    if not (Path(text) / "peak.mk").is_file():
+        raise ArgumentTypeError(f"{text!r} holds no peak.mk")
+    return Path(text).resolve()
+
+
 def _prepare(args: Namespace, layout: Layout) -> None:
     for name in args.programs:
         print(prepare.prepare(programs.find(name), layout, args.long))
@@ -61,11 +67,16 @@ def _start_timing(args: Namespace) -> None:
 
 
 def _tune(args: Namespace, layout: Layout) -> None:
+    tuners = args.tuners or [tuner for tuner in TUNERS if args.released or tuner not in RELEASED]
+    if args.released:
+        run(["make", "tools"], cwd=args.released)
+    elif RELEASED.keys() & tuners:
+        raise BenchError(f"{' and '.join(RELEASED)} need --released DIR, a checkout of that release")
     _start_timing(args)
-    options = cell.Options(args.judge, args.checkpoints, args.redo, args.keep)
+    options = cell.Options(args.judge, args.checkpoints, args.redo, args.keep, args.released)
     keys = (
         cell.Key(program, tuner, 0 if tuner in FIXED else budget_s, args.seed)
-        for program, budget_s, tuner in itertools.product(args.programs, args.budget, args.tuners)
+        for program, budget_s, tuner in itertools.product(args.programs, args.budget, tuners)
     )
     failed = []
     for key in dict.fromkeys(keys):
@@ -126,7 +137,8 @@ def _parser() -> ArgumentParser:
 
     option = command("tune", _tune, "run and judge each unfinished cell", timed=True)
     option("--programs", type=_some_of(names), default=names, help=f"some of {','.join(names)} (all)")
-    option("--tuners", type=_some_of(TUNERS), default=list(TUNERS), help=f"some of {','.join(TUNERS)} (all)")
+    option("--tuners", type=_some_of(TUNERS), help=f"some of {','.join(TUNERS)} (all)")
+    option("--released", type=_checkout, metavar="DIR", help=f"the checkout of peak for {' and '.join(RELEASED)}")
     option("--budget", type=_durations, default="5m", help="wall time of a search, or several: 1m,5m (5m)")
     option("--seed", type=_at_least(1), default=1, help="(1)")
     option("--judge", type=_duration, default="15s", metavar="TIME", help="time spent timing each winner (15s)")

@@ -1,4 +1,4 @@
-"""Seeded input for the compressors: prose, source code, logs, tables and binary records in turn."""
+"""Seeded text: for the compressors, prose, source code, logs, tables and binary records in turn; and Markdown."""
 
 import itertools
 import json
@@ -81,6 +81,19 @@ class Writer:
         level = int(self.rng.gauss(0, 300))
         return struct.pack("<QIhH8s", self.clock_ms, self.serial, level, self.rng.getrandbits(3), self._label())
 
+    def marked_up(self) -> str:
+        """A sentence with Markdown's inline marks."""
+        marks = ("*{}*", "**{}**", "`{}`", "[{}](/docs/page.html)", "<b>{}</b>", "{} &amp;", '"{}"', "\\*{}")
+        words = self.sentence().decode().split()
+        return " ".join(self.rng.choice(marks).format(word) if self.rng.random() < 0.1 else word for word in words)
+
+    def markdown_block(self) -> bytes:
+        kind = self.rng.choice(("", "", "", "- ", "1. ", "> ", "## ", "```"))
+        if kind == "```":
+            return b"```c\n" + self.function() + b"```\n\n"
+        lines = 1 if kind == "## " else self.rng.randint(2, 6)
+        return ("".join(f"{kind}{self.marked_up()}\n" for _ in range(lines)) + "\n").encode()
+
     def _label(self) -> bytes:
         return self._words(1)[0].encode()
 
@@ -104,3 +117,12 @@ def generate(size: int, seed: int) -> bytes:
         while len(out) < end:
             out += record()
     return bytes(out * (size // len(out) + 1))[:size]
+
+
+def markdown(size: int, seed: int) -> bytes:
+    """A document of `size` bytes, to the end of a block."""
+    writer = Writer(seed)
+    out = bytearray()
+    while len(out) < size:
+        out += writer.markdown_block()
+    return bytes(out)

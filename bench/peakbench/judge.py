@@ -20,7 +20,7 @@ TRAINING_SHARE = 0.15
 
 class Verdict(TypedDict):
     # With any status but "ok", the figures are those of the project's own flags.
-    status: Literal["ok", "wrong_output", "build_failed"]
+    status: Literal["ok", "wrong_output", "build_failed", "stopped"]
     over_O3: Estimate
     over_own: Estimate
     solo_over_O3: Estimate
@@ -35,7 +35,7 @@ class WrongOutput(BenchError):
 class Judge:
     def __init__(self, builder: Builder, training_command: str, seconds: float) -> None:
         self._seconds = seconds
-        self._baselines: dict[Baseline, Path] = {"own": builder.build(OWN), "O3": builder.build(O3)}
+        self._baselines: dict[Baseline, Path] = {"own": builder.baseline(OWN), "O3": builder.baseline(O3)}
         self._reference = Expectation(builder.program.ref.command, self._baselines["own"])
         self.training = Expectation(training_command, self._baselines["own"])
 

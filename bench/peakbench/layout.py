@@ -26,6 +26,10 @@ class Layout:
         return self.root / "data"
 
     @property
+    def baselines(self) -> Path:
+        return self.root / "baselines"
+
+    @property
     def work(self) -> Path:
         return self.root / "work"
 

@@ -14,8 +14,8 @@ Series = dict[int, Estimate]
 WIDTH, HEIGHT = 720, 400
 LEFT, RIGHT, TOP, BOTTOM = 60, 580, 40, 350
 INSET = 20
-# Okabe and Ito's palette for colour-blind readers, and two more.
-COLOURS = "#0072b2 #56b4e9 #009e73 #cc79a7 #882255 #999933 #d55e00 #e69f00 #000000".split()
+# Okabe and Ito's palette for colour-blind readers, and four more.
+COLOURS = "#0072b2 #56b4e9 #009e73 #cc79a7 #882255 #999933 #d55e00 #e69f00 #000000 #332288 #888888".split()
 SEARCHERS = [tuner for tuner in TUNERS if tuner not in FIXED]
 
 

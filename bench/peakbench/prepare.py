@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from . import download
-from .layout import Layout
+from .layout import WORKLOADS, Layout
 from .programs import EXAMPLES, Program, Workload
 from .system import fresh_folder, run, write_file
 
@@ -32,6 +32,8 @@ def unpack(program: Program, layout: Layout, folder: Path) -> Path:
         run(["tar", "--extract", "--no-same-owner", "--strip-components=1", "--file", archive], cwd=folder)
     else:
         _copy_example(EXAMPLES / program.name, folder)
+    if program.makefile:
+        shutil.copy(WORKLOADS / program.makefile, folder / "Makefile")
     if program.configure:
         run(program.configure, cwd=folder)
     if (folder / "makefile").exists():

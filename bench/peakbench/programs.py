@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-from . import cnf, corpus
+from . import cnf, corpus, scripts
 from .layout import REPO, WORKLOADS
 from .system import run
 
@@ -33,6 +33,8 @@ class Program:
     # A Debian source package of the same name; otherwise a folder in examples/.
     upstream: bool = True
     configure: tuple[str, ...] = ()
+    # A file in workloads/ that becomes the Makefile.
+    makefile: str | None = None
 
 
 def _compress(command: str, size: int, seed: int) -> Workload:
@@ -45,14 +47,31 @@ def _compressor(name: str, goal: str, options: str, sizes: tuple[int, int, int],
     return Program(name, goal, train, ref, long, configure=configure)
 
 
-def _factorise(bits: int, seed: int) -> Workload:
+def _factorise(solver: str, bits: int, seed: int) -> Workload:
     name = f"factor-{seed}-{bits}.cnf"
-    return Workload(f"./picosat ../data/{name}", {name: partial(cnf.generate, bits, seed)})
+    return Workload(f"{solver} ../data/{name}", {name: partial(cnf.generate, bits, seed)})
 
 
 def _script(seed: int, rounds: int, jobs: str) -> Workload:
     command = f"src/lua ../data/jobs.lua {seed} {rounds} {jobs}"
     return Workload(command, {"jobs.lua": (WORKLOADS / "jobs.lua").read_bytes})
+
+
+def _sums(digits: int, rounds: int, seed: int, unseen: bool) -> Workload:
+    name = f"sums-{seed}-{digits}-{rounds}.bc"
+    return Workload(f"bc/bc -lq ../data/{name}", {name: partial(scripts.sums, digits, rounds, seed, unseen)})
+
+
+def _queries(rows: int, seed: int, unseen: bool) -> Workload:
+    name = f"shop-{seed}-{rows}.sql"
+    command = f"./sqlite3 -bail -init /dev/null <../data/{name}"
+    return Workload(command, {name: partial(scripts.queries, rows, seed, unseen)})
+
+
+def _render(size: int, seed: int, repeats: int = 1) -> Workload:
+    name = f"document-{seed}-{size}.md"
+    command = f"./cmark --smart ../data/{name}"
+    return Workload("; ".join([command] * repeats), {name: partial(corpus.markdown, size, seed)})
 
 
 # Sizes aim at 0.2 s for training, 0.4 s for reference and over 10 s for the long workload.
@@ -73,12 +92,46 @@ UPSTREAM = (
     Program(
         "picosat",
         "picosat",
-        train=_factorise(14, 1),
-        ref=_factorise(15, 7),
-        long=_factorise(20, 3),
+        train=_factorise("./picosat", 14, 1),
+        ref=_factorise("./picosat", 15, 7),
+        long=_factorise("./picosat", 20, 3),
         configure=("./configure.sh",),
     ),
     _compressor("zopfli", "zopfli", "--i5 -c", (40 * KB, 150 * KB, 7500 * KB)),
+    Program(
+        "bc",
+        "all",
+        train=_sums(250, 2, 1, unseen=False),
+        ref=_sums(280, 2, 2, unseen=True),
+        long=_sums(600, 12, 3, unseen=True),
+        configure=("./configure", "MAKEINFO=true"),
+    ),
+    Program(
+        "sqlite3",
+        "sqlite3",
+        train=_queries(45_000, 1, unseen=False),
+        ref=_queries(60_000, 2, unseen=True),
+        long=_queries(3_000_000, 3, unseen=True),
+        # The generated sources are made once, as in a release.
+        configure=("make", *"sqlite3.h shell.c parse.c opcodes.c keywordhash.h fts5.c".split()),
+        makefile="sqlite3.mk",
+    ),
+    Program(
+        "cmark",
+        "cmark",
+        train=_render(2 * MB, 1),
+        ref=_render(4 * MB, 2),
+        long=_render(16 * MB, 3, repeats=10),
+        makefile="cmark.mk",
+    ),
+    Program(
+        "cadical",
+        "cadical",
+        train=_factorise("build/cadical -q", 14, 1),
+        ref=_factorise("build/cadical -q", 15, 7),
+        long=_factorise("build/cadical -q", 20, 3),
+        configure=("./configure",),
+    ),
 )
 
 

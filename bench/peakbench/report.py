@@ -2,12 +2,14 @@
 
 import statistics
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 from . import markdown, targets
 from .cell import Cell
 from .markdown import NOT_MEASURED, duration, speedup
 from .results import Figure, Results, judged_as_claimed
 from .tuners import FIXED
+from .tuners.recipes import RECIPES
 
 FIGURES: dict[Figure, str] = {
     "over_O3": "Speed over `-O3`",
@@ -32,8 +34,11 @@ def _blocks(results: Results) -> Iterator[str]:
             yield _speed_table(results, budget_s, figure)
         if budget_s:
             yield from _search_tables(results, budget_s)
+    if results.select("recipes", 0, results.programs):
+        yield "## The recipes on the training input, over `-O3`"
+        yield _recipe_table(results)
     if any(cell["judged"]["status"] != "ok" for cell in results.cells):
-        yield f"{FAILED_MARK.strip()} Wrong output or a failed build, counted as the project's own flags."
+        yield f"{FAILED_MARK.strip()} Wrong output, a failed build or a tuner that stopped, counted as the project's own flags."
 
 
 def _setting(results: Results) -> str:
@@ -68,6 +73,16 @@ def _speed_table(results: Results, budget_s: int, figure: Figure) -> str:
     return markdown.table(["", *tuners], rows)
 
 
+def _recipe_table(results: Results) -> str:
+    def entry(details: dict[str, Any], name: str) -> str:
+        shown = speedup(details["gains"][name]) if name in details["gains"] else "fails"
+        return f"**{shown}**" if name == details["best"] else shown
+
+    cells = results.select("recipes", 0, results.programs)
+    rows = ([cell["program"], *(entry(cell["details"], name) for name in RECIPES)] for cell in cells)
+    return markdown.table(["", *RECIPES], rows)
+
+
 def _search_tables(results: Results, budget_s: int) -> Iterator[str]:
     searchers = [tuner for tuner in results.tuners(budget_s) if tuner not in FIXED]
 
@@ -85,8 +100,8 @@ def _search_tables(results: Results, budget_s: int) -> Iterator[str]:
         "peak's claims are over the project's own flags, and the peers' are over `-O3`."
     )
     yield by_program(_claim)
-    yield "### Flags delivered"
-    yield by_program(lambda cells: f"{statistics.fmean(map(_flag_count, cells)):.3g}")
+    yield "### Choices delivered"
+    yield by_program(lambda cells: f"{statistics.fmean(map(targets.choices, cells)):.3g}")
     yield "### Variants tried, and seconds used"
     yield by_program(_effort)
     if "peak-on-ref" in searchers:
@@ -105,10 +120,6 @@ def _claim(cells: list[Cell]) -> str:
         if cell["claimed"]
     ]
     return " / ".join(f"{statistics.geometric_mean(seeds):.3f}" for seeds in zip(*figures)) or "no claim"
-
-
-def _flag_count(cell: Cell) -> int:
-    return len(set(cell["flags"]).union(*cell["files"].values()))
 
 
 def _effort(cells: list[Cell]) -> str:

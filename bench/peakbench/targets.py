@@ -1,107 +1,149 @@
-"""The project's targets against what was measured. All are on the six real programs at five minutes."""
+"""The project's targets against what was measured. All are on the ten real programs, at five minutes on one core."""
 
-from collections.abc import Callable
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 
 from . import markdown, programs
+from .cell import Cell
 from .markdown import speedup
-from .results import Results, judged_as_claimed
+from .results import Results, judged_as_claimed, mean_of_means
 from .stats import Estimate
-from .tuners import PEERS
 
 BUDGET_S = 300
-QUICK_BUDGET_S = 60
-REAL = programs.upstream_names()
+QUICK_BUDGET_S = 120
 
-# The measured value and whether it meets the target; None until every cell it needs is there.
-Finding = tuple[str, bool] | None
+# A tuner and its budget.
+Column = tuple[str, int]
+DEFAULT: Column = ("peak", BUDGET_S)
+ALL: Column = ("peak-all", BUDGET_S)
+RECIPES: Column = ("recipes", 0)
+RELEASED: Column = ("released", BUDGET_S)
+# One column's cells by program, one a seed.
+Cells = dict[str, list[Cell]]
+# The measured value, and whether it meets the target.
+Finding = tuple[str, bool]
 
 
-def _defaults(results: Results) -> Finding:
-    mean = results.mean("peak", BUDGET_S, REAL)
-    return (speedup(mean), mean["speedup"] >= 1.04) if mean else None
+@dataclass(frozen=True)
+class Target:
+    subject: str
+    wanted: str
+    # The check is handed the cells of each column, for the programs that have them all.
+    columns: list[Column]
+    check: Callable[..., Finding]
+    programs: Sequence[str] = field(default_factory=programs.upstream_names)
 
 
-def _none_slower(results: Results) -> Finding:
-    if not results.mean("peak", BUDGET_S, REAL):
-        return None
-    over_own = [(cell["program"], cell["judged"]["over_own"]) for cell in results.select("peak", BUDGET_S, REAL)]
+def _mean(cells: Cells, names: Sequence[str] = ()) -> Estimate:
+    mean = mean_of_means([[cell["judged"]["over_O3"] for cell in cells[name]] for name in names or cells])
+    assert mean
+    return mean
+
+
+def _each(cells: Cells) -> list[Cell]:
+    return [cell for seeds in cells.values() for cell in seeds]
+
+
+def _finished(cells: Cells) -> list[Cell]:
+    return [cell for cell in _each(cells) if cell["details"]]
+
+
+def _speed(least: float, cells: Cells) -> Finding:
+    return speedup(_mean(cells)), _mean(cells)["speedup"] >= least
+
+
+def _ratio(least: float, cells: Cells, rival: Cells) -> Finding:
+    ours, theirs = _mean(cells), _mean(rival)
+    ratio = ours["speedup"] / theirs["speedup"]
+    return f"{ratio:.3f}: {speedup(ours)} against {speedup(theirs)}", ratio >= least
+
+
+def _lowest_ratio(cells: Cells, rival: Cells) -> Finding:
+    ratios = {name: _mean(cells, [name])["speedup"] / _mean(rival, [name])["speedup"] for name in cells}
+    under = [f"{name} {ratio:.3f}" for name, ratio in ratios.items() if ratio < 0.99]
+    return ", ".join(under) or f"lowest {min(ratios.values()):.3f}", not under
+
+
+def _variants(cells: Cells, released: Cells) -> Finding:
+    counts = {
+        name: [statistics.fmean(cell["variants"] for cell in side[name]) for side in (cells, released)]
+        for name in cells
+    }
+    shown = ", ".join(f"{name} {ours:.0f} against {theirs:.0f}" for name, (ours, theirs) in counts.items())
+    return shown, all(ours >= max(1, 3 * theirs) for ours, theirs in counts.values())
+
+
+def _search_share(cells: Cells) -> Finding:
+    shares = [(cell["details"].get("search_s", 0) / cell["budget_s"], cell["program"]) for cell in _each(cells)]
+    mean, (lowest, name) = statistics.fmean(share for share, _ in shares), min(shares)
+    return f"{mean:.0%} on average, lowest {lowest:.0%} ({name})", mean >= 0.65
+
+
+def _few_choices(cells: Cells) -> Finding:
+    most = {name: max(map(choices, seeds)) for name, seeds in cells.items()}
+    over = [f"{name} has {count}" for name, count in most.items() if count > 5]
+    return "; ".join([f"{len(most) - len(over)} of {len(most)}", *over]), len(over) <= 1
+
+
+def choices(cell: Cell) -> int:
+    """peak lists its choices, and a lever is one however it is spelt. A peer's are its flags."""
+    return len(cell["details"].get("contributions") or set(cell["flags"]).union(*cell["files"].values()))
+
+
+def _none_slower(cells: Cells) -> Finding:
+    over_own = [(cell["program"], cell["judged"]["over_own"]) for cell in _each(cells)]
     name, lowest = min(over_own, key=lambda pair: pair[1]["speedup"])
     return f"lowest {speedup(lowest)} ({name})", all(estimate["interval"][1] >= 1 for _, estimate in over_own)
 
 
-def _levers(results: Results) -> Finding:
-    mean = results.mean("peak-levers", BUDGET_S, REAL)
-    return (speedup(mean), mean["speedup"] >= 1.10) if mean else None
-
-
-def _above_profile(results: Results) -> Finding:
-    levers, profile = (results.mean(tuner, BUDGET_S, REAL) for tuner in ("peak-levers", "O3-pgo"))
-    if not (levers and profile):
-        return None
-    return f"{speedup(levers)} against {speedup(profile)}", levers["speedup"] > profile["speedup"]
-
-
-def _best_peer(results: Results) -> tuple[str, Estimate] | None:
-    means = [(peer, mean) for peer in PEERS if (mean := results.mean(peer, BUDGET_S, REAL))]
-    return max(means, key=lambda pair: pair[1]["speedup"]) if len(means) == len(PEERS) else None
-
-
-def _twice_the_gain(results: Results) -> Finding:
-    mean, best = results.mean("peak", BUDGET_S, REAL), _best_peer(results)
-    if not (mean and best):
-        return None
-    gain, peer_gain = mean["speedup"] - 1, best[1]["speedup"] - 1
-    return f"{gain:+.1%} against {peer_gain:+.1%} ({best[0]})", gain > 0 and gain >= 2 * peer_gain
-
-
-def _time_to_match(results: Results) -> Finding:
-    quick, best = results.mean("peak", QUICK_BUDGET_S, REAL), _best_peer(results)
-    if not (quick and best):
-        return None
-    return f"{speedup(quick)} in 1 min against {speedup(best[1])} ({best[0]})", quick["speedup"] >= best[1]["speedup"]
-
-
-def _claims(results: Results) -> Finding:
-    if not results.mean("peak", BUDGET_S, REAL):
-        return None
-    cells = results.select("peak", BUDGET_S, REAL)
-    gaps = [(100 * (c["claimed"] - judged_as_claimed(c)["speedup"]), c["program"]) for c in cells if c["claimed"]]
-    mean_gap = sum(gap for gap, _ in gaps) / len(gaps)
+def _claims(cells: Cells) -> Finding:
+    gaps = [(100 * ((c["claimed"] or 1) - judged_as_claimed(c)["speedup"]), c["program"]) for c in _each(cells)]
+    mean_gap = statistics.fmean(gap for gap, _ in gaps)
     worst_gap, worst = max(gaps, key=lambda pair: abs(pair[0]))
     return f"{mean_gap:+.1f} points on average, at worst {worst_gap:+.1f} ({worst})", abs(worst_gap) <= 2
 
 
-def _overhead(results: Results) -> Finding:
-    if not results.mean("peak", BUDGET_S, REAL):
-        return None
-    share = max(c["details"]["spent"]["own_s"] / c["seconds"] for c in results.select("peak", BUDGET_S, REAL))
+def _overhead(cells: Cells) -> Finding:
+    share = max((cell["details"]["spent"]["own_s"] / cell["seconds"] for cell in _finished(cells)), default=0)
     return f"at most {share:.1%}", share < 0.05
 
 
-def _memory(results: Results) -> Finding:
-    if not results.mean("peak", BUDGET_S, REAL):
-        return None
-    megabytes = max(cell["details"]["memory_kb"] for cell in results.select("peak", BUDGET_S, REAL)) / 1024
+def _memory(cells: Cells) -> Finding:
+    megabytes = max((cell["details"]["memory_kb"] for cell in _finished(cells)), default=0) / 1024
     return f"at most {megabytes:.0f} MB", megabytes < 100
 
 
-TARGETS: list[tuple[str, str, Callable[[Results], Finding]]] = [
-    ("default settings", "1.04", _defaults),
-    ("default settings, over each program's own flags", "none significantly slower", _none_slower),
-    ('`PEAK_ALLOW="native pgo"`', "1.10", _levers),
-    ('`PEAK_ALLOW="native pgo"` against `-O3` with a profile', "above it", _above_profile),
-    ("gain against the best peer's", "twice as large", _twice_the_gain),
-    ("time to match the best peer's 5-minute result", "1 minute", _time_to_match),
-    ("claimed against judged speed-up", "within 2 points", _claims),
-    ("time outside compilers and workloads", "under 5%", _overhead),
-    ("peak's own memory", "under 100 MB", _memory),
+TARGETS = [
+    Target("`PEAK_ALLOW=all`, mean", "1.18", [ALL], partial(_speed, 1.18)),
+    Target("`PEAK_ALLOW=all` over the best recipes, mean", "1.03", [ALL, RECIPES], partial(_ratio, 1.03)),
+    Target("`PEAK_ALLOW=all` over the best recipe, each program", "0.99", [ALL, RECIPES], _lowest_ratio),
+    Target("default settings, mean", "1.05", [DEFAULT], partial(_speed, 1.05)),
+    Target("variants rated, against the release", "3 times", [DEFAULT, RELEASED], _variants, ["lua5.4", "lz4"]),
+    Target("share of the budget spent searching, default", "65%", [DEFAULT], _search_share),
+    Target("share of the budget spent searching, `all`", "65%", [ALL], _search_share),
+    Target("2 minutes over the release's 5", "1.00", [("peak", QUICK_BUDGET_S), RELEASED], partial(_ratio, 1)),
+    Target("at most five choices, default", "9 of 10", [DEFAULT], _few_choices),
+    Target("at most five choices, `all`", "9 of 10", [ALL], _few_choices),
+    Target("default settings over each program's own flags", "none significantly slower", [DEFAULT], _none_slower),
+    Target("claimed against judged speed-up", "within 2 points", [DEFAULT], _claims),
+    Target("time outside compilers and workloads", "under 5%", [DEFAULT], _overhead),
+    Target("peak's own memory", "under 100 MB", [DEFAULT], _memory),
 ]
 
 
+def _outcome(target: Target, results: Results) -> list[str]:
+    """A figure on some of the programs is shown as such, and neither meets nor misses."""
+    names = [name for name in target.programs if all(results.select(*column, [name]) for column in target.columns)]
+    if not names:
+        return [markdown.NOT_MEASURED, ""]
+    columns = ({name: results.select(*column, [name]) for name in names} for column in target.columns)
+    measured, holds = target.check(*columns)
+    complete = len(names) == len(target.programs)
+    return [measured, markdown.met(holds) if complete else f"only {len(names)} of {len(target.programs)} programs"]
+
+
 def table(results: Results) -> str:
-    rows = []
-    for subject, target, check in TARGETS:
-        finding = check(results)
-        measured = [finding[0], markdown.met(finding[1])] if finding else [markdown.NOT_MEASURED, ""]
-        rows.append([subject, target, *measured])
-    return markdown.table(["Six real programs, 5 min", "Target", "Measured", ""], rows)
+    rows = ([target.subject, target.wanted, *_outcome(target, results)] for target in TARGETS)
+    return markdown.table(["Ten real programs, 5 min", "Target", "Measured", ""], rows)

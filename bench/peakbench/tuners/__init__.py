@@ -4,25 +4,28 @@ from collections.abc import Callable
 from functools import partial
 
 from ..builder import O2, O3, OWN
-from . import fixed, irace, peak, sampling
+from . import irace, peak, recipes, sampling
 from .task import Outcome, Task
 
 Tuner = Callable[[Task], Outcome]
 
 PEAKS: dict[str, Tuner] = {
     "peak": peak.tune,
-    "peak-levers": partial(peak.tune, allow="native pgo"),
+    "peak-all": partial(peak.tune, allow="all"),
     "peak-oa": partial(peak.tune, search="oa"),
     "peak-ie": partial(peak.tune, search="ie"),
     "peak-ce": partial(peak.tune, search="ce"),
     "peak-on-ref": peak.tune,
 }
+# These run the peak of another checkout.
+RELEASED: dict[str, Tuner] = {"released": peak.tune, "released-levers": partial(peak.tune, allow="native pgo")}
 PEERS: dict[str, Tuner] = {"optuna": sampling.tpe, "irace": irace.tune, "random": sampling.uniform}
+# These take no budget.
 FIXED: dict[str, Tuner] = {
-    "own": partial(fixed.flags, choice=OWN),
-    "O2": partial(fixed.flags, choice=O2),
-    "O3": partial(fixed.flags, choice=O3),
-    "O3-pgo": fixed.profile_guided,
+    "recipes": recipes.tune,
+    "own": lambda _task: Outcome(OWN),
+    "O2": lambda _task: Outcome(O2),
+    "O3": lambda _task: Outcome(O3),
 }
-TUNERS = PEAKS | PEERS | FIXED
+TUNERS = PEAKS | RELEASED | PEERS | FIXED
 TRAINS_ON_REFERENCE = {"peak-on-ref"}

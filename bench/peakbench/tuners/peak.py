@@ -1,14 +1,15 @@
 """Runs peak as a user would, through make."""
 
+import json
+import shutil
 import time
 from pathlib import Path
 from typing import Any
 
-from ..builder import Choice
-from ..layout import PEAK_MK
+from ..builder import OWN, Choice
 from ..prepare import SETTINGS, write_settings
 from ..programs import Workload
-from ..system import cores, read_json, run
+from ..system import BenchError, cores, note, read_json, run
 from .task import Incumbent, Outcome, Task
 
 
@@ -16,7 +17,7 @@ def make(task: Task, target: str, *settings: str) -> Path:
     """Run a peak target on clean sources and return peak's work folder. The reference input stays hidden."""
     folder = task.builder.reset()
     write_settings(folder / SETTINGS, task.builder.program.goal, Workload(task.training.command), None)
-    makefiles: list[str | Path] = ["-f", "Makefile", "-f", SETTINGS, "-f", PEAK_MK]
+    makefiles: list[str | Path] = ["-f", "Makefile", "-f", SETTINGS, "-f", task.checkout / "peak.mk"]
     run(["make", f"-j{cores()}", *makefiles, target, *settings], cwd=folder, log=task.log)
     return folder / ".peak"
 
@@ -24,19 +25,32 @@ def make(task: Task, target: str, *settings: str) -> Path:
 def tune(task: Task, search: str = "auto", allow: str = "") -> Outcome:
     settings = [f"PEAK_BUDGET={task.budget_s}s", f"PEAK_SEED={task.seed}", f"PEAK_SEARCH={search}"]
     start = time.monotonic()
-    result = read_json(make(task, "peak-tune", *settings, f"PEAK_ALLOW={allow}") / "result.json")
+    try:
+        work = make(task, "peak-tune", *settings, f"PEAK_ALLOW={allow}")
+    except BenchError as error:
+        note(str(error))
+        return Outcome(OWN, seconds=time.monotonic() - start, claimed_over="own", stopped=True)
+    seconds = time.monotonic() - start
+    result = read_json(work / "result.json")
+    journal = Path(shutil.copy(work / "journal.jsonl", task.log.with_suffix(".jsonl")))
+    # Any other verdict delivers the project's own flags, whatever the last candidate measured.
+    improved = result["verdict"] == "improved"
     return Outcome(
         winner=_choice(result),
-        seconds=time.monotonic() - start,
+        seconds=seconds,
         variants=result["variants"],
-        # Any other verdict delivers the project's own flags, whatever the last candidate measured.
-        claimed=result["speedup"] if result["verdict"] == "improved" else 1,
+        claimed=result["speedup"] if improved else 1,
         claimed_over="own",
         history=[Incumbent(best["seconds"], _choice(best)) for best in result["history"]],
-        history_buildable="pgo" not in allow.split(),
-        as_fragment=True,
-        details=result,
+        history_buildable=not allow,
+        as_fragment=improved,
+        details={**result, "search_s": _search_s(journal)},
     )
+
+
+def _search_s(journal: Path) -> float:
+    records = map(json.loads, journal.read_text().splitlines())
+    return sum(record["wall_s"] for record in records if record["kind"] == "search_cost")
 
 
 def _choice(record: dict[str, Any]) -> Choice:

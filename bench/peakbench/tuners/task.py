@@ -16,6 +16,8 @@ class Task:
     budget_s: int
     seed: int
     log: Path
+    # The checkout whose peak is run.
+    checkout: Path
 
 
 @dataclass(frozen=True)
@@ -39,4 +41,8 @@ class Outcome:
     history_buildable: bool = True
     # The winner is delivered as peak-flags.mk in the builder's folder.
     as_fragment: bool = False
+    # The winner, if the tuner has built it from clean already.
+    tree: Path | None = None
+    # The tuner ended with an error, which leaves its user with the project's own flags.
+    stopped: bool = False
     details: dict[str, Any] = field(default_factory=dict)
