@@ -1,0 +1,158 @@
+-- Copies the project, configures the copy and builds it with its own flags; or says what stands in the way.
+local files = require("peak.files")
+local generated = require("peak.project.generated")
+local make = require("peak.project.make")
+local progress = require("peak.progress")
+local outward = require("peak.project.outward")
+local stop = require("peak.stop")
+local survey = require("peak.project.survey")
+local text = require("peak.text")
+local trees = require("peak.project.trees")
+local uv = require("luv")
+
+local first_build = {}
+
+---Adds the command that will work, if the build is a generated one.
+---@param settings peak.Settings
+---@param cause string
+---@param remedy string
+function first_build.refuse(settings, cause, remedy)
+  local command = generated.remedy(settings)
+  stop.because("%s%s", cause, command and remedy .. "\n" .. command or remedy)
+end
+
+---@param settings peak.Settings
+---@param copies peak.Trees
+---@param tree peak.Tree
+local function refuse_absolute(settings, copies, tree)
+  local makefile = copies:leading_back(tree)
+  if makefile then
+    local cause = "%s names %s by its absolute path, so a copy would write into the original tree. "
+    local remedy = "Use relative paths or $(CURDIR) there, set PEAK_CONFIGURE to the command that writes it, or let "
+      .. "peak mount the copy: that needs PEAK_MOUNT=auto and user namespaces."
+    first_build.refuse(settings, cause:format(makefile, copies.root), remedy)
+  end
+end
+
+---@param settings peak.Settings
+---@param call peak.Invocation
+---@param work string
+---@param deadline number
+---@return peak.Make
+function first_build.copy(settings, call, work, deadline)
+  local root = settings.root and (uv.fs_realpath(settings.root) or settings.root) or uv.cwd()
+  for _ = 1, 2 do
+    local copies = trees.open(settings, work, root)
+    local maker = make.new(call, copies, settings)
+    if not settings.configure then
+      refuse_absolute(settings, copies, copies.snapshot)
+    end
+    -- The stand-in reports that it was included, and keeps the old flags out of every variant.
+    local fragment = copies:place(copies.snapshot, settings.fragment)
+    if fragment then
+      local reader = generated.reader(settings.fragment)
+      files.write(fragment, reader and reader.stand_in or "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
+    end
+    local top = (settings.root or settings.configure or settings.build) and root or outward.of(maker, deadline)
+    if top == root then
+      return maker
+    elseif top == "/" or top == "/tmp" or top == os.getenv("HOME") then
+      break
+    end
+    progress.say("the build reaches outside this folder, so variants are copies of %s", top)
+    root = top
+  end
+  stop.because(
+    "the build writes outside %s, so a copy would write into the original tree. "
+      .. "Set PEAK_ROOT to the folder that holds all that it builds.",
+    root
+  )
+  error("unreachable")
+end
+
+---@param outcome peak.BuildOutcome
+---@param root string
+local function refuse_outward(outcome, root)
+  for _, step in ipairs(outcome.steps) do
+    if step.refused then
+      stop.because(
+        "the build writes %s, outside %s, so a copy would write into the original tree. "
+          .. "Build into the project's folder, or set PEAK_ROOT to a folder that holds both.",
+        step.output,
+        root
+      )
+    end
+  end
+end
+
+---Makes the baseline's copy, ready to be built.
+---@param project peak.Project
+---@param settings peak.Settings
+---@param deadline number
+---@return table<string, table> # the status of each compiled file in it, which is no product of the build
+local function prepare_base(project, settings, deadline)
+  project.base = project.trees:clone(project.trees.snapshot, "base")
+  local prebuilt = project.keeps_compiled and project.trees:add_compiled(project.base) or {}
+  if not settings.configure then
+    return prebuilt
+  end
+  local failure = project.make:configure({ project.base }, deadline)
+  if project.trees:review(project.base, "PEAK_CONFIGURE", not failure) then
+    return prepare_base(project, settings, deadline)
+  elseif failure and failure.late then
+    stop.because("the budget ran out during PEAK_CONFIGURE, too small to confirm anything. Raise PEAK_BUDGET.")
+  elseif failure then
+    stop.because(
+      "PEAK_CONFIGURE fails:\n%s\nMake it work in a fresh copy of the sources, which has no build folder.",
+      text.tail(failure.log)
+    )
+  end
+  refuse_absolute(settings, project.trees, project.base)
+  files.walk(project.base.root, function(name, stat)
+    if stat.type == "file" and survey.compiled_kind(project.base.root .. "/" .. name) then
+      prebuilt[name] = stat
+    end
+  end)
+  return prebuilt
+end
+
+---Tries the quickest way first, then allows for a Makefile that is not safe under -j, then for one
+---that needs prebuilt files or chokes on the markers.
+---@param project peak.Project
+---@param settings peak.Settings
+---@param carriers string[] the make variables to mark
+---@param deadline number
+---@return peak.BuildOutcome
+---@return table<string, table> # the status of each compiled file that it was given
+function first_build.run(project, settings, carriers, deadline)
+  local maker, outcome = project.make, nil
+  local attempt = 1
+  while attempt <= 4 do
+    project.serial, project.keeps_compiled = attempt > 1, attempt > 2
+    maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(carriers, " ") or ""
+    local prebuilt = prepare_base(project, settings, deadline)
+    local env = { _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }
+    local job = { tree = project.base, plan = {}, env = env, serial = project.serial, watched = true }
+    outcome = maker:run({ job }, deadline)[1]
+    refuse_outward(outcome, project.trees.root)
+    if project.trees:review(project.base, "the build", outcome.ok) then
+      attempt = attempt - 1
+    elseif outcome.ok then
+      return outcome, prebuilt
+    elseif outcome.late then
+      stop.because("the budget ran out during the first build, too small to confirm anything. Raise PEAK_BUDGET.")
+    end
+    attempt = attempt + 1
+  end
+  local remedy = ("Make `%s` work first, or set PEAK_GOAL to the goals that build the program."):format(
+    maker:command_line(project.base)
+  )
+  first_build.refuse(
+    settings,
+    ("the baseline does not build:\n%s\n"):format(text.tail(assert(outcome).log)),
+    settings.build and "Make PEAK_BUILD work first, from this folder." or remedy
+  )
+  error("unreachable")
+end
+
+return first_build
