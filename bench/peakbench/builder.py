@@ -25,8 +25,8 @@ class Choice:
 
     flags: list[str]
     files: dict[str, list[str]] = field(default_factory=dict)
-    # Other C and C++ compilers than the project's own.
-    compilers: tuple[str, str] | None = None
+    # Programs that stand in for the project's own, such as a Clang for `gcc`.
+    tools: dict[str, str] = field(default_factory=dict)
 
 
 OWN = Choice([])
@@ -58,14 +58,15 @@ class Builder:
         file_flags = fresh_folder(self.work / "file-flags")
         for source, flags in choice.files.items():
             write_file(file_flags / (self.folder / source).resolve().relative_to("/"), " ".join(flags).encode())
-        cc, cxx = choice.compilers or ("", "")
+        tools = fresh_folder(self.work / "tools")
+        for name, program in choice.tools.items():
+            (tools / name).symlink_to(shutil.which(program) or program)
+        path = f"{tools}:{os.environ['PATH']}"
         env = {
-            "PATH": f"{self._shims}:{os.environ['PATH']}",
-            "BENCH_PATH": os.environ["PATH"],
+            "PATH": f"{self._shims}:{path}",
+            "BENCH_PATH": path,
             "BENCH_FLAGS": " ".join(choice.flags),
             "BENCH_FILE_FLAGS": str(file_flags),
-            "BENCH_CC": cc,
-            "BENCH_CXX": cxx,
         }
         return self._make([], env, timeout_s)
 

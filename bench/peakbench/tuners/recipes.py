@@ -16,7 +16,13 @@ from ..timing import log_ratios, time_runs
 from .task import Outcome, Task
 
 CLANG_VERSION = 19
-CLANG = (f"clang-{CLANG_VERSION}", f"clang++-{CLANG_VERSION}")
+CLANG = {
+    **dict.fromkeys(("cc", "gcc"), f"clang-{CLANG_VERSION}"),
+    **dict.fromkeys(("c++", "g++"), f"clang++-{CLANG_VERSION}"),
+    # GNU ar may load an older LLVM's plugin, and then leaves an archive of bitcode without an index.
+    "ar": f"llvm-ar-{CLANG_VERSION}",
+    "ranlib": f"llvm-ranlib-{CLANG_VERSION}",
+}
 PROFDATA = f"llvm-profdata-{CLANG_VERSION}"
 PAIRS = 12
 # Warnings are off because the projects chose theirs for GCC, and some sources have no profile.
@@ -34,7 +40,7 @@ class Recipe:
     final: tuple[str, ...] = ()
 
     def choice(self, *flags: str) -> Choice:
-        return Choice([*COMMON, *self.trained, *flags], compilers=CLANG if self.clang else None)
+        return Choice([*COMMON, *self.trained, *flags], tools=CLANG if self.clang else {})
 
 
 RECIPES = {
@@ -47,8 +53,9 @@ RECIPES = {
 
 
 def tune(task: Task) -> Outcome:
-    if not (shutil.which(CLANG[0]) and shutil.which(PROFDATA)):
-        raise BenchError(f"the recipes need {CLANG[0]} and {PROFDATA}; see bench/README.md")
+    for program in (*CLANG.values(), PROFDATA):
+        if not shutil.which(program):
+            raise BenchError(f"the recipes need {program}; see bench/README.md")
     start = time.monotonic()
     baseline = task.builder.baseline(O3)
     built: dict[str, tuple[Choice, Path]] = {}
