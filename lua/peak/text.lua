@@ -122,6 +122,13 @@ function text.tail(log, count)
   return table.concat(lines, "\n", math.max(1, #lines - (count or 12) + 1))
 end
 
+---@param names string[]
+---@return string # the first few, and how many more there are
+function text.some(names)
+  local shown = math.min(#names, 3)
+  return table.concat(names, ", ", 1, shown) .. (#names > shown and (" and %d more"):format(#names - shown) or "")
+end
+
 ---The keys of `map` in order, since `pairs` differs from run to run.
 ---@generic K
 ---@param map table<K, any>

@@ -97,11 +97,12 @@ end
 ---@field code string?
 ---@field image string?
 ---@field bytes integer?
+---@field exports string[]?
 ---@field functions {name: string, size: integer}[]?
 
 ---@param folder string
 ---@param paths string[] relative to `folder`, or absolute
----@param option? "--functions"|"--fnv"
+---@param option? "--functions"|"--exports"|"--fnv"
 ---@return peak.FileCode[]
 function tools.code(folder, paths, option)
   local all = {}

@@ -93,3 +93,37 @@ int main(void) {
     assert.matches("TRAPS%s+crashed", output)
   end)
 end)
+
+describe("the winner's build", function()
+  after_each(project.remove_all)
+
+  it("must make the default goal, and keep symbols and generated files", function()
+    -- Each macro saves code. All but LEAN do some harm that the workload does not show.
+    local tables = ("GOAL SYMBOL TABLE LEAN "):gsub("(%S+) ", "#ifndef %1\nconst char no_%1[9000] = {1};\n#endif\n")
+    local p = project.new({
+      ["main.c"] = tables .. 'int puts(const char *);\nint main(void) { puts("same"); }',
+      ["tool.c"] = "#ifdef GOAL\nint missing(void);\n#else\n#define missing() 0\n#endif\nint main(void) { return missing(); }",
+      ["lib.c"] = 'int old(void) { return 1; }\n#ifndef SYMBOL\n__asm__(".symver old,api@V1");\n#endif',
+      ["gen.c"] = "int main(void) {\n#ifdef TABLE\nreturn 1;\n#endif\n}",
+      versions = "V1 { global: api; local: *; };",
+      Makefile = [[
+CFLAGS = -O2
+all: prog tool libdemo.so
+prog: main.o table.txt ; $(CC) $(CFLAGS) -Wl,-Map=link.map -o $@ $<
+table.txt: gen.c ; $(CC) $(CFLAGS) -o gen $< && { ./gen; echo $$? >$@; rm gen; }
+libdemo.so: lib.c ; $(CC) $(CFLAGS) -shared -fPIC -Wl,--version-script=versions -o $@ $<
+PEAK_GOAL = prog
+]] .. project.INCLUDES,
+    })
+    local result, output = p:tune("PEAK_OBJECTIVE=size PEAK_TIMING=auto PEAK_FLAGS='-DGOAL -DSYMBOL -DTABLE -DLEAN'")
+    assert.same({ "-DLEAN" }, result.flags, output)
+    for _, line in ipairs({
+      "%-DGOAL[^\n]*default goal[^\n]*undefined reference to `missing'",
+      "%-DSYMBOL[^\n]*libdemo.so no longer exports the symbol api@V1",
+      "%-DTABLE[^\n]*another table.txt",
+      "not compared[^\n]*link.map",
+    }) do
+      assert.matches(line, output)
+    end
+  end)
+end)

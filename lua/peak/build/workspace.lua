@@ -1,9 +1,9 @@
 -- The trees in which variants are built. They are reused: each remembers the flags of its objects,
 -- and only the targets whose flags change are deleted and made again.
+local diagnose = require("peak.build.diagnosis")
 local files = require("peak.files")
 local path = require("pl.path")
 local tablex = require("pl.tablex")
-local text = require("peak.text")
 local words_of = require("peak.build.words")
 
 local workspaces = {}
@@ -106,13 +106,6 @@ function Workspace:invalidate(slot, plan)
   return due
 end
 
----@param outcome peak.BuildOutcome
----@return string
-local function first_error(outcome)
-  local line = outcome.log:match("[^\n]*error:[^\n]*") or outcome.log:match("[^\n]*peak%-cc: stopped[^\n]*")
-  return (line or text.tail(outcome.log, 2):match("%S[^\n]*") or "make failed"):sub(1, 300)
-end
-
 ---@param slot peak.Slot
 ---@param plan table<string, string[]>
 ---@param due peak.Step[]
@@ -131,7 +124,7 @@ function Workspace:conclude(slot, plan, due, outcome)
     return { status = "unrated" }
   elseif not outcome.ok then
     local status = outcome.timed_out and "timed_out" or "build_failed"
-    return { status = status, detail = first_error(outcome) }, not compiler_failed and not outcome.timed_out
+    return { status = status, detail = diagnose(outcome.log) }, not compiler_failed and not outcome.timed_out
   end
   for _, step in ipairs(self.from_scratch and {} or due) do
     if not ran[step_key(step)] then
@@ -222,6 +215,40 @@ function Workspace:job(subject, tree)
   return { tree = tree, plan = plan, serial = self.project.serial, env = tablex.copy(NO_LIMITS) }
 end
 
+---@param subject peak.Candidate
+---@param clean boolean start from the sources alone
+---@param deadline number
+---@return peak.Tree? # in which it has just been built, for one use by another
+---@return peak.Build? # if it was not built
+function Workspace:built_tree(subject, clean, deadline)
+  if clean and not self.from_scratch then
+    self.slots[1] = { tree = self:clean_tree("b001"), words = {}, step_ns = {} }
+  end
+  local build = self:build({ subject }, deadline)[1]
+  self.slots[1].spoiled = true
+  if build.status ~= "ok" then
+    return nil, build
+  end
+  return self.slots[1].tree
+end
+
+---The rest of a Makefile may not be safe under -j, so a failure is tried again without.
+---@param subject peak.Candidate
+---@param tree peak.Tree in which PEAK_GOAL is built
+---@param deadline number
+---@return peak.BuildOutcome
+function Workspace:default_goal(subject, tree, deadline)
+  local job, make = self:job(subject, tree), self.project.make
+  job.goals = {}
+  self.project.trees:add_compiled(tree)
+  local outcome = make:run({ job }, deadline)[1]
+  if outcome.ok or outcome.late or job.serial then
+    return outcome
+  end
+  job.serial = true
+  return make:run({ job }, deadline)[1]
+end
+
 ---Runs PEAK_CHECK in a tree where `subject` has just been built. Like a recipe, it sees what the Makefile exports.
 ---@param subject peak.Candidate
 ---@param command string
@@ -230,19 +257,14 @@ end
 ---@return peak.BuildOutcome?
 ---@return peak.Build? # if it was not built
 function Workspace:check(subject, command, timeout_s, deadline)
-  local build, trees, call = self:wave({ subject }, deadline)[1], self.project.trees, self.project.make.call
-  if build.status ~= "ok" then
+  local trees, tree, build = self.project.trees, self:built_tree(subject, false, deadline)
+  if not tree then
     return nil, build
   end
-  local job = self:job(subject, self.slots[1].tree)
-  job.command, job.serial, job.timeout_s, job.watched, self.slots[1].spoiled =
-    command, true, timeout_s, #subject == 0, true
+  local job = self:job(subject, tree)
+  job.command, job.serial, job.timeout_s, job.watched = command, true, timeout_s, #subject == 0
   trees:add_compiled(job.tree)
-  for name, value in pairs(call.run_env) do
-    if value ~= call.build_env[name] and name:match("^[%a_][%w_]*$") and name ~= "PATH" and name ~= "PWD" then
-      job.env[name] = trees:redirect(job.tree, value)
-    end
-  end
+  tablex.update(job.env, self.project.make:recipe_env(tree))
   local outcome = self.project.make:run({ job }, deadline)[1]
   if trees:review(job.tree, "PEAK_CHECK", outcome.ok) then
     return self:check(subject, command, timeout_s, deadline)

@@ -38,6 +38,7 @@ local make = {}
 ---@field tree peak.Tree
 ---@field plan? table<string, string[]> words to add, by peak-cc's keys; nil: peak stays out of the build
 ---@field arguments? string[] for make, before the goals
+---@field goals? string[] in place of PEAK_GOAL
 ---@field command? string run this in place of make
 ---@field env? table<string, string>
 ---@field serial? boolean
@@ -100,8 +101,9 @@ end
 
 ---@param tree peak.Tree
 ---@param arguments? string[]
+---@param goals? string[]
 ---@return string
-function Make:command_line(tree, arguments)
+function Make:command_line(tree, arguments, goals)
   if self.build_command then
     return "sh -c " .. text.quote(self.trees:redirect(tree, self.build_command))
   end
@@ -111,7 +113,7 @@ function Make:command_line(tree, arguments)
     -- A makefile outside the tree may be relative to it, which the mirror of the parents covers.
     tablex.insertvalues(argv, { "-f", self.trees:redirect(tree, makefile) })
   end
-  return text.join(tablex.insertvalues(tablex.insertvalues(argv, arguments or {}), self.goals))
+  return text.join(tablex.insertvalues(tablex.insertvalues(argv, arguments or {}), goals or self.goals))
 end
 
 ---@param job peak.BuildJob
@@ -168,7 +170,7 @@ function Make:prepare(job, deadline)
     lines[#lines + 1] = ("export %s=%s"):format(name, text.quote(value))
   end
   local command = job.command and "sh -c " .. text.quote(self.trees:redirect(tree, job.command))
-  tablex.insertvalues(lines, { command or self:command_line(tree, job.arguments), ")", "exit" })
+  tablex.insertvalues(lines, { command or self:command_line(tree, job.arguments, job.goals), ")", "exit" })
   files.write(tree.scratch .. "/build.sh", table.concat(lines, "\n") .. "\n")
 
   local timeout_s = math.max(0.1, math.min(job.timeout_s or math.huge, deadline + 0.5 - process.now()))

@@ -13,7 +13,6 @@ local effects = {}
 local INNER_STATUS = "/status"
 ---Counters of an instrumented program, which describe its code and not its results.
 local COUNTERS = { "%.gcda$", "%.profraw$", "%f[^/\0]gmon%.out$" }
-local MOST_NAMED = 3
 
 ---@class peak.Effect
 ---@field value string equal for equal effects
@@ -113,12 +112,7 @@ function effects.leave_out(expected, differing, workload)
     expected.known[name], expected.ignored[name] = nil, true
     table.insert(names, name == INNER_STATUS and "the exit status inside the command" or name)
   end
-  progress.note(
-    "not compared, since the baseline's own runs of %s differ there: %s%s",
-    workload,
-    table.concat(names, ", ", 1, math.min(#names, MOST_NAMED)),
-    #names > MOST_NAMED and (" and %d more"):format(#names - MOST_NAMED) or ""
-  )
+  progress.note("not compared, since the baseline's own runs of %s differ there: %s", workload, text.some(names))
 end
 
 ---@param expected peak.Effects

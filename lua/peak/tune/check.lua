@@ -1,5 +1,6 @@
--- What a winner must pass besides being fast: the right output on every workload, and PEAK_CHECK.
+-- What a winner must pass besides being fast: the right output on every workload, the same build, and PEAK_CHECK.
 local candidate = require("peak.toolchain.candidate")
+local rebuilds = require("peak.tune.rebuild")
 local stop = require("peak.stop")
 local text = require("peak.text")
 
@@ -23,10 +24,28 @@ local function run_check(builder, subject, command, timeout_s)
   return { status = status, detail = not outcome.ok and text.tail(outcome.log, 6) or nil, seconds = outcome.seconds }
 end
 
+---The timed runs in a large tree are watched only where the baseline writes.
+---@param runner peak.Runner
+---@param subject peak.Candidate
+---@param builder peak.Builder
+---@return {status: peak.Status, detail: string?}
+local function run_watched(runner, subject, builder)
+  for _, workload in ipairs(runner.settings.workloads) do
+    if runner.expected[workload.name].scope ~= runner.scope then
+      local build = builder:build({ subject }, true)[1]
+      local run = build.program and runner:run({ build.program.id }, workload, { everywhere = true, patience = 5 })[1]
+      if not run or run.status ~= "ok" then
+        return run or build
+      end
+    end
+  end
+  return { status = "ok" }
+end
+
 ---Runs PEAK_CHECK on the baseline, which must pass it.
 ---@param command string? PEAK_CHECK
 ---@param builder peak.Builder
----@param rater peak.Sampler
+---@param rater peak.Whole
 ---@param budget peak.Budget
 ---@return peak.Trial
 function check.trial(command, builder, rater, budget)
@@ -36,13 +55,14 @@ function check.trial(command, builder, rater, budget)
   elseif own and own.status ~= "ok" then
     stop.because("PEAK_CHECK fails with the project's own flags. Make it pass first.\n%s", own.detail)
   end
-  budget:tell({ check = own and own.seconds + budget.costs.link or 0 })
+  local rebuild, own_s = rebuilds.open(builder, budget.total_s), own and own.seconds + budget.costs.link or 0
+  budget:tell({ check = own_s + rebuild.seconds })
   return function(subject)
-    local samples = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
-    if samples.status ~= "ok" or not command then
-      return samples
-    end
-    return run_check(builder, subject, command, 10 + 10 * budget.costs.check)
+    local result = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
+    result = result.status == "ok" and run_watched(rater.runner, subject, builder) or result
+    result = result.status == "ok" and rebuild:try(subject) or result
+    budget:tell({ check = own_s + rebuild.seconds })
+    return command and result.status == "ok" and run_check(builder, subject, command, 10 + 10 * own_s) or result
   end
 end
 

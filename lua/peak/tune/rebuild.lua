@@ -1,0 +1,121 @@
+-- Builds all that a plain `make` would with a candidate's flags, and holds the result against the plain build.
+local artifacts = require("peak.build.artifacts")
+local candidate = require("peak.toolchain.candidate")
+local diagnose = require("peak.build.diagnosis")
+local hazards = require("peak.toolchain.hazards")
+local progress = require("peak.progress")
+local process = require("peak.process")
+local text = require("peak.text")
+
+local rebuild = {}
+
+---The most of the budget that the default goal may take to build. Every trial takes about as long again.
+local DEFAULT_GOAL_SHARE = 0.15
+
+---@class peak.Rebuild
+---@field builder peak.Builder
+---@field plain peak.Artifacts
+---@field default_goal boolean? it is not PEAK_GOAL, and builds with the project's own flags
+---@field steady table<string, true> generated files that some flags change, but harmless ones do not
+---@field seconds number what a trial is expected to take
+local Rebuild = {}
+Rebuild.__index = Rebuild
+
+---@param builder peak.Builder
+---@param budget_s number
+---@return peak.Rebuild
+function rebuild.open(builder, budget_s)
+  local project, self = builder.project, setmetatable({ builder = builder, seconds = 0, steady = {} }, Rebuild)
+  local tree = project.base
+  if project.make.goals[1] and not project.make.build_command then
+    local workspace, deadline = builder:settle(), process.now() + DEFAULT_GOAL_SHARE * budget_s
+    local copy = workspace:lend(true)
+    local outcome = workspace:default_goal(candidate.NONE, copy, deadline)
+    if outcome.ok then
+      tree, self.default_goal, self.seconds = copy, true, outcome.seconds
+    elseif outcome.late then
+      progress.note("the flags are not tried on the default goal, which takes too long to build. Raise PEAK_BUDGET.")
+    else
+      progress.note("the flags are not tried on the default goal, which fails without them: %s", diagnose(outcome.log))
+    end
+  end
+  self.plain = artifacts.of(project, tree)
+  project.makes_archives = self.plain.has_archive
+  if self:is_needed() then
+    local clean_s = next(self.plain.generated) and project.make.configure_s or 0
+    self.seconds = self.seconds + project.trees.clone_s + builder.clock.costs.link + clean_s
+  end
+  return self
+end
+
+---@return boolean # false where the workloads have shown all that there is to see
+function Rebuild:is_needed()
+  return self.default_goal or next(self.plain.exports) ~= nil or next(self.plain.generated) ~= nil
+end
+
+---Generated files take a build from clean sources, since a rule need not name the tool that it runs.
+---@param subject peak.Candidate
+---@return peak.Tree?
+---@return {status: peak.Status, detail: string?}? # if it was not built
+function Rebuild:build(subject)
+  local workspace, deadline = self.builder:settle(), self.builder.clock:ends_at()
+  local tree, failure = workspace:built_tree(subject, next(self.plain.generated) ~= nil, deadline)
+  local outcome = tree and self.default_goal and workspace:default_goal(subject, tree, deadline)
+  if outcome and outcome.late then
+    return nil, { status = "unrated" }
+  elseif outcome and not outcome.ok then
+    return nil, { status = "build_failed", detail = "in the default goal, " .. diagnose(outcome.log) }
+  end
+  return tree, failure
+end
+
+---A link map, a disk image or a date differs under any flag. A build with other code and the same meaning shows which.
+---@param changed string[]
+---@return string? name of one that the flags are to blame for
+---@return boolean? late
+function Rebuild:blame(changed)
+  if not self.steady[changed[1]] then
+    local tree, failure = self:build({ hazards.HARMLESS })
+    if failure and failure.status == "unrated" then
+      return nil, true
+    end
+    local excused = tree and artifacts.changed_files(self.plain, tree) or {}
+    for _, name in ipairs(excused) do
+      self.plain.generated[name] = nil
+    end
+    if excused[1] then
+      progress.note("generated, but not compared, since any change of code changes them: %s", text.some(excused))
+    end
+  end
+  for _, name in ipairs(changed) do
+    if self.plain.generated[name] then
+      self.steady[name] = true
+      return name
+    end
+  end
+end
+
+---@param subject peak.Candidate
+---@return {status: peak.Status, detail: string?}
+function Rebuild:try(subject)
+  if not self:is_needed() then
+    return { status = "ok" }
+  end
+  local started = process.now()
+  local tree, failure = self:build(subject)
+  if not tree then
+    return assert(failure)
+  end
+  self.seconds = process.now() - started
+  local detail, changed = artifacts.symbol_difference(self.plain, tree), artifacts.changed_files(self.plain, tree)
+  if not detail and changed[1] then
+    local name, late = self:blame(changed)
+    if late then
+      return { status = "unrated" }
+    end
+    detail = name and ("the build generates another %s"):format(name)
+  end
+  return { status = detail and "build_failed" or "ok", detail = detail }
+end
+
+return rebuild
