@@ -68,9 +68,12 @@ end
 ---@return peak.Slot
 function Workspace:slot(index)
   local slot, name = self.slots[index], ("b%03d"):format(index)
-  if self.from_scratch then
+  local is_new = not slot or slot.spoiled
+  -- Only a mount lets the baseline's configuration serve another copy.
+  local needs_configuring = self.project.make.configure_command and not self.project.trees.mounted
+  if self.from_scratch or (is_new and needs_configuring) then
     slot = { tree = self:clean_tree(name), words = {}, step_ns = {} }
-  elseif not slot or slot.spoiled then
+  elseif is_new then
     slot = { tree = self.project.trees:clone(self.project.base, name), words = {}, step_ns = {} }
   end
   self.slots[index] = slot

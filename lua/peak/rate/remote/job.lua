@@ -6,6 +6,7 @@ local json = require("dkjson")
 local machine = require("peak.machine")
 local pair = require("peak.rate.pair")
 local process = require("peak.process")
+local relocate = require("peak.project.relocate")
 local tools = require("peak.tools")
 local uv = require("luv")
 
@@ -15,7 +16,7 @@ local WATCH_MS, HEARTBEAT_MS = 200, 2000
 
 ---@class peak.Errand: peak.Pair
 ---@field sides peak.Side[] in the order in which they start
----@field copies string[][] from and to, to put the programs in their trees
+---@field copies string[][] arguments of `relocate.copy`, to put the programs in their trees
 
 ---@class peak.Order all that a job needs, as paths on the shared file system
 ---@field cpu string the model that it must run on
@@ -52,7 +53,7 @@ end
 ---@return peak.ReportLine? # nil if the time ran out
 local function perform(order, errand, deadline)
   for _, copy in ipairs(errand.copies) do
-    files.copy(copy[1], copy[2])
+    relocate.copy(table.unpack(copy))
   end
   local options = { deadline = deadline, shared = errand.mode == "shared", lane = order.lane }
   local runs = pair.run(order.rules, errand.sides, errand.workload.name, machine.cpus(), options)
