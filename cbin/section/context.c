@@ -1,11 +1,10 @@
 /* Pan and Eigenmann's context-variable analysis (their Figure 1), on libclang. Every definition of
  * a variable is taken to reach every use, which can only add to the context. Calls within the file
  * are followed: arguments define parameters, and return statements define the call. */
+#include "syntax.h"
 #include "tool.h"
 #include "words.h"
 
-#include <clang-c/Index.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char usage[] =
@@ -20,79 +19,12 @@ struct definition {
     CXCursor variable, value;
 };
 
-struct cursors {
-    CXCursor *items;
-    size_t count;
-};
-
 static CXCursor section;
 static struct definition *definitions;
 static size_t definition_count;
 static struct cursors controls, done, scanned;
+static struct cursors moved; /* themselves assigned, and not only their elements */
 static struct words texts, guards, reals;
-
-static _Noreturn void refuse(const char *why)
-{
-    fputs("{\"why\":", stdout);
-    json_string(stdout, why);
-    puts("}");
-    exit(finish_output());
-}
-
-/* Names and paths are few and small, and last until the program ends. */
-static const char *name_of(CXCursor cursor)
-{
-    return clang_getCString(clang_getCursorSpelling(cursor));
-}
-
-static bool add_new(struct cursors *list, CXCursor cursor)
-{
-    for (size_t i = 0; i < list->count; i++)
-        if (clang_equalCursors(list->items[i], cursor))
-            return false;
-    list->items = resize(list->items, list->count + 1, sizeof *list->items);
-    list->items[list->count++] = cursor;
-    return true;
-}
-
-struct pick {
-    int index, count;
-    CXCursor found;
-};
-
-static enum CXChildVisitResult pick_child(CXCursor cursor, CXCursor parent, CXClientData data)
-{
-    (void)parent;
-    struct pick *pick = data;
-    if (pick->count++ == pick->index || pick->index < 0)
-        pick->found = cursor;
-    return CXChildVisit_Continue;
-}
-
-/* Index -1 is the last child. */
-static CXCursor child(CXCursor parent, int index)
-{
-    struct pick pick = {index, 0, clang_getNullCursor()};
-    clang_visitChildren(parent, pick_child, &pick);
-    return pick.found;
-}
-
-static CXCursor bare(CXCursor cursor)
-{
-    while (cursor.kind == CXCursor_ParenExpr || cursor.kind == CXCursor_UnexposedExpr)
-        cursor = child(cursor, 0);
-    return cursor;
-}
-
-static CXType type_of(CXCursor cursor)
-{
-    return clang_getCanonicalType(clang_getCursorType(cursor));
-}
-
-static bool points_to(CXCursor pointer, CXCursor target)
-{
-    return clang_equalTypes(clang_getPointeeType(type_of(pointer)), type_of(target));
-}
 
 static bool is_access(CXCursor cursor)
 {
@@ -109,11 +41,6 @@ static bool is_lvalue(CXCursor cursor)
     return is_access(cursor) && clang_getCursorReferenced(cursor).kind != CXCursor_EnumConstantDecl;
 }
 
-static CXCursor declaration_of(CXCursor access)
-{
-    return clang_getCanonicalCursor(clang_getCursorReferenced(access));
-}
-
 /* The variable or field that an access names, or whose elements it reaches. */
 static CXCursor variable_of(CXCursor access)
 {
@@ -128,9 +55,6 @@ static void define(CXCursor variable, CXCursor value)
     definitions = resize(definitions, definition_count + 1, sizeof *definitions);
     definitions[definition_count++] = (struct definition){variable, value};
 }
-
-static struct cursors
-    moved; /* variables that are themselves assigned, and not only their elements */
 
 static void scan_function(CXCursor function);
 
@@ -221,9 +145,8 @@ static bool is_input(CXCursor variable)
 /* The input that `variable` always equals: itself, or what every call passes for it. */
 static CXCursor origin_of(CXCursor variable, int patience)
 {
-    for (size_t i = 0; i < moved.count; i++)
-        if (clang_equalCursors(moved.items[i], variable))
-            return clang_getNullCursor();
+    if (holds(&moved, variable))
+        return clang_getNullCursor();
     if (is_input(variable))
         return variable;
     CXCursor origin = clang_getNullCursor();
@@ -268,10 +191,7 @@ static const char *path_of(CXCursor access, const char **guard)
 
 static void add_to_context(CXCursor access, const char *text, const char *guard)
 {
-    enum CXTypeKind kind = type_of(access).kind;
-    bool real = kind == CXType_Float || kind == CXType_Double || kind == CXType_LongDouble;
-    if (!text || !(real || kind == CXType_Pointer || kind == CXType_Enum ||
-                   (kind >= CXType_Bool && kind <= CXType_LongLong)))
+    if (!text || !is_scalar(access))
         refuse(format_text("its control flow depends on the contents of %s, which is not a scalar",
                            name_of(variable_of(access))));
     for (size_t i = 0; i < texts.count; i++)
@@ -279,7 +199,7 @@ static void add_to_context(CXCursor access, const char *text, const char *guard)
             return;
     words_add(&texts, text);
     words_add(&guards, guard);
-    words_add(&reals, real ? "true" : "false");
+    words_add(&reals, is_real(access) ? "true" : "false");
 }
 
 static void follow(CXCursor expression);
@@ -336,16 +256,7 @@ int main(int argc, char **argv)
     offer_help(argc, argv, usage);
     if (argc < 3)
         die("expected a function and a file; see --help");
-    CXTranslationUnit unit = clang_parseTranslationUnit(
-        clang_createIndex(0, 0), argv[2], (const char *const *)argv + 3, argc - 3, NULL, 0, 0);
-    if (!unit)
-        refuse("libclang cannot read its file");
-    for (unsigned i = 0; i < clang_getNumDiagnostics(unit); i++) {
-        CXDiagnostic diagnostic = clang_getDiagnostic(unit, i);
-        if (clang_getDiagnosticSeverity(diagnostic) >= CXDiagnostic_Error)
-            refuse(format_text("libclang cannot read its file: %s",
-                               clang_getCString(clang_getDiagnosticSpelling(diagnostic))));
-    }
+    CXTranslationUnit unit = parse(argv[2], argv + 3, argc - 3);
     section = clang_getNullCursor();
     clang_visitChildren(clang_getTranslationUnitCursor(unit), find_section, argv[1]);
     CXSourceLocation brace = clang_getCursorLocation(child(section, -1));
@@ -355,9 +266,7 @@ int main(int argc, char **argv)
     scan_function(section);
     for (size_t i = 0; i < controls.count; i++)
         follow(controls.items[i]);
-    unsigned offset = 0;
-    clang_getExpansionLocation(brace, NULL, NULL, NULL, &offset);
-    printf("{\"body\":%u,\"variables\":[", offset);
+    printf("{\"body\":%u,\"variables\":[", start_of(child(section, -1)));
     for (size_t i = 0; i < texts.count; i++) {
         printf("%s{\"text\":", i ? "," : "");
         json_string(stdout, texts.items[i]);

@@ -1,5 +1,5 @@
-# The run time that is linked into instrumented programs, and the analysis for CBR. The first needs
-# x86-64 and the second libclang; peak says what is off without them.
+# The run time that is linked into instrumented programs, and the tools that read C. The first needs
+# x86-64 and the others libclang; peak says what is off without them.
 
 LIBCLANG ?= $(lastword $(sort $(patsubst %/include/clang-c/Index.h,%,\
   $(wildcard /usr/lib/llvm-*/include/clang-c/Index.h))))
@@ -13,19 +13,20 @@ all tools: $(BUILD)/bin/section-runtime.o
 endif
 # The installed libclang suits only what the machine's own compiler builds.
 ifeq ($(tools_platform),$(call platform,cc))
-all tools: $(if $(LIBCLANG),$(BUILD)/bin/peak-context)
+all tools: $(if $(LIBCLANG),$(addprefix $(BUILD)/bin/peak-,context outline))
 endif
 
 # It runs between a caller and its callee, so it must leave the vector registers alone and call no
 # library. CFLAGS could undo either.
 $(BUILD)/bin/section-runtime.o: $(addprefix cbin/section/,hook.S dispatch.c replay.c control.c) \
-  $(wildcard cbin/section/*.h)
+  $(addprefix cbin/section/,kernel.h control.h replay.h)
 	@mkdir -p $(@D)
 	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W%,$(CFLAGS)) -O2 -fPIC -fvisibility=hidden -ffreestanding \
 	  -mgeneral-regs-only -fno-stack-protector -fcf-protection=none -U_FORTIFY_SOURCE \
 	  -r -nostdlib $(filter-out %.h,$^) -o $@
 
-$(BUILD)/bin/peak-context: cbin/section/context.c $(BUILD)/obj/libpeak.a $(headers)
+$(addprefix $(BUILD)/bin/peak-,context outline): $(BUILD)/bin/peak-%: \
+  $(addprefix cbin/section/,%.c syntax.c syntax.h) $(BUILD)/obj/libpeak.a $(headers)
 	@mkdir -p $(@D)
 	$(CC) $(required_flags) -isystem $(LIBCLANG)/include $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) \
 	  $(filter %.c %.a,$^) -L$(LIBCLANG)/lib -lclang -lm -o $@

@@ -18,13 +18,76 @@ local function single(source)
   return project.new({ ["main.c"] = SPIN .. source, ["work.c"] = false, Makefile = rules .. project.INCLUDES })
 end
 
+-- The sections and methods for which peak-consistency got ratings, AVG aside.
+local function rated_rows(made)
+  local rows = {}
+  for _, row in ipairs(json.decode(made:read(".peak/consistency.json")).sections) do
+    if row.rating ~= "avg" and row.windows[1].ratings > 0 then
+      table.insert(rows, row.name .. " " .. row.rating)
+    end
+  end
+  table.sort(rows)
+  return rows
+end
+
 describe("the consultant", function()
   after_each(project.remove_all)
 
   it("refuses a forced method where the time is in one long call", function()
     local result = project.new():run("make peak-tune PEAK_FLAGS=-DFAST PEAK_RATING=rbr")
     assert.are_not.equal(0, result.status)
-    assert.matches("PEAK_RATING=rbr does not apply: work is no section: called only 1 time", result.output)
+    assert.matches(
+      "PEAK_RATING=rbr does not apply: work is no section: called only 1 time, and none of its loops",
+      result.output
+    )
+  end)
+
+  it("takes the loop of a long call for a section, and finds its context", function()
+    local made = single([[
+int main(int argc, char **argv)
+{
+    unsigned x = 1, rounds = 8000 * argc;
+    for (int step = 0; step < 2000; step++, rounds ^= 1024)
+        for (unsigned i = 0; i < rounds; i++) {
+            x = x * 1664525u + 1013904223u;
+            __asm__ volatile("" : "+r"(x));
+        }
+    printf("%u\n", x);
+}
+]])
+    local before = made:listing()
+    assert.matches("^main_loop_14 %(main.c%): CBR.* 2000 calls.*rounds=8000", made:must("make -s peak-sections").stdout)
+    assert.equal(before, made:listing())
+  end)
+
+  it("puts versions of C++ side by side, with templates, virtual calls and exceptions", function()
+    local header = [[
+struct Source { virtual unsigned next(unsigned x) { return x + 1; } };
+inline unsigned &calls() { static unsigned count; return count; }
+template <int N> __attribute__((noinline)) unsigned spin(unsigned x)
+{
+    for (int i = 0; i < N; i++) { x = x * 1664525u + 1013904223u; __asm__ volatile("" : "+r"(x)); }
+    return x + calls()++;
+}
+struct Mixer : Source { Mixer(); unsigned next(unsigned) override; unsigned salt; };
+]]
+    local made = project.new({
+      ["mixer.h"] = header,
+      ["mixer.cc"] = [[
+#include "mixer.h"
+Mixer::Mixer() : salt(3) {}
+unsigned Mixer::next(unsigned x) { try { if (x % 99 == 0) throw 1; } catch (int) { x++; } return spin<6000>(x) + salt; }
+]],
+      ["prog.cc"] = [[
+#include "mixer.h"
+extern "C" int printf(const char *, ...);
+namespace { unsigned stir(unsigned x) { return spin<6000>(x) ^ spin<2000>(x); } }
+int main() { Source *s = new Mixer; unsigned x = 1; for (int i = 0; i < 2000; i++) x = stir(s->next(x)); printf("%u\n", x); }
+]],
+      Makefile = "CXXFLAGS = -O2\nprog: prog.o mixer.o\n\t$(CXX) -o $@ $^\n" .. project.INCLUDES,
+    })
+    made:must("make peak-consistency PEAK_RATING=mbr PEAK_SECTIONS='Mixer::next prog.cc:stir'")
+    assert.same({ "Mixer::next mbr", "stir mbr" }, rated_rows(made))
   end)
 
   it("does not re-execute a section that writes on every call", function()

@@ -2,6 +2,7 @@
 -- second copy of themselves, so that every departure from 1 is the method's error.
 local batch = require("peak.rate.section.batch")
 local budgets = require("peak.tune.budget")
+local candidate = require("peak.toolchain.candidate")
 local consultant = require("peak.rate.section.consultant")
 local engine = require("peak.rate.section.engine")
 local files = require("peak.files")
@@ -11,6 +12,7 @@ local stats = require("peak.rate.stats")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
+local versions = require("peak.rate.section.versions")
 
 local WINDOWS = { 10, 20, 40, 80, 160 }
 ---RBR re-executes enough for this many ratings at the largest window, where the run is long enough.
@@ -100,12 +102,7 @@ return function(settings)
   if #hosts == 0 then
     stop.because("there is no section to rate: %s. See `make peak-sections`.", consultation.why)
   end
-  local own = assert(program.version(
-    hosts,
-    tablex.imap(function(host)
-      return { unit = host.unit }
-    end, hosts)
-  ))
+  local own = assert(versions.compile(builder, consultation, { candidate.NONE })[1]).templates
   local id, why = program.build(builder, hosts, { own, own })
   if not id then
     stop.because("sections cannot be rated: %s. Use PEAK_RATING=whl.", why)

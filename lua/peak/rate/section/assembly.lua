@@ -16,7 +16,8 @@ local assembly = {}
 ---@field owners table<integer, string> the datum that a line defines
 ---@field data table<string, peak.Datum>
 ---@field functions table<string, boolean> those defined
----@field global table<string, boolean>
+---@field aliases table<string, boolean> those among them that are other names of a function
+---@field global table<string, "strong"|"weak"> weak: as C++ makes inline functions, in every file that needs them
 ---@field startup table<integer, boolean> lines that register a constructor or destructor
 ---@field template string? the version, with \1 for its number
 ---@field why string? there can be no version
@@ -39,6 +40,7 @@ end
 ---@return peak.Unit
 function assembly.parse(source, id)
   local unit = { id = id, lines = {}, owners = {}, data = {}, functions = {}, global = {}, startup = {} }
+  unit.aliases = {}
   local section, open, objects, sizes = "", nil, {}, {}
   for line in source:gmatch("[^\n]+") do
     local number = #unit.lines + 1
@@ -52,19 +54,19 @@ function assembly.parse(source, id)
     elseif directive == ".text" or directive == ".data" or directive == ".bss" then
       section = directive .. (directive == ".text" and ',"ax"' or ',"aw"')
     elseif directive == ".globl" or directive == ".weak" then
-      unit.global[name] = true
+      unit.global[name] = directive == ".weak" and "weak" or unit.global[name] or "strong"
     elseif directive == ".type" then
-      objects[name] = operands:match("@object") ~= nil
+      objects[name] = operands:match("[@_]object$") ~= nil
     elseif directive == ".size" then
       sizes[name] = operands:match("%d+$")
     elseif directive == ".comm" then
       local size = operands:match(",(%d+)")
       unit.data[name] = { writable = true, size = size, initial = { "\t.zero\t" .. size } }
-      unit.owners[number], unit.global[name] = name, not unit.lines[number - 1]:match("^%s+%.local") or nil
+      unit.owners[number], unit.global[name] = name, not unit.lines[number - 1]:match("^%s+%.local") and "strong" or nil
     elseif objects[label] then
       open, unit.data[label] = label, { writable = is_writable(section), size = sizes[label], initial = {} }
     elseif objects[label] == false or (directive == ".set" and unit.functions[operands:match("[%w_.]+$")]) then
-      unit.functions[label or name] = true
+      unit.functions[label or name], unit.aliases[label or name] = true, not label
     end
     unit.owners[number] = unit.owners[number] or open
     unit.startup[number] = IS_VALUE[directive]
@@ -103,7 +105,9 @@ function assembly.match_data(unit, host)
     end
     local initial = table.concat(datum.initial)
     local equal = twin and host.data[twin].size == datum.size and table.concat(host.data[twin].initial) == initial
-    if datum.writable or unit.global[name] then
+    if unit.global[name] == "weak" then
+      matched[name] = twin
+    elseif datum.writable or unit.global[name] then
       if not equal or (datum.writable and not host.data[twin].writable) then
         return nil, ("its static data differ from the baseline's (%s)"):format(name)
       end
@@ -122,10 +126,20 @@ local function export(alias, name)
   return ("\t.globl %s\n\t.hidden %s\n\t.set %s,%s"):format(alias, alias, alias, name)
 end
 
+---The linker keeps one group of each name, so a copy of an inline function needs a name of its own.
+---@param line string
+---@param unit peak.Unit
+---@param suffix string
+---@return string
+local function own_group(line, unit, suffix)
+  local head, group = line:match("^(%s+%.section%s.*,)([%w_.]+),comdat$")
+  return head and not unit.data[group] and ("%s%s.peak.%s,comdat"):format(head, group, suffix) or line
+end
+
 ---@class peak.Placement
 ---@field file integer its number among the hot files
 ---@field sections table<string, integer> the file's sections, numbered from 0 across all files
----@field exported table<string, boolean> the global functions of all hot files
+---@field exported table<string, "strong"|"weak"> the global functions of all hot files
 
 ---@param unit peak.Unit
 ---@param host peak.Unit
@@ -139,11 +153,11 @@ function assembly.version(unit, host, place)
   end
   -- On a page of its own, equal code meets the caches and predictors alike.
   local renamed, out = {}, { "\t.text\n\t.balign 4096" }
-  for name in pairs(place.exported) do
-    if not unit.functions[name] and host.functions[name] and host.global[name] then
+  for name, binding in pairs(place.exported) do
+    if not unit.functions[name] and host.functions[name] and host.global[name] == "strong" then
       return nil, ("it does not define %s"):format(name)
     end
-    renamed[name] = not unit.data[name] and name .. ".peak.\1" or nil
+    renamed[name] = binding == "strong" and not unit.data[name] and name .. ".peak.\1" or nil
   end
   for name in pairs(unit.functions) do
     renamed[name] = unit.global[name] and name .. ".peak.\1" or nil
@@ -155,7 +169,8 @@ function assembly.version(unit, host, place)
     local head, word, operands = line:match("^(%s+(%S+))(.*)$")
     local subject = IS_ATTRIBUTE[word] and operands:match("[%w_.]+") or unit.owners[number]
     if not shared[subject] and not unit.startup[number] then
-      out[#out + 1] = IS_TEXT[word] and line or (head or "") .. (operands or line):gsub("[%%@]?[%w_.]+", renamed)
+      out[#out + 1] = IS_TEXT[word] and own_group(line, unit, place.file .. ".\1")
+        or (head or "") .. (operands or line):gsub("[%%@]?[%w_.]+", renamed)
     end
   end
   for _, name in ipairs(text.keys(place.sections)) do
@@ -211,7 +226,7 @@ function assembly.host(unit, place, program)
           return head .. math.max(64, tonumber(alignment) or 0)
         end)
     end
-    out[#out + 1] = line
+    out[#out + 1] = own_group(line, unit, place.file .. ".host")
   end
   for _, name in ipairs(text.keys(unit.data)) do
     out[#out + 1] = not unit.global[name] and export(("%s.peak.data%d"):format(name, place.file), name) or nil

@@ -85,7 +85,7 @@ end
 ---@param context? integer under CBR; the first stands for the section
 ---@return string # the name under which its ratings are kept
 function consultant.part(section, context)
-  return ("%s %s:%s %d"):format(section.workload, section.file, section.name, context or 1)
+  return ("%s %s:%s %d"):format(section.workload, section.file, section.symbol, context or 1)
 end
 
 ---@alias peak.Remember fun(name: string, measure: fun(): any, string?): any, string?
@@ -102,13 +102,13 @@ local function find_sections(builder, runner, heat, remembered, result)
     return left_out or "the profile shows no hot file"
   end
   progress.phase("finding sections")
-  local listed, why = remembered("survey", function()
+  local listed, why = remembered("sections", function()
     return selector.survey(builder, runner, hot)
   end)
   local numbers, distinct = {}, {}
   result.listed = tablex.deepcopy(listed or {})
   for _, section in ipairs(result.listed) do
-    local label = section.file .. ":" .. section.name
+    local label = section.file .. ":" .. section.symbol
     section.methods = {}
     if not section.why then
       distinct[#distinct + 1] = not numbers[label] and section or nil
@@ -120,14 +120,10 @@ local function find_sections(builder, runner, heat, remembered, result)
     local first = result.listed[1]
     return why or left_out or (first and ("%s is no section: %s"):format(first.name, first.why)) or "no function is hot"
   end
-  local orders = tablex.imap(function(file)
-    local names = {}
-    for _, section in ipairs(distinct) do
-      names[#names + 1] = section.file == file.path and section.name or nil
-    end
-    table.sort(names)
-    return { file = file, words = {}, sections = names }
-  end, hot)
+  local orders = selector.hosts(builder, hot, distinct)
+  hot = tablex.imap(function(order)
+    return order.file
+  end, orders)
   local hosts, problem = program.hosts(hot, units.compile(builder, orders, result.known), distinct)
   result.hosts, result.count = hosts or {}, #distinct
   return problem
@@ -141,7 +137,7 @@ end
 local function find_methods(builder, runner, remembered, result, explain)
   local rating, all, why = runner.settings.rating, nil, nil
   if explain or (rating ~= "rbr" and rating ~= "avg") then
-    all, why = remembered("probe", function()
+    all, why = remembered("methods", function()
       return probe.run(builder, runner, result.hosts, result.sections)
     end)
   end

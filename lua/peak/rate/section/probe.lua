@@ -2,12 +2,10 @@
 -- contexts and block counts are taken once, here, and the versions that are timed carry no counters.
 local components = require("peak.rate.section.components")
 local files = require("peak.files")
-local json = require("dkjson")
-local options = require("peak.toolchain.options")
 local program = require("peak.rate.section.program")
+local syntax = require("peak.rate.section.syntax")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
-local tools = require("peak.tools")
 local units = require("peak.rate.section.units")
 
 local probe = {}
@@ -15,18 +13,14 @@ local probe = {}
 local MOST_TURNS, MOST_VARIABLES, MOST_CONTEXTS = 8192, 32, 12
 ---The samples that the most important context, or each component, needs in one run.
 local FEWEST_SAMPLES = 50
----From this length on, an invocation is timed by the thread's CPU clock, which takes a system call.
-local CPU_CLOCK_NS = 30000
+---From this length on, an invocation is timed by the thread's CPU clock. That leaves out other processes'
+---time, but takes a system call of up to 1.5 us, which must be small beside the fastest version.
+local CPU_CLOCK_NS = 200000
 
 ---@class peak.Context
 ---@field label string such as "n=64"
 ---@field share number of the section's time
 ---@field samples integer
-
----@class peak.Analysis what peak-context prints
----@field body integer?
----@field variables {text: string, guard: string, real: boolean}[]?
----@field why string?
 
 ---@param section peak.Section
 ---@param method "probe"|"turns"
@@ -37,28 +31,6 @@ function probe.orders(section, method)
     spacing = math.ceil(section.calls / MOST_TURNS),
     cpu_clock = section.mean_ns >= CPU_CLOCK_NS,
   }
-end
-
----@param builder peak.Builder
----@param host peak.Host
----@param name string
----@return peak.Analysis
-local function analyse(builder, host, name)
-  local tool, file = builder.store.work .. "/tmp/peak-context", host.file
-  if not files.kind(tools.bin .. "/peak-context") then
-    return { why = "peak was built without libclang; install libclang-dev and rebuild it" }
-  end
-  files.copy(tools.bin .. "/peak-context", tool)
-  local argv = { tool, name, file.source, "-w" }
-  for i, word in ipairs(file.arguments) do
-    local before = options.traits(file.arguments[i - 1] or "")
-    argv[#argv + 1] = (before.takes_value and before or options.traits(word)).shapes_source and word or nil
-  end
-  local outcome =
-    builder.project.make:run({ units.job(builder.project, 1, file, text.join(argv)) }, builder.clock:ends_at())[1]
-  local analysis = outcome.ok and json.decode(outcome.log) or { why = "the analysis failed" }
-  ---@cast analysis peak.Analysis
-  return #(analysis.variables or {}) > MOST_VARIABLES and { why = "it has too many context variables" } or analysis
 end
 
 ---A copy of the source in which each section reports its context variables on entry.
@@ -83,7 +55,7 @@ local function with_notes(source, host, analyses)
     source = source:sub(1, brace) .. table.concat(calls) .. source:sub(brace + 1)
   end
   local declarations = "void peak_section_note(long, long, long); static __inline__ long peak_section_bits(double d)"
-    .. ("{ long l; __builtin_memcpy(&l, &d, 8); return l; }\n#line 1 %q\n"):format(host.file.source)
+    .. "{ long l; __builtin_memcpy(&l, &d, 8); return l; }\n#line 1\n"
   return numbers[1] and declarations .. source
 end
 
@@ -179,13 +151,17 @@ function probe.run(builder, runner, hosts, sections)
   local project, analyses, orders, count = builder.project, {}, {}, 0
   for i, host in ipairs(hosts) do
     for name, number in pairs(host.place.sections) do
-      analyses[number], count = analyse(builder, host, name), count + 1
+      analyses[number], count = syntax.context(builder, host.file, name), count + 1
+      if #(analyses[number].variables or {}) > MOST_VARIABLES then
+        analyses[number] = { why = "it has too many context variables" }
+      end
     end
+    local source = host.file.text or files.read(project.trees:file(project.base, host.file.path))
     orders[i] = {
       file = host.file,
       words = { "-fsanitize-coverage=trace-pc", "-fno-optimize-sibling-calls" },
       sections = text.keys(host.place.sections),
-      copy = with_notes(files.read(project.trees:file(project.base, host.file.path)) or "", host, analyses),
+      copy = with_notes(source or "", host, analyses),
     }
   end
   local version, why = program.version(hosts, units.compile(builder, orders, {}))

@@ -29,7 +29,7 @@ end
 
 ---@param hot peak.SectionFile[]
 ---@param compiled peak.Compiled[] one for each file
----@param sections {name: string, file: string}[] numbered from 0, in this order
+---@param sections peak.Function[] numbered from 0, in this order
 ---@return peak.Host[]?
 ---@return string? why not
 function program.hosts(hot, compiled, sections)
@@ -45,7 +45,7 @@ function program.hosts(hot, compiled, sections)
     end
     for number, section in ipairs(sections) do
       if section.file == file.path then
-        hosts[i].place.sections[section.name] = number - 1
+        hosts[i].place.sections[section.symbol] = number - 1
       end
     end
   end

@@ -2,9 +2,9 @@
 -- that are usually inlined too, and the outermost ones that suit rating are taken.
 local files = require("peak.files")
 local program = require("peak.rate.section.program")
-local stop = require("peak.stop")
+local symbols = require("peak.rate.section.symbols")
+local syntax = require("peak.rate.section.syntax")
 local tablex = require("pl.tablex")
-local control = require("peak.rate.section.control")
 local text = require("peak.text")
 local units = require("peak.rate.section.units")
 
@@ -12,33 +12,25 @@ local selector = {}
 
 ---A section is called this often, takes between these times, and has this share of the run.
 local FEWEST_CALLS, SHORTEST_NS, LONGEST_NS, LEAST_SHARE = 100, 100, 25000000, 0.02
+---The share of a run in long calls that pays for a second survey, of their loops.
+local LOOP_SHARE = 0.2
 ---Keeps functions whole, under their own names and the standard calling convention.
 local SURVEY_FLAGS = assert(
   text.split([[-fno-inline-small-functions -fno-inline-functions -fno-inline-functions-called-once -fno-partial-inlining
   -fno-ipa-cp -fno-ipa-sra -fno-ipa-icf -fno-ipa-ra -fno-ipa-stack-alignment]])
 )
 
----@class peak.Section
----@field name string
----@field file string
+---@class peak.Section: peak.Function
 ---@field workload string
 ---@field share number of the workload's time, what it calls included
 ---@field calls integer
 ---@field mean_ns number
 ---@field why string? it has this method, or none
+---@field long boolean? its calls are too few or too long, so its time is in its loops
 ---@field number integer? on the control; nil if it is not rated
 ---@field methods string[] those that apply and are not yet given up, cheapest first
 ---@field findings peak.Findings
 ---@field winners {context: string, flags: string, log_ratio: number}[]? under CBR, the best in each context
-
----@param entry string name or file:name
----@param file string
----@param name string
----@return boolean
-local function is_named(entry, file, name)
-  local wanted_file, wanted = entry:match("^(.*):([^:]*)$")
-  return (wanted or entry) == name and (not wanted_file or wanted_file == file)
-end
 
 ---The hot files and those that mention a function of PEAK_SECTIONS.
 ---@param project peak.Project
@@ -54,9 +46,9 @@ function selector.files(project, heat, entries)
   for _, source in ipairs(project.sources) do
     local wanted = hot[source.path] ~= nil or #project.sources == 1
     for _, entry in ipairs(entries) do
-      local name = entry:match("[%w_]*$")
-      local code = is_named(entry, source.path, name) and files.read(project.trees:file(project.base, source.path))
-      wanted = wanted or (code or ""):match("%f[%w_]" .. name .. "%s*%b()%s*{") ~= nil
+      local in_file, name = symbols.parse(entry)
+      local code = (in_file or source.path) == source.path and files.read(project.trees:file(project.base, source.path))
+      wanted = wanted or (code or ""):match("%f[%w_]" .. name:match("[%w_]*$") .. "%s*%b()%s*{") ~= nil
     end
     if wanted then
       local file, why = units.file(project, source)
@@ -102,7 +94,7 @@ function selector.outermost_ns(traces, suits)
   return outside
 end
 
----@param functions {name: string, file: string}[]
+---@param functions peak.Function[]
 ---@param traces table<integer, peak.Trace>
 ---@param wall_ns integer
 ---@param named boolean
@@ -122,11 +114,11 @@ local function choose(functions, traces, wall_ns, named)
     section.calls = section.why and trace.calls or math.ceil(trace.calls * outermost)
     section.share = outermost * (trace.total_ns - (section.why and callees_ns[number] or 0)) / wall_ns
     if section.why and not trace.too_short and section.mean_ns >= SHORTEST_NS then
-      section.why = section.why .. "; its time is in a loop of its own, and a loop cannot be a section"
+      section.long = true
     elseif not section.why and section.calls < FEWEST_CALLS then
       section.why = "it runs inside another section, and is rated with it"
     end
-    found[#found + 1] = (named or section.share >= LEAST_SHARE) and section or nil
+    found[#found + 1] = ((named and not section.within) or section.share >= LEAST_SHARE) and section or nil
   end
   table.sort(found, function(a, b)
     return a.share > b.share or (a.share == b.share and a.name < b.name)
@@ -134,50 +126,19 @@ local function choose(functions, traces, wall_ns, named)
   return found
 end
 
----@param entries string[] PEAK_SECTIONS
----@param hot peak.SectionFile[]
----@param compiled peak.Compiled[]
----@return {name: string, file: string}[]
-local function functions_of(entries, hot, compiled)
-  local functions, all, seen = {}, {}, {}
-  for i, file in ipairs(hot) do
-    for _, name in ipairs(text.keys(compiled[i].unit and compiled[i].unit.functions or {})) do
-      local wanted = #entries == 0
-      for _, entry in ipairs(entries) do
-        seen[entry] = seen[entry] or is_named(entry, file.path, name)
-        wanted = wanted or is_named(entry, file.path, name)
-      end
-      all[#all + 1] = name
-      if wanted and not name:find(".", 1, true) and #functions < control.MOST_SECTIONS then
-        functions[#functions + 1] = { name = name, file = file.path }
-      end
-    end
-  end
-  for _, entry in ipairs(entries) do
-    if not seen[entry] and #all > 0 then
-      stop.because(
-        "PEAK_SECTIONS names %s, which is no function of a C file that is compiled on its own. Did you mean %s?",
-        entry,
-        (text.nearest(entry:match("[^:]*$"), all))
-      )
-    end
-  end
-  return functions
-end
-
 ---@param builder peak.Builder
 ---@param runner peak.Runner
 ---@param hot peak.SectionFile[]
 ---@return peak.Section[]?
 ---@return string? why there are none
-function selector.survey(builder, runner, hot)
+local function survey(builder, runner, hot)
   local named = #runner.settings.sections > 0
-  local words = tablex.insertvalues({ named and "-fno-inline" or nil }, SURVEY_FLAGS)
   local orders = tablex.imap(function(file)
+    local words = tablex.insertvalues({ named and file.language == "c" and "-fno-inline" or nil }, SURVEY_FLAGS)
     return { file = file, words = words, sections = {} }
   end, hot)
   local compiled = units.compile(builder, orders, {})
-  local functions = functions_of(runner.settings.sections, hot, compiled)
+  local functions = symbols.wanted(runner.settings.sections, hot, compiled)
   local hosts, why = program.hosts(hot, compiled, functions)
   if not hosts then
     return nil, why
@@ -203,6 +164,99 @@ function selector.survey(builder, runner, hot)
     end
   end
   return sections
+end
+
+---@param builder peak.Builder
+---@param hot peak.SectionFile[]
+---@param wanted peak.Section[] loops, or functions all of whose loops are meant
+---@return peak.SectionFile[] # with those made into functions
+---@return string? # why some are not
+local function outline(builder, hot, wanted)
+  local copies, why = {}, nil
+  for i, file in ipairs(hot) do
+    local names = selector.symbols_in(file, wanted)
+    local made = names[1] and syntax.outline(builder, file, names) or {}
+    copies[i], why = tablex.merge(file, { text = made.text, loops = made.loops }, true), why or made.why
+  end
+  return copies, why
+end
+
+---@param file peak.SectionFile
+---@param sections peak.Section[]
+---@return string[] # of those in the file, sorted
+function selector.symbols_in(file, sections)
+  local found = {}
+  for _, section in ipairs(sections) do
+    found[section.symbol] = section.file == file.path or found[section.symbol] or nil
+  end
+  return text.keys(found)
+end
+
+---@param sections peak.Section[]
+---@param counts fun(section: peak.Section): any
+---@return number share
+---@return peak.Section[] # those that count
+local function share_of(sections, counts)
+  local found, share = tablex.filter(sections, counts), 0
+  for _, section in ipairs(found) do
+    share = share + section.share
+  end
+  return share, found
+end
+
+---Where much of the time is in long calls, a second survey takes their loops for functions.
+---@param builder peak.Builder
+---@param runner peak.Runner
+---@param hot peak.SectionFile[]
+---@return peak.Section[]?
+---@return string? why there are none
+function selector.survey(builder, runner, hot)
+  local function is_rated(section)
+    return not section.why
+  end
+  local sections, why = survey(builder, runner, hot)
+  local long_share, long = share_of(sections or {}, function(section)
+    return section.long
+  end)
+  if not sections or long_share < LOOP_SHARE * #runner.training then
+    return sections, why
+  end
+  local copies, obstacle = outline(builder, hot, long)
+  local with_loops
+  if tablex.find_if(copies, function(file)
+    return next(file.loops or {})
+  end) then
+    with_loops, obstacle = survey(builder, runner, copies)
+  end
+  if with_loops and share_of(with_loops, is_rated) > share_of(sections, is_rated) + LEAST_SHARE then
+    return with_loops
+  end
+  for _, section in ipairs(long) do
+    section.why = ("%s, and none of its loops is one (%s)"):format(
+      section.why,
+      obstacle or "too few calls, or too short"
+    )
+  end
+  return sections
+end
+
+---How to compile the hosts. In C a declaration keeps a section out of line; in other languages the
+---survey's flags must, as they did when it was found.
+---@param builder peak.Builder
+---@param hot peak.SectionFile[]
+---@param sections peak.Section[] those to be rated
+---@return peak.Compilation[]
+function selector.hosts(builder, hot, sections)
+  local loops = tablex.filter(sections, function(section)
+    return section.within
+  end)
+  return tablex.imap(function(file)
+    return {
+      file = file,
+      words = file.language == "c" and {} or SURVEY_FLAGS,
+      sections = selector.symbols_in(file, sections),
+    }
+  end, (outline(builder, hot, loops)))
 end
 
 return selector

@@ -1,5 +1,5 @@
 -- Compiles a hot file to assembly: the user's compiler, with the command that the build was seen to
--- use. The source is included, unedited, by a file that keeps the sections out of line.
+-- use. A C or C++ source is included, unedited, by a file that keeps the sections out of line.
 local assembly = require("peak.rate.section.assembly")
 local files = require("peak.files")
 local languages = require("peak.toolchain.languages")
@@ -10,20 +10,29 @@ local text = require("peak.text")
 
 local units = {}
 
+---By language: a file to include the source in, and a line for it that keeps a function whole.
+local KEEPERS = {
+  c = { "keeper.c", "extern __typeof__(SYMBOL) SYMBOL __attribute__((noipa, used));" },
+  ["c++"] = { "keeper.cc", 'static void peak_keptSYMBOL() __attribute__((alias("SYMBOL"), used));' },
+}
+
 ---@class peak.SectionFile
 ---@field path string as candidates name it
 ---@field key string
+---@field language string
 ---@field dir string where it is compiled, from the tree's root
 ---@field compiler string
 ---@field source string as the command names it
 ---@field arguments string[] without the source and the outputs
 ---@field compile_s number
+---@field text string? stands in for the source: a copy with loops made into functions
+---@field loops table<string, string>? the function that each of those came from
 
 ---@class peak.Compilation
 ---@field file peak.SectionFile
 ---@field words string[] added to the project's own
 ---@field sections string[]
----@field copy? string text to compile in place of the source
+---@field copy? string text to compile in place of the file's
 
 ---@param project peak.Project
 ---@param source peak.Source
@@ -34,9 +43,7 @@ function units.file(project, source)
     return tablex.find(step.sources, source.key) ~= nil
   end)
   local step = steps[1]
-  if (languages.of(source.key) or {}).name ~= "c" or step.called:find("++", 1, true) then
-    return nil, source.path .. " is not C"
-  elseif #steps > 1 or step.link or not source.alone then
+  if #steps > 1 or step.link or not source.alone then
     return nil, source.path .. " is not compiled exactly once, by a command of its own"
   end
   local file = { path = source.path, key = source.key, dir = step.dir, compiler = step.compiler, arguments = {} }
@@ -50,7 +57,9 @@ function units.file(project, source)
       file.arguments[#file.arguments + 1] = word
     end
   end
-  file.compile_s = source.compile_s
+  local language = assert(languages.of(source.key)).name
+  file.compile_s, file.language =
+    source.compile_s, language == "c" and step.called:find("++", 1, true) and "c++" or language
   return file.source and file or nil, source.path .. " is compiled through a link"
 end
 
@@ -67,24 +76,42 @@ function units.job(project, index, file, line)
   return { tree = tree, command = 'eval "$_PEAK_LINE"', env = { _PEAK_LINE = line } }
 end
 
----@param stem string
+---@param file peak.SectionFile
+---@param copy string? text in its place
+---@param copy_path string where to write that
+---@return string[] # the file to read, then what makes it find the source's headers
+function units.source_words(file, copy, copy_path)
+  if not copy then
+    return { file.source }
+  end
+  files.write(copy_path, copy)
+  return { copy_path, "-iquote", file.source:match("^(.*)/") or "." }
+end
+
+---@param folder string for all that the command writes
 ---@param order peak.Compilation
 ---@return string
-local function command_for(stem, order)
-  local file, lines = order.file, { "typedef int peak_section_file;" }
-  for _, name in ipairs(order.sections) do
-    lines[#lines + 1] = ("extern __typeof__(%s) %s __attribute__((noipa, used));"):format(name, name)
+local function command_for(folder, order)
+  local file, copy = order.file, order.copy or order.file.text
+  local argv, keeper = { file.compiler }, KEEPERS[file.language]
+  files.make_folder(folder)
+  if keeper then
+    local lines = tablex.imap(function(symbol)
+      return (keeper[2]:gsub("SYMBOL", symbol))
+    end, order.sections)
+    files.write(folder .. "/" .. keeper[1], table.concat(lines, "\n") .. "\ntypedef int peak_section_file;\n")
+    local source = units.source_words(file, copy and ("#line 1 %q\n"):format(file.source) .. copy, folder .. "/copy.h")
+    tablex.insertvalues(argv, table.move(source, 2, #source, 1, {}))
+    tablex.insertvalues(
+      tablex.insertvalues(argv, file.arguments),
+      { "-include", source[1], folder .. "/" .. keeper[1] }
+    )
+  else
+    tablex.insertvalues(tablex.insertvalues(argv, file.arguments), { file.source, "-J", folder })
   end
-  files.write(stem .. ".c", table.concat(lines, "\n") .. "\n")
-  local argv = { file.compiler }
-  if order.copy then
-    files.write(stem .. ".h", order.copy)
-    tablex.insertvalues(argv, { "-iquote", file.source:match("^(.*)/") or "." })
-  end
-  tablex.insertvalues(tablex.insertvalues(argv, file.arguments), order.words)
-  local source = order.copy and stem .. ".h" or file.source
-  tablex.insertvalues(argv, { "-w", "-g0", "-S", "-include", source, stem .. ".c", "-o", stem .. ".s" })
-  return text.join(argv)
+  return text.join(
+    tablex.insertvalues(tablex.insertvalues(argv, order.words), { "-w", "-g0", "-S", "-o", folder .. "/unit.s" })
+  )
 end
 
 ---@class peak.Compiled
@@ -98,7 +125,8 @@ end
 function units.compile(builder, orders, known)
   local project, keys, jobs, stems, by_id = builder.project, {}, {}, {}, {}
   for i, order in ipairs(orders) do
-    local parts = { order.file.path, text.join(order.words), table.concat(order.sections, " "), order.copy }
+    local parts =
+      { order.file.path, text.join(order.words), table.concat(order.sections, " "), order.copy or order.file.text }
     keys[i] = text.digest(table.concat(parts, "\0"))
     if not known[keys[i]] and not tablex.find(stems, keys[i]) then
       stems[#stems + 1] = keys[i]
@@ -112,16 +140,14 @@ function units.compile(builder, orders, known)
   for i, outcome in ipairs(#jobs > 0 and project.make:run(jobs, builder.clock:ends_at()) or {}) do
     local stem = project.trees.work .. "/tmp/" .. stems[i]
     if outcome.ok then
-      local source = assert(files.read(stem .. ".s")):gsub('%s*%.file%s+"[^\n]*', "", 1)
+      local source = assert(files.read(stem .. "/unit.s")):gsub('%s*%.file%s+"[^\n]*', "", 1)
       local id = text.digest(orders[tablex.find(keys, stems[i])].file.path .. source)
       by_id[id] = by_id[id] or assembly.parse(source, id)
       known[stems[i]] = { unit = by_id[id] }
     elseif not outcome.late then
       known[stems[i]] = { why = outcome.log:match("[^\n]*error:[^\n]*") or "the compiler failed" }
     end
-    for _, suffix in ipairs({ ".c", ".h", ".s" }) do
-      os.remove(stem .. suffix)
-    end
+    files.remove(stem)
   end
   return tablex.imap(function(key)
     return known[key] or { why = "time ran out" }
