@@ -5,6 +5,7 @@ local first_build = require("peak.project.first_build")
 local generated = require("peak.project.generated")
 local machine = require("peak.machine")
 local path = require("pl.path")
+local progress = require("peak.progress")
 local relocate = require("peak.project.relocate")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
@@ -52,6 +53,7 @@ observe.CARRIERS = {
 ---@field nested boolean it calls make again
 ---@field by_make boolean make runs every compiler command itself
 ---@field build_dir string where the build starts, relative to the root
+---@field makes_archives boolean? it or its default goal leaves an archive that any compiler can link
 ---@field lacks table<string, true> what cannot be delivered to it; see peak.Backend
 
 ---What Ninja leaves in the folder that it builds.
@@ -114,6 +116,8 @@ local function list_sources(project, steps)
         by_key[key].compile_s = by_key[key].compile_s + compile_ns / 1e9
         by_key[key].alone = by_key[key].alone and #step.sources == 1
       end
+    elseif step.output and is_real(step, project.base.root) and tablex.find(step.arguments, "-") then
+      progress.note("%s is not tuned: its source is piped to the compiler. Write it to a file first.", step.output)
     end
   end
   for i, key in ipairs(text.keys(by_key)) do
