@@ -180,6 +180,7 @@ local SHAPES = {
   rank_test = { tests = each({ name = words, rank_sum = amount, z = between(-1e9, 1e9), p = share }) },
   o_base = { log_ratio = logarithm },
   advice = { allow = words, gain = maybe(estimate), note = maybe(words) },
+  lever = { name = words, outcome = words, gain = maybe(estimate), reason = maybe(words) },
   sections = { sections = each({ name = words, share = maybe(share) }) },
   result = {
     result = with_gain({

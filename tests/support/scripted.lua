@@ -2,17 +2,17 @@
 local candidate = require("peak.toolchain.candidate")
 local factor = require("peak.toolchain.factor")
 local guard = require("peak.rate.guard")
+local minimise = require("peak.tune.minimise")
+local stats = require("peak.rate.stats")
 local text = require("peak.text")
 
 local scripted = {}
 
 -- A standard normal value that depends only on `key`.
 function scripted.normal(key)
-  local sum = -6
-  for i = 1, 12 do
-    sum = sum + tonumber(text.digest(i .. text.digest(key)):sub(5, 12), 16) / 2 ^ 32
-  end
-  return sum
+  local first = text.digest(text.digest(key))
+  local radius, angle = tonumber(first:sub(5, 12), 16) + 1, tonumber(text.digest(first):sub(5, 12), 16)
+  return math.sqrt(-2 * math.log(radius / 2 ^ 32)) * math.cos(2 * math.pi * angle / 2 ^ 32)
 end
 
 function scripted.candidate(flags, files)
@@ -35,42 +35,45 @@ local function reaching(subject, file)
   return has
 end
 
--- script.gain(has, on, layout) gives a candidate's true log ratio, or the name of a failure: `has` is the set of its
+-- script.gain(has, on, layout, mode) gives a candidate's true log ratio, or the name of a failure: `has` is the set of its
 -- flags, and on(file) the set that reaches one file. script.noise is one run's deviation, and script.budget the
 -- candidates allowed.
 function scripted.rater(script)
   local rater = { width = 4, runs = 0, built = {}, builds = 0, asked = {}, taken = {}, expect = function() end }
-  local function truth(subject)
+  local function truth(subject, mode)
     return script.gain(reaching(subject), function(file)
       return reaching(subject, file)
-    end, candidate.spell(subject).layout)
+    end, candidate.spell(subject).layout, mode)
   end
   function rater.room()
     return (script.budget or 10000) - rater.builds
   end
-  function rater.rate(_, candidates, reference, precision)
+  function rater.sample(_, candidates, reference, precision)
     local ratings = {}
     for i, subject in ipairs(candidates) do
-      local key, rating = candidate.key(subject), { status = "unrated", log_ratio = 0, std_error = 0 }
+      local key, rating, values = candidate.key(subject), { status = "unrated", log_ratio = 0, std_error = 0 }, {}
+      local noise = precision.mode == "alone" and script.solo_noise or script.noise or 0
       if rater.built[key] or rater.room() > 0 then
         rater.builds, rater.built[key] = rater.builds + (rater.built[key] and 0 or 1), true
-        local gain, pair = truth(subject), key .. candidate.key(reference) .. (precision.series or "")
+        local gain = truth(subject, precision.mode)
+        local pair = key .. candidate.key(reference) .. (precision.series or "") .. (precision.mode or "")
         rating.status, rating.same = type(gain) == "string" and gain or "ok", key == candidate.key(reference)
         if rating.status == "ok" and not rating.same then
-          rating.log_ratio, rating.std_error = gain - truth(reference), (script.noise or 0) / math.sqrt(precision.runs)
+          local stream, mean = text.digest((script.seed or "") .. pair), gain - truth(reference, precision.mode)
           for run = 1, precision.runs do
-            rating.log_ratio = rating.log_ratio
-              + (script.noise or 0) * scripted.normal((script.seed or "") .. pair .. run) / precision.runs
+            values[run] = mean + noise * scripted.normal(stream .. run)
           end
+          rating.log_ratio, rating.std_error = stats.moments(values), noise / math.sqrt(precision.runs)
           rater.runs = rater.runs + math.max(0, precision.runs - (rater.taken[pair] or 0))
           rater.taken[pair] = math.max(precision.runs, rater.taken[pair] or 0)
         end
         table.insert(rater.asked, { subject = subject, precision = precision })
       end
-      ratings[i] = rating
+      ratings[i], rating.by_workload = rating, { values }
     end
     return ratings
   end
+  rater.rate, rater.build, rater.workloads = rater.sample, rater.expect, { { name = "PEAK_RUN" } }
   return rater
 end
 
@@ -88,6 +91,19 @@ function scripted.additive(effects)
   end
 end
 
+-- The result of minimising, and each choice's defence. `court` overrides parts of what minimising is given.
+function scripted.minimise(rater, subject, court, level)
+  local usual = {
+    rater = rater,
+    series = "parts",
+    witnesses = {},
+    prepare = function(same)
+      return same
+    end,
+  }
+  return minimise.run(require("pl.tablex").update(usual, court or {}), subject, level or candidate.NONE)
+end
+
 -- Factors -f1 to -fN, each present or absent; script.off gives some an opposite. `fields` overrides parts of the problem.
 function scripted.problem(count, script, fields)
   local inner = scripted.rater(script)
@@ -100,7 +116,11 @@ function scripted.problem(count, script, fields)
   end
   factor.choices(problem.factors)
   problem.rater = guard.new(inner, function() end)
-  problem.lead = function() end
+  problem.whole, problem.levers, problem.levels, problem.start = problem.rater, {}, {}, { candidate = {}, gain = 0 }
+  problem.lead, problem.witness = function() end, function() end
+  problem.affords = function(builds)
+    return inner.room() >= builds
+  end
   problem.note = function(kind, noted)
     table.insert(problem.notes, { kind = kind, fields = noted })
   end

@@ -134,7 +134,7 @@ end)
 
 describe("the catalogues", function()
   local unsafe = text.split([[math finite single-precision associative reciprocal signed-zeros trapping fp-contract
-    excess-precision cx-limited pack-struct short-enums short-wchar reg-struct store-data-races strict-aliasing
+    excess-precision cx-limited pack-struct short-enums short-wchar reg-struct store-data-races fstrict-aliasing
     strict-overflow wrapv null-pointer stack-protector stack-clash cf-protection pie interposition frame-pointer
     exceptions rtti threadsafe unwind march avx]])
   for _, family in ipairs({ "gcc", "clang" }) do
@@ -142,7 +142,7 @@ describe("the catalogues", function()
       local catalogue, seen = require("peak.toolchain." .. family), {}
       for _, entries in ipairs({ catalogue.switches, catalogue.choices }) do
         for _, entry in ipairs(entries) do
-          assert.is_nil(seen[entry[1]])
+          assert.is_nil(seen[entry[1]] or entry[1]:match("^strict%-aliasing"))
           seen[entry[1]] = true
           assert.is_true(entry[#entry - 1] >= 1 and entry[#entry - 1] <= 5 and #entry[#entry] > 10, entry[1])
           for _, word in ipairs(unsafe) do

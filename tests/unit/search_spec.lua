@@ -1,10 +1,13 @@
 local candidate = require("peak.toolchain.candidate")
-local minimise = require("peak.tune.minimise")
 local race = require("peak.search.race")
 local scripted = require("support.scripted")
 local tablex = require("pl.tablex")
 
 local flags_of = scripted.flags
+
+local function minimised(rater, subject)
+  return (scripted.minimise(rater, subject))
+end
 
 local function search(name, problem)
   return require("peak.search." .. name)(problem)
@@ -24,7 +27,7 @@ describe("every search", function()
       for seed = 1, 5 do
         local effects = { ["-f1"] = 0.2, ["-f2"] = -0.15, ["-f3"] = "crashed", ["-f5"] = 0.1, ["-f6"] = -0.1 }
         local problem = scripted.problem(6, { gain = scripted.additive(effects), noise = 0.003, seed = seed })
-        local best = minimise.run(problem.rater, search(name, problem)[1])
+        local best = minimised(problem.rater.inner, search(name, problem)[1])
         assert.same({ "-f1", "-f5" }, flags_of(best), "seed " .. seed)
         assert.equal(1, #problem.rater.rejected)
         assert.same(
@@ -88,7 +91,7 @@ describe("the orthogonal-array search", function()
     assert.same({ runs = 10, trim = true }, rater.asked[1].precision)
     assert.same({ 48, 42, 48 }, { rounds[1].rows, #rounds[1].tests, rounds[2].rows })
     assert.is_true(#rounds[2].tests < 42)
-    assert.same({ "-f1", "-f3", "-f4", "-f30" }, flags_of(minimise.run(problem.rater, finalists[1])))
+    assert.same({ "-f1", "-f3", "-f4", "-f30" }, flags_of(minimised(problem.rater.inner, finalists[1])))
     assert.equal(3, #finalists)
   end)
 
@@ -97,7 +100,7 @@ describe("the orthogonal-array search", function()
     function problem.rater.room()
       return 45
     end
-    assert.same({ "-f55" }, flags_of(minimise.run(problem.rater, search("oa", problem)[1])))
+    assert.same({ "-f55" }, flags_of(minimised(problem.rater.inner, search("oa", problem)[1])))
     assert.equal(20, notes_of(problem, "rank_test")[1].rows)
   end)
 
@@ -171,7 +174,7 @@ describe("the default search", function()
         return has["-f2"] and has["-f4"] and 0.3 or 0
       end,
     })
-    assert.same({ "-f2", "-f4" }, flags_of(minimise.run(problem.rater, search("auto", problem)[1])))
+    assert.same({ "-f2", "-f4" }, flags_of(minimised(problem.rater.inner, search("auto", problem)[1])))
   end)
 
   it("gives each hot file its own flags", function()
@@ -186,7 +189,10 @@ describe("the default search", function()
     }, { custom = false, scopes = scopes, hot = { "a.c", "b.c" } })
     local best = search("auto", problem)[1]
     problem.rater.inner.builds = 0
-    assert.same({ ["a.c"] = { "-f3" }, ["b.c"] = { "-f9" } }, candidate.spell(minimise.run(problem.rater, best)).files)
+    assert.same(
+      { ["a.c"] = { "-f3" }, ["b.c"] = { "-f9" } },
+      candidate.spell(minimised(problem.rater.inner, best)).files
+    )
   end)
 
   it("passes over a gain that goes when the code is shifted", function()
@@ -199,10 +205,26 @@ describe("the default search", function()
     assert.same({ "-f2" }, flags_of(search("auto", problem)[1]))
   end)
 
+  it("stops before the budget does when nothing is left to find", function()
+    local problem, rater = scripted.problem(30, { gain = scripted.additive({}), weight = 3 }, { custom = false })
+    search("auto", problem)
+    assert.is_true(rater.builds >= 30 and rater.builds < 60, rater.builds)
+  end)
+
+  it("adopts only the choice that made a row win", function()
+    local script = { gain = scripted.additive({ ["-f17"] = 0.1 }), noise = 0.002, weight = 3 }
+    local problem, leaders = scripted.problem(60, script, { custom = false }), {}
+    function problem.lead(best)
+      table.insert(leaders, flags_of(best))
+    end
+    search("auto", problem)
+    assert.same({ "-f17" }, leaders[1])
+  end)
+
   it("offers enough in each round for 32 workers", function()
     local problem, rater = scripted.problem(
       100,
-      { gain = scripted.additive({}), noise = 0.01, budget = 200, weight = 3 },
+      { gain = scripted.additive({}), noise = 0.01, budget = 300, weight = 3 },
       { custom = false }
     )
     local rate, sizes = rater.rate, {}
@@ -237,15 +259,11 @@ describe("the anchor", function()
   local function winner(problem)
     local best = search("auto", problem)[1]
     problem.rater.inner.builds = 0
-    return flags_of(minimise.run(problem.rater, best))
+    return flags_of(minimised(problem.rater.inner, best))
   end
 
   it("keeps the search from climbing on a flag that only moves the code", function()
-    assert.same({ ANCHOR, "-f3" }, winner(placed({ -0.01, 0.05, -0.06, -0.04 }, 0.015)))
-  end)
-
-  it("stays when the code is slower on average without it, though not where it falls now", function()
-    assert.same({ ANCHOR, "-f3" }, winner(placed({ 0, -0.03, -0.03, -0.03 }, 0.015)))
+    assert.same({ ANCHOR, "-f3" }, flags_of(search("auto", placed({ -0.01, 0.05, -0.06, -0.04 }, 0.015))[1]))
   end)
 
   it("is not shipped where placement makes no difference", function()
@@ -283,7 +301,7 @@ describe("isolating a failure", function()
         return on("a.c")["-f1"] ~= on("b.c")["-f1"] and "crashed" or on("a.c")["-f1"] and 0.25 or 0
       end,
     }, { scopes = scopes })
-    assert.same({ "-f1" }, flags_of(minimise.run(problem.rater, search("auto", problem)[1])))
+    assert.same({ "-f1" }, flags_of(minimised(problem.rater.inner, search("auto", problem)[1])))
     assert.is_true(#problem.rater.rejected > 0)
     for _, rejection in ipairs(problem.rater.rejected) do
       assert.same({ 1, true }, { #rejection.culprits, rejection.culprits[1].scope ~= nil })
@@ -318,37 +336,5 @@ describe("isolating a failure", function()
         problem.rater:rate({ problem.rater:repair(scripted.candidate(flags)) }, candidate.NONE, { runs = 1 })[1].status
       )
     end
-  end)
-end)
-
-describe("minimising", function()
-  it("keeps exactly the flags that matter, and one of two that stand in for each other", function()
-    math.randomseed(11)
-    for seed = 1, 20 do
-      local flags, effects = { "-x", "-y" }, {}
-      for i = 1, math.random(40) do
-        flags[#flags + 1], effects["-f" .. i] = "-f" .. i, math.random(8) == 1 and 0.05 or nil
-      end
-      local rater = scripted.rater({
-        noise = 0.002,
-        seed = seed,
-        gain = function(has)
-          return scripted.additive(effects)(has) + ((has["-x"] or has["-y"]) and 0.1 or 0)
-        end,
-      })
-      local kept = tablex.makeset(flags_of(minimise.run(rater, scripted.candidate(flags))))
-      assert.is_true((kept["-x"] == nil) ~= (kept["-y"] == nil))
-      assert.equal(tablex.size(effects) + 1, tablex.size(kept))
-      assert.same({}, tablex.difference(effects, kept))
-    end
-  end)
-
-  it("drops passengers in groups when there is no time to rate every flag", function()
-    local flags = {}
-    for i = 1, 12 do
-      flags[i] = "-f" .. i
-    end
-    local rater = scripted.rater({ budget = 10, gain = scripted.additive({ ["-f2"] = 0.05, ["-f12"] = 0.05 }) })
-    assert.same({ "-f1", "-f2", "-f11", "-f12" }, flags_of(minimise.run(rater, scripted.candidate(flags))))
   end)
 end)

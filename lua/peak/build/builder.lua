@@ -136,14 +136,20 @@ end
 ---@return peak.Build[]
 function Builder:await(futures)
   local width = self.store.room.builds
-  process.wait(self.idle)
-  local due = tablex.filter(self.queue, function(future)
-    return tablex.find(futures, future)
-  end)
+  ---@return peak.Future[]
+  local function unbuilt()
+    return tablex.filter(self.queue, function(future)
+      return tablex.find(futures, future)
+    end)
+  end
+  if unbuilt()[1] then
+    process.wait(self.idle)
+  end
+  local due = unbuilt()
   for first = 1, #due, width do
     self:run_wave(table.move(due, first, math.min(#due, first + width - 1), 1, {}))
   end
-  if self.queue[1] and self.spare_cpus[1] then
+  if self.queue[1] and self.spare_cpus[1] and self.idle() then
     self.idle = process.start(function()
       self:run_wave(table.move(self.queue, 1, math.min(#self.queue, width), 1, {}), self.spare_cpus)
     end)

@@ -5,9 +5,9 @@ local levers = require("peak.toolchain.levers")
 local process = require("peak.process")
 local tablex = require("pl.tablex")
 
----Bytes of padding for each layout. They cover the four 16-byte positions in a cache line, and
----move code across lines, predictor sets and pages.
-local PADDINGS = { 1040, 2336, 3440, 5696 }
+---Bytes of padding for the first layouts. They cover the four 16-byte positions in a cache line, and
+---move code across lines, predictor sets and pages. Each later four lie so many lines further on.
+local PADDINGS, FURTHER = { 1040, 2336, 3440, 5696 }, 7 * 64
 
 ---An object of nothing but padding, in the section that linkers place before all other code.
 ---@param work string
@@ -19,7 +19,8 @@ local function padding_object(work, compiler, layout)
   if not files.kind(object) then
     local source = '.section .text.unlikely,"axR",%%progbits\n.skip %d\n.section .note.GNU-stack,"",%%progbits\n'
     local argv = { compiler.path, "-c", "-x", "assembler", "-", "-o", object, table.unpack(compiler.target_options) }
-    process.run(argv, { stdin = source:format(PADDINGS[layout]) })
+    local bytes = PADDINGS[(layout - 1) % #PADDINGS + 1] + (layout - 1) // #PADDINGS * FURTHER
+    process.run(argv, { stdin = source:format(bytes) })
   end
   return object
 end

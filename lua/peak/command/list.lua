@@ -16,10 +16,11 @@ return function(settings)
     print(("  %-58s %s"):format(factor.on.id .. (factor.off and " | " .. factor.off.id or ""), factor.about))
     local spelt =
       { on = { factor.on.id }, off = { factor.off and factor.off.id }, whole = factor.on.stage ~= "compile" or nil }
+    spelt.lever = factor.lever and true
     listed[i] = tablex.merge(factor, spelt, true)
   end
-  for _, note in ipairs(searched.notes) do
-    print(note)
+  for _, name in ipairs(text.keys(searched.obstacles)) do
+    print(("%s is not tried: %s"):format(name, searched.obstacles[name]))
   end
   for _, name in ipairs(text.keys(settings.sets)) do
     print(("peak-build-%s: %s"):format(name, table.concat(settings.sets[name], " ")))

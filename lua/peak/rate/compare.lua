@@ -1,6 +1,7 @@
--- Times one candidate against another for a number of pairs fixed beforehand, and gives intervals.
--- Every check fails closed: a crash or wrong output in it fails the comparison.
+-- Times one candidate against another on runs that no search has seen, and gives intervals.
+-- Every check fails closed: one that crashes, prints wrongly or shows no gain fails the comparison.
 local candidate = require("peak.toolchain.candidate")
+local guard = require("peak.rate.guard")
 local stats = require("peak.rate.stats")
 local tablex = require("pl.tablex")
 
@@ -15,11 +16,22 @@ local compare = {}
 ---@field workloads {name: string, reference: boolean, gain: peak.Estimate}[]
 ---@field shared peak.Estimate?
 ---@field solo peak.Estimate?
----@field solo_against boolean? neither their mean nor most of them show a gain
----@field padded peak.Estimate? with the code of both sides shifted
+---@field padded peak.Estimate? with the code of both sides shifted; each padding is one value
+---@field shows {solo: boolean?, padded: boolean?} whether a check shows a gain by itself; nil if it was not due
 
----Fewer solo pairs than this lean the wrong way too often by chance; they can only contradict.
-local SOLO_PAIRS_TO_VETO = 20
+---What the placement of code alone seldom gains, and what it all but never does.
+compare.PLACEMENT_USUAL, compare.PLACEMENT_MOST = 0.04, 0.08
+---A check is first looked at after this many pairs or paddings, which is enough for a large gain.
+compare.FIRST_LOOK = 3
+
+---Solo pairs are looked at each time their number doubles. Each look errs 0.7% of the time, and all seven under 5%.
+local SOLO_LEVEL, MOST_SOLO_PAIRS = 0.986, 192
+---With this many, solo pairs may overrule the shared figure, and their spread can tell which were disturbed.
+local SOLO_PAIRS_TO_TRUST = 12
+---The two looks at paddings err 0.5% and 2.5% of the time.
+local FIRST_PADDED_LEVEL = 0.99
+---Searching and minimising choose by the layouts up to this one, so confirming uses those after it.
+local LAST_SEARCHED_LAYOUT = 4
 local NO_DIFFERENCE = { n = 0, mean = 0, std_error = 0, low = 0, high = 0 }
 
 ---@param rater peak.Sampler
@@ -30,7 +42,7 @@ local NO_DIFFERENCE = { n = 0, mean = 0, std_error = 0, low = 0, high = 0 }
 ---@return peak.Comparison # on every workload
 function compare.workloads(rater, subject, against, request, level)
   local samples = rater:sample({ subject }, against, tablex.merge(request, { workloads = rater.workloads }, true))[1]
-  local result, groups = { status = samples.status, detail = samples.detail, workloads = {} }, { {}, {} }
+  local result, groups = { status = samples.status, detail = samples.detail, workloads = {}, shows = {} }, { {}, {} }
   ---@param by_workload number[][]
   ---@return peak.Estimate?
   local function estimate(by_workload)
@@ -48,70 +60,80 @@ function compare.workloads(rater, subject, against, request, level)
   return result
 end
 
----@param result peak.Comparison takes on any failure
+---@param result peak.Comparison takes on a failure of either side
 ---@param samples peak.Samples
 ---@param circumstance string
 ---@return number[]
 local function checked(result, samples, circumstance)
-  if samples.status ~= "ok" and samples.status ~= "unrated" then
-    result.status, result.detail = samples.status, ("%s, %s"):format(samples.detail, circumstance)
+  local failure = guard.is_failure(samples.status) and samples or samples.reference_failure
+  if failure then
+    result.status, result.detail = failure.status, ("%s, %s"):format(failure.detail, circumstance)
   end
   return stats.pool(samples.by_workload)
 end
 
----Solo runs are too noisy to give the figure, but can contradict it. Before they are allowed to,
----more of them are run.
+---@param values number[]
+---@param level number
+---@return boolean
+local function shows_gain(values, level)
+  return #values > 1 and assert(stats.interval(values, level)).low > 0
+end
+
+---A gain on a shared core may not be there when the program has the core to itself, so solo runs must show it too.
+---They go on until they do, or rule out `least`, or time is up.
 ---@param rater peak.Sampler
 ---@param subject peak.Candidate
 ---@param result peak.Comparison of `subject` with the project's own flags; added to
----@param request peak.Request
-function compare.solo(rater, subject, result, request)
-  local shared, disagree = assert(result.gain), false
+---@param least number the smallest log ratio worth having
+---@param series string
+function compare.solo(rater, subject, result, least, series)
+  local shared, runs = assert(result.gain), compare.FIRST_LOOK
   result.shared = shared
-  for _, times in ipairs({ 1, 3, 9 }) do
-    local asked = { runs = times * request.runs, series = request.series, mode = "alone" }
-    local values = checked(result, rater:sample({ subject }, candidate.NONE, asked)[1], "when run alone")
-    result.solo = stats.interval(values)
-    -- A change in the machine's speed between two solo runs sways the mean, but not the median.
-    result.solo_against = result.solo and result.solo.mean <= 0 and stats.median(values) <= 0
-    disagree = result.solo ~= nil and (result.solo.high < shared.low or result.solo.low > shared.high)
-    if not disagree and not result.solo_against then
+  while runs <= MOST_SOLO_PAIRS do
+    local samples = rater:sample({ subject }, candidate.NONE, { runs = runs, series = series, mode = "alone" })[1]
+    local values = checked(result, samples, "when run alone")
+    local trusted = #values >= SOLO_PAIRS_TO_TRUST
+    values = trusted and stats.tame(values, 2.5 * stats.robust_deviation(values)) or values
+    local solo = stats.interval(values)
+    local disagrees = solo and (solo.high < shared.low or solo.low > shared.high)
+    result.solo, result.shows.solo = solo, shows_gain(values, SOLO_LEVEL)
+    if disagrees and (trusted or #values < runs) then
+      result.gain, result.timing = solo, "alone"
+      return
+    elseif not solo or #values < runs or (result.shows.solo and not disagrees) or (trusted and solo.high < least) then
+      return
+    end
+    runs = 2 * runs
+  end
+end
+
+---Links both sides behind paddings. More pairs at one padding say no more about luck, so the padding is the unit.
+---@param rater peak.Sampler
+---@param subject peak.Candidate
+---@param result peak.Comparison of `subject` with the project's own flags; added to
+---@param paddings integer the most
+---@param request peak.Request for each padding
+function compare.shifted(rater, subject, result, paddings, request)
+  local means, from = {}, 1
+  for _, last in ipairs({ compare.FIRST_LOOK, paddings }) do
+    local sides = {}
+    for layout = LAST_SEARCHED_LAYOUT + from, LAST_SEARCHED_LAYOUT + last do
+      tablex.insertvalues(sides, { candidate.padded(subject, layout), candidate.padded(candidate.NONE, layout) })
+    end
+    rater:build(sides)
+    for first = 1, #sides, 2 do
+      local samples = rater:sample({ sides[first] }, sides[first + 1], request)[1]
+      local values = checked(result, samples, "with the code shifted")
+      if values[1] then
+        table.insert(means, (stats.moments(values)))
+      end
+    end
+    from, result.padded = last + 1, stats.interval(means)
+    result.shows.padded = shows_gain(means, last < paddings and FIRST_PADDED_LEVEL or 0.95)
+    if result.shows.padded or result.status ~= "ok" then
       return
     end
   end
-  result.solo_against = result.solo_against and result.solo.n >= SOLO_PAIRS_TO_VETO
-  if disagree then
-    result.gain, result.timing = result.solo, "alone"
-  end
-end
-
----@param rater peak.Sampler
----@param subject peak.Candidate
----@param result peak.Comparison of `subject` with the project's own flags; added to
----@param paddings integer
----@param request peak.Request for each padding
-function compare.shifted(rater, subject, result, paddings, request)
-  local sides, values = {}, {}
-  for layout = 1, paddings do
-    tablex.insertvalues(sides, { candidate.padded(subject, layout), candidate.padded(candidate.NONE, layout) })
-  end
-  rater:build(sides)
-  for first = 1, #sides, 2 do
-    local samples = rater:sample({ sides[first] }, sides[first + 1], request)[1]
-    tablex.insertvalues(values, checked(result, samples, "with the code shifted"))
-  end
-  result.padded = stats.interval(values)
-end
-
----The anchor is worth its mean gain over the places where the code might otherwise fall.
----@param loose peak.Candidate without the anchor
----@return peak.Candidate[] # at each 16-byte position in a line, unless every link is a whole compile
-function compare.positions(loose)
-  local all = { loose }
-  for layout = 1, candidate.having(loose, "relinks_whole") and 0 or 3 do
-    table.insert(all, candidate.padded(loose, layout))
-  end
-  return all
 end
 
 return compare

@@ -34,6 +34,7 @@
 ---@field detail? string
 ---@field same? boolean
 ---@field program? peak.Program
+---@field reference_failure? {status: peak.Failure, detail: string}
 ---@field by_workload number[][] log ratios
 
 ---@class peak.Sampler: peak.Rater one that can also give the pairs themselves, which intervals need

@@ -1,4 +1,5 @@
 -- Summaries of paired log ratios. Anything that needs a distribution is computed by the C tools.
+local tablex = require("pl.tablex")
 local tools = require("peak.tools")
 
 local stats = {}
@@ -30,12 +31,32 @@ function stats.deviation(values)
   return math.sqrt(select(2, stats.moments(values)) / (#values - 1))
 end
 
+local quantiles = {}
+
+---Asked once for each size and level, since a run wants hundreds of intervals.
+---@param count integer
+---@param level number
+---@return number # how many an interval reaches to each side
+local function standard_errors(count, level)
+  local key = count .. " " .. level
+  if not quantiles[key] then
+    local any = tools.compute({ "peak-interval", "--level", tostring(level) }, tablex.range(1, count))
+    quantiles[key] = (any.high - any.mean) / any.std_error
+  end
+  return quantiles[key]
+end
+
 ---Student's interval for the mean.
 ---@param values number[]
 ---@param level? number
 ---@return peak.Estimate? # nil for fewer than two
 function stats.interval(values, level)
-  return #values >= 2 and tools.compute({ "peak-interval", "--level", tostring(level or 0.95) }, values) or nil
+  if #values < 2 then
+    return nil
+  end
+  local mean, std_error = stats.moments(values), stats.deviation(values) / math.sqrt(#values)
+  local reach = standard_errors(#values, level or 0.95) * std_error
+  return { n = #values, mean = mean, std_error = std_error, low = mean - reach, high = mean + reach }
 end
 
 ---@param values number[] one or more
@@ -44,6 +65,16 @@ function stats.median(values)
   local sorted = table.move(values, 1, #values, 1, {})
   table.sort(sorted)
   return (sorted[(#sorted + 1) // 2] + sorted[#sorted // 2 + 1]) / 2
+end
+
+---@param values number[] one or more
+---@return number # the deviation of a normal distribution with their median distance from their median
+function stats.robust_deviation(values)
+  local median, distances = stats.median(values), {}
+  for i, value in ipairs(values) do
+    distances[i] = math.abs(value - median)
+  end
+  return 1.4826 * stats.median(distances)
 end
 
 ---Pulls values in to within `reach` of their median. When the host takes the CPU away, one side of

@@ -272,6 +272,7 @@ function Whole:sample(candidates, reference, asked)
     local subjects = tablex.insertvalues(tablex.sub(candidates, first, first + self.width - 1), { reference })
     local builds = self:measure(subjects, request)
     local against = table.remove(builds).program
+    local reference_failure = against and self.failures[against.id]
     for _, build in ipairs(builds) do
       local program = build.program
       local result =
@@ -286,6 +287,7 @@ function Whole:sample(candidates, reference, asked)
       if result.status == "ok" and not result.same and not (against and stats.pool(result.by_workload)[1]) then
         result.status = "unrated"
       end
+      result.reference_failure = reference_failure
       results[#results + 1] = result
     end
   end

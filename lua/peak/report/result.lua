@@ -56,6 +56,7 @@ local function add_findings(result, work)
   for _, entry in ipairs(journal.latest(work)) do
     if entry.kind == "start" then
       result.history, result.rejected, result.levels, result.advice, result.sections = {}, {}, {}, {}, {}
+      result.levers = {}
     elseif entry.kind == "best" then
       local best = candidate.spell(candidate.parse(entry.candidate), true)
       table.insert(result.history, {
@@ -80,6 +81,9 @@ local function add_findings(result, work)
       )
     elseif entry.kind == "advice" then
       table.insert(result.advice, record.gain(entry.gain, { allow = entry.allow, note = entry.note }))
+    elseif entry.kind == "lever" then
+      local fields = { name = entry.name, outcome = entry.outcome, reason = entry.reason }
+      table.insert(result.levers, record.gain(entry.gain, fields))
     elseif entry.kind == "sections" then
       result.sections = entry.sections
     elseif entry.kind == "o_base" then

@@ -23,6 +23,20 @@ function summary.gain(gain)
   })
 end
 
+---@param lever {outcome: string}
+---@return boolean
+local function is_allowed(lever)
+  return lever.outcome ~= "not_allowed"
+end
+
+---@param lever table one of result.json's levers
+---@return string
+function summary.lever(lever)
+  local gain, reason =
+    lever.speedup and ", " .. summary.gain(lever), lever.reason and ": " .. lever.reason:match("[^\n]*")
+  return ("%s %s%s%s"):format(lever.name, lever.outcome:gsub("_", " "), gain or "", reason or "")
+end
+
 ---@param result table as in result.json
 ---@return string
 function summary.headline(result)
@@ -102,7 +116,7 @@ function summary.text(result, delivery)
   if result.verdict == "kept" then
     add("flags", { candidate.describe(candidate.parse(result)) })
   end
-  local gains, checks, levels, rejected, levers = {}, {}, {}, {}, {}
+  local gains, checks, levels, rejected, advice = {}, {}, {}, {}, {}
   for _, workload in ipairs(#result.workloads > 1 and result.verdict ~= "no_gain" and result.workloads or {}) do
     gains[#gains + 1] = ("%s %s"):format(workload.name, summary.gain(workload))
   end
@@ -124,16 +138,17 @@ function summary.text(result, delivery)
     )
   end
   for i, item in ipairs(result.advice) do
-    levers[i] = ("PEAK_ALLOW=%s %s"):format(
-      item.allow,
-      item.speedup and "would add " .. summary.gain(item) or "not rated: " .. item.note
-    )
+    local gain = item.speedup and "would add " .. summary.gain(item)
+    advice[i] = ("PEAK_ALLOW=%s %s"):format(item.allow, gain or "not rated: " .. item.note)
   end
   add("workloads", gains)
   add("checks", checks)
   add("compare", levels)
   add("rejected", rejected)
-  add("levers", levers)
+  for i, lever in ipairs(tablex.filter(result.levers or {}, is_allowed)) do
+    add(i == 1 and "levers" or "", { summary.lever(lever) })
+  end
+  add("advice", advice)
   for i, note in ipairs(result.notes or {}) do
     add(i == 1 and "notes" or "", { note:match("[^\n]*") })
   end

@@ -4,11 +4,13 @@ local propose = require("peak.search.auto.propose")
 local states = require("peak.search.auto.state")
 local strong = require("peak.search.auto.strong")
 
-local FEWEST_IN_ROUND = 8
+local USUAL_ROUND = 8
 ---A user's own list of flags is small, and is done with after this many rounds without a gain.
 local IDLE_ROUNDS = 3
----Whole-program choices cost several candidates' time each, so with room for fewer than this they are left out.
-local ROOM_FOR_WHOLE_PROGRAM = 60
+---Nothing is left to find when, since the last gain, there were this many rows for each choice and scope.
+local IDLE_ROWS_A_CHOICE = 1
+---Whole-program choices are tried last only if there is time for this many whole builds, of which they get the last.
+local BUILDS_TO_PUT_OFF, BUILDS_KEPT = 8, 1.5
 
 ---@type peak.Search
 return function(problem)
@@ -23,16 +25,17 @@ return function(problem)
     local gained = state:challenge(propose.splits(state))
   until not (gained and problem.custom)
 
-  if problem.decide("whole-program moves", rater:room(2) < ROOM_FOR_WHOLE_PROGRAM) then
-    put_off = {}
-  end
-  local size, idle = math.max(FEWEST_IN_ROUND, rater.width), 0
-  while rater:room(2) >= (put_off[1] and 2 * size or 1) and not (problem.custom and idle >= IDLE_ROUNDS) do
-    local batch = propose.round(state, size)
+  put_off = problem.decide("whole-program choices", problem.affords(BUILDS_TO_PUT_OFF)) and put_off or {}
+  local size, idle_rows = math.max(USUAL_ROUND, rater.width), 0
+  local enough =
+    math.max(IDLE_ROUNDS * size, problem.custom and 0 or IDLE_ROWS_A_CHOICE * #state.choices * #problem.scopes)
+  while idle_rows < enough and rater:room(2) >= 1 and (not put_off[1] or problem.affords(BUILDS_KEPT + 1)) do
+    -- A row that is built with no time left to race it is wasted.
+    local batch = propose.round(state, math.min(size, math.ceil(rater:room(4) / 2)))
     if #batch == 0 then
       break
     end
-    idle = state:challenge(batch) and 0 or idle + 1
+    idle_rows = state:challenge(batch) and 0 or idle_rows + #batch
   end
   local last = {}
   for i, made in ipairs(put_off) do

@@ -4,11 +4,19 @@
 ---@class peak.Problem: peak.Space, peak.Division
 ---@field search string the algorithm's name
 ---@field seed integer
----@field rater peak.Guard
----@field calls_across_files? boolean much of the time goes to small functions in several files
+---@field rater peak.Guard the quickest
+---@field whole peak.Guard by whole runs
+---@field links_files boolean there are several sources, for link-time optimisation to join
+---@field calls_across_files? boolean much of the time goes to small functions in several of them
+---@field start peak.Lead what the default search adds to
 ---@field seeds peak.Candidate[] worth trying first
+---@field space_under fun(subject: peak.Candidate): peak.Space that of the compiler which builds it
 ---@field prepare peak.Prepare
+---@field affords fun(builds: number): boolean whether there is time to build the whole program so often
 ---@field lead fun(best: peak.Candidate, log_ratio: number?) reports a new best, against the baseline
+---@field witness fun(better: peak.Candidate, worse: peak.Candidate) reports two that may show what one choice gains
+---@field witnesses table<string, peak.Witness> by choice
+---@field outcomes peak.Outcomes
 ---@field note fun(kind: string, fields: table) records a finding
 ---@field decide fun(name: string, value: any): any the value, or the one that an interrupted run chose
 

@@ -58,10 +58,12 @@ end
 ---@param choices peak.Choice[]
 ---@return peak.Candidate
 function candidate.without(subject, choices)
+  local removed = {}
+  for _, made in ipairs(choices) do
+    removed[made.id .. "\0" .. (made.scope or "")] = true
+  end
   return tablex.filter(subject, function(made)
-    return not tablex.find_if(choices, function(removed)
-      return removed.id == made.id and removed.scope == made.scope
-    end)
+    return not removed[made.id .. "\0" .. (made.scope or "")]
   end)
 end
 

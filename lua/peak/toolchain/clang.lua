@@ -34,5 +34,11 @@ return {
     { "-mllvm -enable-ext-tsp-block-placement=%s", { "true" }, 2, "orders blocks by a model of the cache" },
     { "-mllvm -disable-machine-licm=%s", { "true" }, 2, "leaves invariant instructions in their loops" },
     { "-mllvm -disable-lsr=%s", { "true" }, 2, "leaves induction variables as they are written" },
+    { "-fno-strict-aliasing", { "" }, 1, "lets pointers of different types overlap" },
+    { "-mbranches-within-32B-boundaries", { "" }, 3, "keeps branches from crossing a 32-byte boundary" },
+    { "-mllvm -enable-gvn-hoist=%s", { "true" }, 1, "hoists expressions that all paths compute" },
+    { "-mllvm -enable-loop-flatten=%s", { "true" }, 1, "joins nested loops into one" },
+    { "-mllvm -enable-constraint-elimination=%s", { "false" }, 1, "removes tests that earlier ones imply" },
   },
+  early = { "inline-functions", "strict-aliasing", "inline-threshold", "phi-node-folding-threshold" },
 }

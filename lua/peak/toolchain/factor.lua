@@ -16,7 +16,7 @@ factor.STRONG = 5
 ---@field own boolean its state under the project's flags
 ---@field profiled? boolean on whenever a profile is used
 ---@field weight integer from 1 to STRONG: how often it is expected to pay
----@field lever? boolean opened by PEAK_ALLOW
+---@field lever? string the word of PEAK_ALLOW that opened it
 ---@field about string
 
 ---@param on string|peak.Choice

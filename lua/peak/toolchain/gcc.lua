@@ -5,7 +5,8 @@
 ---@type peak.Catalogue
 return {
   switches = {
-    { "unroll-loops", 5, "unrolls loops whose count is known on entry", profiled = true },
+    -- From version 13 GCC lists this as enabled, though until asked it unrolls only the smallest loops.
+    { "unroll-loops", 5, "unrolls loops whose count is known on entry", profiled = true, on = false },
     { "tree-loop-vectorize", 5, "vectorises loops", profiled = true, yields_to = "tree-vectorize" },
     { "tree-slp-vectorize", 5, "vectorises straight-line code", profiled = true, yields_to = "tree-vectorize" },
     { "tracer", 5, "duplicates tails to make longer straight paths", profiled = true },
@@ -84,6 +85,11 @@ return {
     { "peephole2", 1, "applies machine-specific peepholes" },
     { "store-merging", 1, "merges adjacent narrow stores" },
     { "hoist-adjacent-loads", 1, "loads neighbouring fields ahead of a branch" },
+    { "modulo-sched", 1, "overlaps the iterations of inner loops" },
+    { "fold-mem-offsets", 1, "folds constants into the offsets of loads and stores" },
+    { "late-combine-instructions", 2, "combines instructions around register allocation" },
+    { "ext-dce", 1, "removes needless sign and zero extensions" },
+    { "avoid-store-forwarding", 1, "avoids wide loads straight after narrow stores" },
     { "devirtualize-speculatively", 2, "guesses the target of virtual calls", cxx = true },
   },
   choices = {
@@ -112,6 +118,29 @@ return {
     { "-mbranch-cost=%s", { 1, 5 }, 4, "sets what a branch is deemed to cost" },
     { "--param=logical-op-non-short-circuit=%s", { 0 }, 3, "gives each test of && and || a branch of its own" },
     { "--param=case-values-threshold=%s", { 12 }, 1, "sets the fewest cases that get a jump table" },
+    { "-fno-strict-aliasing", { "" }, 1, "lets pointers of different types overlap" },
     { "-minline-all-stringops", { "" }, 1, "expands string functions in place" },
+    { "-fschedule-insns -fsched-pressure", { "" }, 3, "schedules before register allocation, minding the pressure" },
+    { "-Wa,-mbranches-within-32B-boundaries", { "" }, 3, "keeps branches from crossing a 32-byte boundary" },
+    { "-fmin-function-alignment=%s", { 32 }, 1, "aligns even cold functions to this many bytes" },
+    { "-flto-partition=%s", { "one" }, 3, "generates a program's code in one piece", under_lto = true },
+    { "-fdevirtualize-at-ltrans", { "" }, 2, "resolves virtual calls late in a link", under_lto = true, cxx = true },
+  },
+  early = {
+    "tree-fre",
+    "tree-sra",
+    "tree-vrp",
+    "tree-forwprop",
+    "tree-bit-ccp",
+    "tree-switch-conversion",
+    "ssa-phiopt",
+    "partial-inlining",
+    "inline-small-functions",
+    "optimize-sibling-calls",
+    "guess-branch-probability",
+    "strict-aliasing",
+    "early-inlining-insns",
+    "logical-op-non-short-circuit",
+    "branch-cost",
   },
 }

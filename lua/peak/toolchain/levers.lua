@@ -16,7 +16,7 @@ local levers = {}
 ---@class peak.Lever
 ---@field names string[] the words of PEAK_ALLOW that open it
 ---@field changes_output boolean? so PEAK_ALLOW=all leaves it closed
----@field advised boolean? when its first name is not allowed, it is rated once to say what it would add
+---@field advised integer? when it is not allowed, it is rated once to say what it would add; the lowest number first
 ---@field builds number? whole builds that rating it takes
 ---@field offer fun(name: string, allow: table<string, boolean>, compiler: peak.Compiler, project: peak.Project,
 ---heat: peak.Heat?): peak.Factor[]?, string? the first is its main choice; or else why there are none
@@ -43,6 +43,15 @@ for _, name in ipairs(files.list((debug.getinfo(1, "S").source:gsub("^@(.*)%.lua
   if not lever.changes_output then
     table.insert(levers.harmless, lever.names[1])
   end
+end
+
+---@return peak.Lever[] # in the order in which they are rated as advice
+function levers.by_promise()
+  local sorted = tablex.copy(levers.all)
+  table.sort(sorted, function(a, b)
+    return (a.advised or #sorted) .. a.names[1] < (b.advised or #sorted) .. b.names[1]
+  end)
+  return sorted
 end
 
 ---@param question "needed"|"spell"|"requires"|"unmet"|"mark"

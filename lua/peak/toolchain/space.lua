@@ -12,7 +12,7 @@ local space = {}
 ---@field [1] string name
 ---@field [2] integer weight
 ---@field [3] string what it does when on
----@field on? boolean at -O2 and above
+---@field on? boolean at -O2 and above, where the compiler cannot say
 ---@field profiled? boolean on whenever a profile is used
 ---@field yields_to? string a wider switch that decides this one too
 ---@field cxx? boolean
@@ -22,19 +22,24 @@ local space = {}
 ---@field [2] (string|integer)[] values
 ---@field [3] integer weight
 ---@field [4] string what it does
+---@field under_lto? boolean it does nothing without link-time optimisation
+---@field cxx? boolean
 
 ---@class peak.Catalogue
 ---@field switches peak.Switch[]
 ---@field choices peak.Valued[]
+---@field early string[] the options that act before a profile's counters are placed, and so change what it fits
 
 ---@class peak.Space
 ---@field factors peak.Factor[]
 ---@field custom boolean PEAK_FLAGS in place of the catalogue
----@field notes string[] what was left out, and why
+---@field levels peak.Factor[] those among them that are -O levels, the highest first
+---@field levers peak.Factor[] the main choices of the levers that are allowed
+---@field obstacles table<string, string> why such a lever offers none, by its name
+---@field whole_program peak.Choice? link-time optimisation
 ---@field yardsticks table<string, peak.Candidate> -O2 and -O3, which are rated whatever is searched
 ---@field floor peak.Candidate without which no flag has an effect
 ---@field lowest peak.Candidate the least optimising level
----@field trained peak.Choice? one that must be prepared anew for each candidate
 
 ---Where a function starts within a cache line can change its speed by several percent, and any edit or
 ---relink moves it. With the start anchored, what a flag gains inside the function stays gained.
@@ -81,15 +86,19 @@ local function from_catalogue(compiler, for_size)
     local name = switch[1]
     if (compiler.languages["c++"] or not switch.cxx) and not compiler.own["-fno-" .. (switch.yields_to or "")] then
       local fields = { name = name, off = "-fno-" .. name, profiled = switch.profiled }
-      fields.default, fields.own = at_o3[name] or switch.on or false, at_own[name] or switch.on or false
+      fields.default, fields.own = at_o3[name] or false, at_own[name] or false
+      if switch.on ~= nil then
+        fields.default, fields.own = switch.on, switch.on
+      end
       table.insert(factors, factor.new("-f" .. name, name, switch[2], switch[3], fields))
     end
   end
   for _, option in ipairs(catalogue.choices) do
-    for i, value in ipairs(option[2]) do
+    for i, value in ipairs((compiler.languages["c++"] or not option.cxx) and option[2] or {}) do
       local flag, weight = option[1]:format(value), i == 1 and option[3] or math.max(1, option[3] - 2)
       table.insert(factors, factor.new(flag, subject_of(flag), weight, option[4]))
       factors[#factors].on.traits.anchor = flag == ANCHOR and not for_size or nil
+      factors[#factors].on.traits.under_lto = option.under_lto
     end
   end
   local tune = compiler.arch == "x86_64" and compiler:native().tune
@@ -103,6 +112,10 @@ local function from_catalogue(compiler, for_size)
   local decided = {}
   for flag in pairs(compiler.own) do
     decided[flag:match("^%-[fm-]") and subject_of(flag) or ""] = true
+  end
+  local early = tablex.makeset(catalogue.early)
+  for _, side in ipairs(factor.choices(factors)) do
+    side.traits.keeps_profile = not early[side.group] or nil
   end
   return tablex.filter(factors, function(made)
     return not decided[subject_of(made.on.id)]
@@ -130,67 +143,81 @@ end
 ---@param settings peak.Settings
 ---@param compiler peak.Compiler
 ---@param project peak.Project
----@param result peak.Space gets the notes, and any choice that needs training
+---@param heat peak.Heat?
 ---@return peak.Factor[]
-local function from_levers(settings, compiler, project, result)
-  local factors = {}
+---@return table<string, string> obstacles
+local function from_levers(settings, compiler, project, heat)
+  local factors, obstacles = {}, {}
   for _, lever in ipairs(levers.all) do
     for _, name in ipairs(lever.names) do
-      local offered, obstacle = {}, nil
       if settings.allow[name] then
-        offered, obstacle = lever.offer(name, settings.allow, compiler, project)
-      end
-      result.notes[#result.notes + 1] = obstacle and ("%s is not tried: %s"):format(name, obstacle)
-      for _, made in ipairs(offered or {}) do
-        made.lever = true
-        if made.on.traits.needs_training then
-          result.trained = made.on
-        else
+        local offered, obstacle = lever.offer(name, settings.allow, compiler, project, heat)
+        local excluded = offered and space.is_excluded(settings.exclude, offered[1].on)
+        obstacles[name] = excluded and "PEAK_EXCLUDE names it" or obstacle
+        for _, made in ipairs(offered or {}) do
+          made.lever, made.on.traits.keeps_profile = name, made.on.stage == "link" or nil
           table.insert(factors, made)
         end
       end
     end
   end
-  return factors
+  return factors, obstacles
+end
+
+---@param factors peak.Factor[]
+---@param patterns string[] PEAK_EXCLUDE
+---@return peak.Factor[] # each once
+local function allowed(factors, patterns)
+  local seen = {}
+  return tablex.filter(factors, function(made)
+    local is_new = not seen[made.on.id]
+    seen[made.on.id] = true
+    return is_new and not space.is_excluded(patterns, made.on) and not space.is_excluded(patterns, made.off)
+  end)
 end
 
 ---@param settings peak.Settings
 ---@param compiler peak.Compiler
 ---@param project peak.Project
+---@param heat? peak.Heat
 ---@return peak.Space
-function space.of(settings, compiler, project)
+function space.of(settings, compiler, project, heat)
   local light, for_size = { choice.flag("-O1", { group = "level", order = 0 }) }, settings.objective == "size"
-  local result = { custom = settings.flags ~= nil, notes = {}, yardsticks = {}, factors = {} }
+  local opened, obstacles = from_levers(settings, compiler, project, heat)
+  local result, levels = { custom = settings.flags ~= nil, obstacles = obstacles, yardsticks = {} }, {}
   result.lowest = result.custom and {} or light
   result.floor = compiler.level == "-O0" and result.lowest or {}
-  local factors, opened = {}, from_levers(settings, compiler, project, result)
   for _, level in ipairs(LEVELS) do
     local made = factor.new(level[1], "level", factor.STRONG, level[2], { default = level == LEVELS[1] })
     if not level.for_size and not space.is_excluded(settings.exclude, made.on) then
       result.yardsticks[level[1]] = compiler.level == level[1] and {} or { made.on }
     end
     if (for_size or not level.for_size) and compiler.level ~= level[1] and not compiler.own["-Ofast"] then
-      table.insert(factors, made)
+      table.insert(levels, made)
     end
   end
-  factors = settings.flags
+  local flags = tablex.filter(opened, function(made)
+    return made.on.stage == "compile"
+  end)
+  result.factors = settings.flags
       and tablex.imap(function(flag)
         return factor.new(flag, flag, factor.STRONG, "one of PEAK_FLAGS", { default = true })
       end, settings.flags)
-    or accepted(tablex.insertvalues(tablex.insertvalues(factors, opened), from_catalogue(compiler, for_size)), compiler)
-  local seen = {}
-  for _, made in ipairs(factors) do
-    if
-      not (
-        seen[made.on.id]
-        or space.is_excluded(settings.exclude, made.on)
-        or space.is_excluded(settings.exclude, made.off)
-      )
-    then
-      result.factors[#result.factors + 1], seen[made.on.id] = made, true
-    end
-  end
+    or accepted(tablex.insertvalues(tablex.insertvalues(levels, flags), from_catalogue(compiler, for_size)), compiler)
+  result.factors = allowed(result.factors, settings.exclude)
   factor.choices(result.factors)
+
+  result.levels = tablex.filter(result.factors, function(made)
+    return made.group == "level"
+  end)
+  result.levers = tablex.filter(allowed(opened, settings.exclude), function(made)
+    return made.weight == factor.STRONG or made.on.stage ~= "compile"
+  end)
+  local whole = not result.custom
+    and tablex.find_if(result.factors, function(made)
+      return made.on.traits.relinks_whole
+    end)
+  result.whole_program = whole and result.factors[whole].on or nil
   return result
 end
 

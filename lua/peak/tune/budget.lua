@@ -29,11 +29,11 @@ local budgets = {}
 ---@field mode "shared"|"alone"|"exact"
 
 ---The most of the whole budget that is kept back for each.
-local SHARES = { minimise = 0.3, contributions = 0.05, confirm = 0.2, advice = 0.1, calibrate = 0.02, copies = 0.1 }
+local SHARES = { minimise = 0.12, confirm = 0.15, advice = 0.1, calibrate = 0.02, copies = 0.1 }
 ---The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming.
 local GRACE = 0.03
 ---Pairs that it takes to tell whether one choice matters.
-local PAIRS_A_CHOICE = 6
+local PAIRS_A_CHOICE = 12
 local UNLIMITED_S = 30 * 86400
 
 ---@class peak.Budget: peak.Clock
@@ -48,13 +48,6 @@ local Budget = {}
 Budget.__index = Budget
 
 ---@param costs peak.Costs
----@return number build_s
----@return number rating_s # of the leader less one choice
-local function removal(costs)
-  return math.max(costs.build, costs.relink / costs.cores), PAIRS_A_CHOICE * costs.round / costs.lanes
-end
-
----@param costs peak.Costs
 ---@return number # to build through the fragment, and finish
 local function proof_s(costs)
   return 1.15 * costs.whole + 0.3
@@ -62,42 +55,59 @@ end
 
 ---@class peak.Stage
 ---@field [1] string name
----@field needs? fun(costs: peak.Costs, budget: peak.Budget): number
----@field vital? boolean there is no result without it, so it may take the time of those that are not
+---@field needs? fun(costs: peak.Costs, budget: peak.Budget): number seconds that earlier stages must leave it
+---@field ends_at? fun(budget: peak.Budget, usual: number, last: number): number `last` is the end of the run
+
+---There is no result without such a stage, so it may take the time of the later ones.
+---@param last number
+---@return number
+local function vital(_, _, last)
+  return last
+end
 
 ---@type peak.Stage[] in the order of a run
 local STAGES = {
-  { "prepare", vital = true },
-  { "search" },
+  { "prepare", ends_at = vital },
+  {
+    "search",
+    -- However tight the budget, it gets half of what it shares with minimising.
+    ends_at = function(budget, usual, last)
+      return math.max(usual, (budget.search_from + last - budget:needs_after(budget.stage + 1)) / 2)
+    end,
+  },
   {
     "minimise",
-    needs = function(costs)
-      local build_s, rating_s = removal(costs)
-      -- The next round may add a few choices, and they must be minimised too.
-      return (1.5 * costs.parts + 1) * build_s + (costs.parts + 2) * rating_s
+    -- One choice more than the leader has, which the next round may add, and its duel with the best level.
+    needs = function(costs, budget)
+      local build_s, rating_s = math.max(costs.build, costs.relink), PAIRS_A_CHOICE * costs.round / costs.lanes
+      return math.min(budget:share("minimise"), (costs.parts + 1) * build_s + (costs.parts + 2) * rating_s)
     end,
   },
   {
     "check",
-    vital = true,
+    ends_at = vital,
     needs = function(costs)
       return 2 * costs.check + costs.spread
     end,
   },
-  {
-    "contributions",
-    needs = function(costs)
-      local build_s, rating_s = removal(costs)
-      return costs.parts * (build_s / 2 + rating_s)
-    end,
-  },
+  { "isolate" },
   {
     "confirm",
+    ends_at = function(budget, _, last)
+      return last + GRACE * budget.total_s - proof_s(budget.costs)
+    end,
     needs = function(costs, budget)
       return costs.confirmations * budget:plan(budget:share("confirm")).seconds
     end,
   },
-  { "deliver", needs = proof_s },
+  {
+    "deliver",
+    -- A confirmed result is worth more than the last seconds of the budget.
+    ends_at = function()
+      return math.huge
+    end,
+    needs = proof_s,
+  },
   {
     "advice",
     needs = function(costs)
@@ -150,31 +160,28 @@ end
 function Budget:needs_after(stage)
   local seconds = 0
   for later = stage + 1, #STAGES do
-    local name, needs = STAGES[later][1], STAGES[later].needs
-    local wanted_s = needs and needs(self.costs, self) or 0
-    seconds = seconds + (name ~= "confirm" and SHARES[name] and math.min(wanted_s, self:share(name)) or wanted_s)
+    seconds = seconds + (STAGES[later].needs and STAGES[later].needs(self.costs, self) or 0)
   end
   return seconds
 end
 
 ---@return number # when the present stage must end
 function Budget:ends_at()
-  local stage, last = STAGES[self.stage], self.deadline - self.costs.tidy
-  if stage[1] == "deliver" then -- a confirmed result is worth more than the last seconds of the budget
-    return math.huge
-  elseif stage[1] == "confirm" then
-    return last + GRACE * self.total_s - proof_s(self.costs)
-  elseif stage.vital then
-    return last
-  end
-  local at = last - self:needs_after(self.stage)
-  -- However tight the budget, the search gets half of what it shares with minimising.
-  return stage[1] == "search" and math.max(at, (self.search_from + last - self:needs_after(self.stage + 1)) / 2) or at
+  local rule, last = STAGES[self.stage].ends_at, self.deadline - self.costs.tidy
+  local usual = last - self:needs_after(self.stage)
+  return rule and rule(self, usual, last) or usual
 end
 
 ---@return number # seconds of the present stage
 function Budget:left()
   return math.max(0, self:ends_at() - self.now())
+end
+
+---@param builds number
+---@return boolean # whether the stage has time for so many builds of the whole program, and to rate the last
+function Budget:affords(builds)
+  local costs = self.costs
+  return self:left() >= builds * costs.whole + PAIRS_A_CHOICE / 2 * costs.round / costs.lanes
 end
 
 ---@param share number of the time that confirming has left

@@ -2,34 +2,52 @@
 -- if those before it leave the verdict open.
 local candidate = require("peak.toolchain.candidate")
 local compare = require("peak.rate.compare")
-local factor = require("peak.toolchain.factor")
 local progress = require("peak.progress")
-local stats = require("peak.rate.stats")
-local tablex = require("pl.tablex")
 local verdict = require("peak.tune.verdict")
 
 local confirm = {}
 
----Of the time for confirming, when the committed flags must be beaten first.
-local DUEL_SHARE = 0.4
----Pairs for one choice's contribution, and the most of the search's that stand in when time has run out.
-local CONTRIBUTION_PAIRS, SEARCH_PAIRS = 6, 30
+---Of the time for confirming, for each comparison with the committed flags.
+local INCUMBENT_SHARE = 0.4
 
+---Times a candidate against the project's own flags: as it is, with its code shifted, and alone.
 ---@param rater peak.Sampler
----@param winner peak.Candidate
+---@param subject peak.Candidate
 ---@param plan peak.Plan
 ---@param series string
 ---@param min_gain number
 ---@return peak.Comparison
-local function challenge(rater, winner, plan, series, min_gain)
-  local result = compare.workloads(rater, winner, candidate.NONE, { runs = plan.pairs, series = series })
+function confirm.challenge(rater, subject, plan, series, min_gain)
+  local result = compare.workloads(rater, subject, candidate.NONE, { runs = plan.pairs, series = series })
   if plan.paddings > 0 and not verdict.objection(result, min_gain) then
-    compare.shifted(rater, winner, result, plan.paddings, { runs = plan.padded, series = series })
+    if plan.slow_links and result.gain.low > compare.PLACEMENT_MOST then
+      progress.note("the code was not shifted: linking is slow, and placement cannot explain so large a gain")
+    else
+      compare.shifted(rater, subject, result, plan.paddings, { runs = plan.padded, series = series })
+    end
   end
-  if plan.solo > 0 and not verdict.objection(result, min_gain) then
-    compare.solo(rater, winner, result, { runs = plan.solo, series = series })
+  if plan.solo and not verdict.objection(result, min_gain) then
+    compare.solo(rater, subject, result, math.log(1 + min_gain), series)
   end
   return result
+end
+
+---@param evidence peak.Evidence added to
+---@param committed peak.Committed
+---@param rater peak.Sampler
+---@param request peak.Request
+---@param min_gain number
+---@return boolean # whether the committed flags may stay
+local function weigh_incumbent(evidence, committed, rater, request, min_gain)
+  evidence.standing = compare.workloads(rater, committed.candidate, candidate.NONE, request)
+  evidence.strictly = compare.workloads(rater, committed.candidate, candidate.NONE, request, verdict.LAPSE_LEVEL)
+  local lapse = verdict.lapse(evidence.strictly, min_gain, committed.claimed)
+  if lapse then
+    progress.note("the committed flags %s", lapse)
+  else
+    evidence.arrives = committed.arrives()
+  end
+  return not lapse
 end
 
 ---@param winner peak.Winner
@@ -40,80 +58,29 @@ end
 ---@param min_gain number
 ---@return peak.Evidence
 function confirm.gather(winner, committed, rater, budget, series, min_gain)
-  budget:enter("confirm")
   progress.phase("confirming")
-  local best, incumbent = winner.candidate, committed and committed.candidate
-  local evidence = { winner = best, unfit = winner.unfit, incumbent = incumbent }
-  local contends = not winner.unfit and #best > 0
-  ---@return boolean # whether the committed flags may stay
-  local function incumbent_holds()
-    local request = { runs = budget:plan_now(1).pairs, series = series }
-    evidence.standing, evidence.claimed = compare.workloads(rater, incumbent, {}, request), assert(committed).claimed
-    local lapse = verdict.lapse(evidence.standing, min_gain, evidence.claimed)
-    if lapse then
-      progress.say("the committed flags %s", lapse)
-    else
-      evidence.arrives = assert(committed).arrives()
-    end
-    return not lapse
+  local evidence = { winner = winner.candidate, unfit = winner.unfit }
+  local contends = not winner.unfit and #winner.candidate > 0
+  ---@return peak.Request
+  local function request()
+    return { runs = budget:plan_now(INCUMBENT_SHARE).pairs, series = series }
   end
-  if incumbent and contends then
-    local request = { runs = budget:plan_now(DUEL_SHARE).pairs, series = series }
-    evidence.duel = compare.workloads(rater, best, incumbent, request)
-  end
-  local beaten = not verdict.objection(evidence.duel, min_gain)
-  if (not incumbent or beaten or not incumbent_holds()) and contends then
-    evidence.confirmation = challenge(rater, best, budget:plan_now(1), series, min_gain)
-    if beaten and verdict.objection(evidence.confirmation, min_gain) then
-      incumbent_holds()
+  if committed then
+    evidence.incumbent, evidence.claimed = committed.candidate, committed.claimed
+    evidence.duel = contends and compare.workloads(rater, winner.candidate, committed.candidate, request()) or nil
+    if
+      not verdict.replaces(evidence, min_gain) and weigh_incumbent(evidence, committed, rater, request(), min_gain)
+    then
+      return evidence
     end
+  end
+  if contends then
+    evidence.confirmation = confirm.challenge(rater, winner.candidate, budget:plan_now(1), series, min_gain)
+  end
+  if committed and not evidence.standing and verdict.objection(evidence.confirmation, min_gain) then
+    weigh_incumbent(evidence, committed, rater, request(), min_gain)
   end
   return evidence
-end
-
----@class peak.Contribution
----@field flag string
----@field files string[]?
----@field about string?
----@field gain peak.Estimate? of the winner over the winner without it; nil if that fails or was not run
-
----@param rater peak.Sampler
----@param reduced peak.Candidate[] `whole` less one choice, in one position or several
----@param whole peak.Candidate
----@param request peak.Request
----@return peak.Estimate?
-local function gain_over(rater, reduced, whole, request)
-  local values = {}
-  for _, samples in ipairs(rater:sample(reduced, whole, request)) do
-    for _, value in ipairs(stats.pool(samples.by_workload)) do
-      table.insert(values, -value)
-    end
-  end
-  return stats.interval(values)
-end
-
----@param winner peak.Winner
----@param rater peak.Sampler
----@param budget peak.Budget
----@param series string
----@return peak.Contribution[]
-function confirm.contributions(winner, rater, budget, series)
-  budget:enter("contributions")
-  local parts, narrow, reduced, result = candidate.parts(winner.candidate), winner.narrow, {}, {}
-  for i, part in ipairs(parts) do
-    reduced[i] = tablex.filter(narrow, function(made)
-      return made.id ~= part[1].id or (part[1].scope and not made.scope)
-    end)
-  end
-  -- Two pairs for each come first, in case time runs out.
-  rater:sample(reduced, narrow, { runs = 2, series = series })
-  for i, part in ipairs(parts) do
-    local without = part[1].traits.anchor and compare.positions(reduced[i]) or { reduced[i] }
-    local gain = gain_over(rater, without, narrow, { runs = math.ceil(CONTRIBUTION_PAIRS / #without), series = series })
-      or gain_over(rater, without, narrow, { runs = SEARCH_PAIRS })
-    result[i] = { flag = part[1].id, files = candidate.files(part), about = factor.about(part[1]), gain = gain }
-  end
-  return result
 end
 
 return confirm

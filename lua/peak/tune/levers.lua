@@ -1,8 +1,8 @@
--- Opens the levers, and gives them the means to prepare their choices, such as the builds and runs that train a profile.
+-- Opens the levers, and gives them the means to prepare their choices, such as the runs that train a profile.
 local candidate = require("peak.toolchain.candidate")
 local levers = require("peak.toolchain.levers")
-local progress = require("peak.progress")
 local space = require("peak.toolchain.space")
+local tablex = require("pl.tablex")
 
 local stage = {}
 
@@ -13,21 +13,24 @@ local TRAINING_PATIENCE = 10
 
 ---@param settings peak.Settings
 ---@param builder peak.Builder
----@return peak.Space # the catalogue, with what the allowed levers offer
-function stage.open(settings, builder)
-  local offered = space.of(settings, builder.compiler, builder.project)
-  for _, note in ipairs(offered.notes) do
-    progress.note("%s", note)
+---@param heat peak.Heat
+---@return fun(subject: peak.Candidate): peak.Space # the catalogue and the allowed levers, under its compiler
+function stage.open(settings, builder, heat)
+  local spaces = {}
+  return function(subject)
+    local compiler = builder.compiler:under(subject)
+    spaces[compiler] = spaces[compiler] or space.of(settings, compiler, builder.project, heat)
+    return spaces[compiler]
   end
-  return offered
 end
 
+---A profile is trained under the choices that shape it, and so serves every candidate that differs only in others.
 ---@param builder peak.Builder
 ---@param runner peak.Runner
 ---@param journal peak.Journal
 ---@return peak.Prepare
 function stage.preparer(builder, runner, journal)
-  local workshop = { project = builder.project, compiler = builder.compiler, journal = journal }
+  local workshop, trained = { project = builder.project, compiler = builder.compiler, journal = journal }, {}
   function workshop.build(subject)
     return builder:build({ subject }, true)[1]
   end
@@ -40,12 +43,18 @@ function stage.preparer(builder, runner, journal)
     end
   end
   return function(subject)
-    for _, lever in ipairs(candidate.having(subject, "needs_training") and levers.all or {}) do
-      if lever.prepare then
-        return lever.prepare(subject, workshop)
-      end
+    local untrained = candidate.having(subject, "needs_training")
+    if not untrained then
+      return subject
     end
-    return subject
+    local shaping = candidate.without(subject, candidate.having(subject, "keeps_profile") or {})
+    local key = candidate.key(candidate.without(shaping, untrained))
+    local lever = levers.all[tablex.find_if(levers.all, function(one)
+      return one.prepare and one.needed(untrained)
+    end)]
+    trained[key] = trained[key] or table.pack(lever.prepare(shaping, workshop))
+    local ready, why = table.unpack(trained[key], 1, 2)
+    return ready and candidate.with(subject, assert(candidate.having(ready, "needs_training"))), why
   end
 end
 

@@ -1,154 +1,199 @@
--- Cuts a winner down to the choices that earn their place: those whose removal is a significant loss.
+-- Cuts a winner down to the choices that show a gain on fresh runs. What there is no time to defend is left out.
 local candidate = require("peak.toolchain.candidate")
 local compare = require("peak.rate.compare")
+local factor = require("peak.toolchain.factor")
+local guard = require("peak.rate.guard")
+local progress = require("peak.progress")
 local race = require("peak.search.race")
+local stats = require("peak.rate.stats")
 local tablex = require("pl.tablex")
 
 local minimise = {}
 
----Up to this many choices are tried one by one; more are first tried in quarters.
-local FEW = 16
----Among more removals than this, none gets the longest ratings: those that stay will be rated again.
-local CROWD = 6
----Candidates' time that a sweep leaves for acting on what it finds.
-local ROOM_TO_ACT = 2
+---Up to this many choices are taken out one by one; more are first taken out together, and then by halves.
+local FEW = 6
+---Pairs after which a contest is looked at. After the first look they are spread over the layouts.
+local LOOKS, LAYOUTS = { 4, 8, 16, 32 }, 4
+---A choice must gain this much to be worth a maintainer's attention.
+local LEAST_GAIN = 0.004
+---Under this standard error a measure does not vary at all, as a size does not.
+local EXACT = 1e-9
 
----@param rating peak.Rating of a candidate with some choices taken out
----@return boolean
-local function is_needless(rating)
-  local doubt = rating.cut_short and 0 or race.SIGNIFICANT * rating.std_error
-  return rating.status == "ok" and -rating.log_ratio <= math.max(race.MARGIN, doubt)
-end
+---@class peak.Witness two candidates that are built already, and differ by one choice
+---@field with peak.Candidate
+---@field without peak.Candidate
 
----Gives more runs only to the removals that are neither clearly a loss nor clearly none.
----@param rater peak.Rater
----@param reduced peak.Candidate[]
----@param current peak.Candidate
----@return peak.Rating[]
-local function rate_removals(rater, reduced, current)
-  local ratings = rater:rate(reduced, current, { runs = 2 })
-  for _, runs in ipairs(#reduced > CROWD and { 4, 8 } or { 4, 8, 14, 30 }) do
-    local indexes, batch = {}, {}
-    for i, rating in ipairs(ratings) do
-      local loss, std_error = -rating.log_ratio, rating.std_error
-      local rough = std_error > (runs <= 8 and 0 or runs <= 14 and race.FINEST or 2 * race.FINEST)
-      local may_matter = loss + std_error > (runs > 4 and 2 or 1) * race.MARGIN
-      if rough and may_matter and loss - 4 * std_error < race.MARGIN then
-        indexes[#indexes + 1], batch[#batch + 1] = i, reduced[i]
-      end
+---@class peak.Court all that minimising needs
+---@field rater peak.Sampler
+---@field series string names the fresh runs
+---@field prepare peak.Prepare
+---@field witnesses table<string, peak.Witness> by choice
+
+---@class peak.Contest
+---@field outcome "gains"|"needless"|"unrated"
+---@field gain peak.Estimate? nil if it was not rated, or the program fails without the choices
+
+---@class peak.Contribution
+---@field flag string
+---@field files string[]?
+---@field about string?
+---@field gain peak.Estimate?
+
+---@param court peak.Court
+---@param sides peak.Witness
+---@param runs integer
+---@param layouts integer
+---@return number[] # log ratios in favour of `with`
+---@return peak.Samples # of the code as it lies
+local function gains_of(court, sides, runs, layouts)
+  local values, as_it_lies = {}, nil
+  for layout = 0, layouts - 1 do
+    local with, without = sides.with, sides.without
+    if layout > 0 then
+      with, without = candidate.padded(with, layout), candidate.padded(without, layout)
     end
-    for i, rating in ipairs(rater:rate(batch, current, { runs = runs })) do
-      ratings[indexes[i]] = rating
+    local samples = court.rater:sample({ without }, with, { runs = runs // layouts, series = court.series })[1]
+    for _, value in ipairs(stats.pool(samples.by_workload)) do
+      table.insert(values, -value)
     end
+    as_it_lies = as_it_lies or samples
   end
-  return ratings
+  return values, as_it_lies
 end
 
----@param subject peak.Candidate
----@return peak.Candidate[]
-local function parts_but_anchor(subject)
-  return candidate.parts(candidate.without(subject, candidate.having(subject, "anchor") or {}))
-end
-
----@param rater peak.Rater
----@param current peak.Candidate
----@param size integer parts in a chunk
----@return peak.Candidate? # nil if every chunk is needed, or time has run out
-local function shed(rater, current, size)
-  local chunks, reduced, ratings, needless = {}, {}, {}, {}
-  for i, part in ipairs(parts_but_anchor(current)) do
-    local chunk = (i - 1) // size + 1
-    chunks[chunk] = tablex.insertvalues(chunks[chunk] or {}, part)
-    reduced[chunk] = candidate.without(current, chunks[chunk])
-  end
-  -- Most choices are passengers, so after a rough look one careful rating may dispose of them all.
-  for _, careful in ipairs({ false, true }) do
-    if careful and rater:room(2) < #reduced + ROOM_TO_ACT then
+---Any choice moves the code, so a gain that placement could explain must hold on average over several layouts.
+---@param court peak.Court
+---@param sides peak.Witness
+---@return peak.Contest
+local function contest(court, sides)
+  local layouts, gain = candidate.having(sides.with, "relinks_whole") and 1 or LAYOUTS, nil
+  for look, runs in ipairs(LOOKS) do
+    local values, samples = gains_of(court, sides, runs, look == 1 and 1 or layouts)
+    if samples.same or guard.is_failure(samples.status) then
+      return { outcome = samples.same and "needless" or "gains" }
+    end
+    gain = stats.interval(values)
+    if not gain then
+      return { outcome = "unrated" }
+    end
+    local final = gain.std_error < EXACT or #values < runs or look == #LOOKS
+    local beyond = look == 1 and not final and compare.PLACEMENT_USUAL or 0
+    if gain.low > beyond and gain.mean >= LEAST_GAIN then
+      return { outcome = "gains", gain = gain }
+    elseif final or gain.mean + gain.std_error < LEAST_GAIN or (look > 2 and gain.mean < gain.std_error) then
       break
     end
-    local bare = current
-    ratings, needless =
-      careful and rate_removals(rater, reduced, current) or rater:rate(reduced, current, { runs = 2 }), {}
-    for i, rating in ipairs(ratings) do
-      if is_needless(rating) then
-        needless[#needless + 1], bare = i, candidate.without(bare, chunks[i])
-      end
-    end
-    local rating = #needless > 0 and rate_removals(rater, { bare }, current)[1]
-    if rating and (is_needless(rating) or rating.status == "unrated") then
-      return is_needless(rating) and bare or nil
-    end
   end
-  -- Each can go, but not all: they stand in for each other, or their small gains add up.
-  table.sort(needless, function(a, b)
-    return ratings[a].log_ratio > ratings[b].log_ratio or (ratings[a].log_ratio == ratings[b].log_ratio and a > b)
-  end)
-  local result = reduced[needless[1]]
-  for place = 2, #needless do
-    local smaller = candidate.without(result, chunks[needless[place]])
-    result = is_needless(rate_removals(rater, { smaller }, result)[1]) and smaller or result
-  end
-  return result
+  return { outcome = "needless", gain = gain }
 end
 
----The anchor stays if the code is slower without it where it falls now, or on average wherever it falls.
----@param rater peak.Rater
+---@param court peak.Court
 ---@param current peak.Candidate
+---@param parts peak.Candidate[]
 ---@return peak.Candidate
-local function weigh_anchor(rater, current)
-  local loose = candidate.without(current, candidate.having(current, "anchor") or {})
-  if #loose == #current or not is_needless(rate_removals(rater, { loose }, current)[1]) then
+local function reduced(court, current, parts)
+  -- The other choices were made for this compiler, so without it they all give way to the best for the project's.
+  local rival = #parts == 1 and parts[1][1].traits.switches_compiler and court.witnesses[parts[1][1].id]
+  local rest = tablex.reduce(candidate.without, parts, current)
+  return rival and rival.without or court.prepare(rest) or rest
+end
+
+---@param court peak.Court
+---@param current peak.Candidate
+---@param parts peak.Candidate[]
+---@param defended table<string, peak.Contest> by choice; added to
+---@return peak.Candidate # without those of `parts` that it can do without
+local function shed(court, current, parts, defended)
+  if #candidate.without(parts[1], current) > 0 then -- gone with its compiler
     return current
   end
-  local ratings, sum, variance = rater:rate(compare.positions(loose), current, { runs = 2 }), 0, 0
-  for _, rating in ipairs(ratings) do
-    if rating.status ~= "ok" then
-      return current
-    end
-    sum, variance = sum + rating.log_ratio, variance + rating.std_error ^ 2
+  local smaller, id = reduced(court, current, parts), parts[1][1].id
+  local result = contest(court, { with = current, without = smaller })
+  if result.outcome == "needless" then
+    return smaller
+  elseif #parts > 1 then
+    current = shed(court, current, tablex.sub(parts, #parts // 2 + 1), defended)
+    return shed(court, current, tablex.sub(parts, 1, #parts // 2), defended)
+  elseif result.outcome == "gains" then
+    defended[id] = result
+  elseif not defended[id] then
+    progress.note("some choices were left out, since there was no time to show that they pay. Raise PEAK_BUDGET.")
+    return smaller
   end
-  return -sum <= math.max(#ratings * race.MARGIN, math.sqrt(variance)) and loose or current
+  return current
 end
 
----Where time is short, choices are rated in groups; those that there is no time to rate are kept. The anchor goes
----last, so that it steadies the others' ratings.
----@param rater peak.Rater
+---@param court peak.Court
 ---@param winner peak.Candidate
----@return peak.Candidate
-function minimise.run(rater, winner)
-  local size = math.maxinteger
-  while true do
-    local count = #parts_but_anchor(winner)
-    local most_chunks = math.max(ROOM_TO_ACT + 1, math.floor(math.min(count, rater:room(2) - ROOM_TO_ACT)))
-    local finest = math.max(1, math.ceil(count / most_chunks))
-    size = math.max(finest, math.min(size, count > FEW and (count + 3) // 4 or 1))
-    local smaller = shed(rater, winner, size)
-    if not smaller and size == finest then
-      return weigh_anchor(rater, winner)
+---@param defended table<string, peak.Contest>
+---@return peak.Candidate # each of whose choices is defended
+local function defend(court, winner, defended)
+  ---@param part peak.Candidate
+  ---@return boolean
+  local function is_open(part)
+    local id = part[1].id
+    local result = not defended[id] and court.witnesses[id] and contest(court, court.witnesses[id])
+    if result and result.outcome == "gains" then
+      defended[id] = result
     end
-    winner, size = smaller or winner, smaller and size or size // 2
+    return not defended[id]
   end
+  local open = tablex.filter(candidate.parts(winner), is_open)
+  if #open == 0 then
+    return winner
+  end
+  return defend(court, shed(court, winner, #open > FEW and open or { open[#open] }, defended), defended)
 end
 
----Puts each choice that all the hot files have on every command, if that costs nothing. The result is
+---Witnesses go first, since they need no build. Whatever time is left then rates each choice beside all the others.
+---@param court peak.Court
+---@param winner peak.Candidate
+---@param level peak.Candidate the best plain level, which is the result unless the winner beats it
+---@return peak.Candidate
+---@return table<string, peak.Contest> # by choice
+function minimise.run(court, winner, level)
+  local defended = {}
+  winner = defend(court, winner, defended)
+  local needs_beating = #level > 0 and candidate.key(winner) ~= candidate.key(level)
+  if needs_beating and contest(court, { with = winner, without = level }).outcome == "needless" then
+    winner = defend(court, level, defended)
+  end
+  for _, part in ipairs(candidate.parts(winner)) do
+    if not part[1].traits.switches_compiler then
+      winner = shed(court, winner, { part }, defended)
+    end
+  end
+  return winner, defended
+end
+
+---Puts a choice that several hot files have, or the only one, on every command, if that costs nothing. The result is
 ---shorter, and also covers the code that other inputs make hot.
 ---@param rater peak.Guard
 ---@param winner peak.Candidate
----@param hot string[]
----@param forced boolean? there is no other way to deliver them
+---@param division peak.Division
 ---@return peak.Candidate
-function minimise.widen(rater, winner, hot, forced)
+function minimise.widen(rater, winner, division)
   local wide = winner
   for _, part in ipairs(candidate.parts(winner)) do
-    if part[1].scope and #part == #hot then
-      wide = candidate.with(wide, { tablex.difference(part[1], { scope = true }) })
+    if part[1].scope and division.hot and not division.confined and #part >= math.min(2, #division.hot) then
+      wide = candidate.with(candidate.without(wide, part), { tablex.difference(part[1], { scope = true }) })
     end
   end
-  if forced or wide == winner then
+  if division.must_spread or wide == winner then
     return rater:repair(wide)
   end
   local rating = rater:rate({ wide }, winner, { runs = 6 })[1]
   return rating.status == "ok" and rating.log_ratio > -race.MARGIN - rating.std_error and wide or winner
+end
+
+---@param winner peak.Candidate
+---@param defended table<string, peak.Contest>
+---@return peak.Contribution[]
+function minimise.contributions(winner, defended)
+  return tablex.imap(function(part)
+    local made = part[1]
+    return { flag = made.id, files = candidate.files(part), about = factor.about(made), gain = defended[made.id].gain }
+  end, candidate.parts(winner))
 end
 
 return minimise

@@ -1,39 +1,47 @@
--- How many runs a confirmation takes. The numbers are fixed before the first run, so that no result
--- can decide when to stop.
+-- How many runs a confirmation takes. The pairs that give the reported figure are fixed before the
+-- first run, so that no result can decide when they stop.
+local compare = require("peak.rate.compare")
+
 local plan = {}
 
 ---Confirmation aims at a half-width of a quarter of the expected gain, within these bounds.
 local NARROWEST, WIDEST = 0.004, 0.01
 local MOST_PAIRS = { shared = 60, alone = 250, exact = 2 }
-local FEWEST_PAIRS, USUAL_PAIRS, MOST_PADDINGS = 4, 12, 4
----Of the whole budget: for linking behind paddings, and for solo pairs beyond the few that are needed.
-local LINK_SHARE, SOLO_SHARE = 0.06, 0.01
+local FEWEST_PAIRS, USUAL_PAIRS, MOST_PADDINGS = 4, 12, 8
+---Of the whole budget, for linking behind paddings.
+local LINK_SHARE = 0.06
+---A solo pair is about this many times noisier than a shared one, and a gain shows at this many standard errors.
+local SOLO_NOISE, SOLO_ERRORS = 5, 3
 
----@class peak.Plan numbers of pairs
+---@class peak.Plan
 ---@field pairs integer on every workload
----@field solo integer more by the wall clock, where `pairs` share a core
----@field paddings integer
----@field padded integer for each padding
----@field seconds number
+---@field solo boolean they share a core, so solo runs must agree
+---@field paddings integer the most
+---@field padded integer pairs for each padding
+---@field slow_links boolean paddings are worth linking only for a gain that luck could explain
+---@field seconds number that it is expected to take
 
 ---@param costs peak.Costs
 ---@param total_s number
 ---@param count integer
 ---@return peak.Plan
 local function with_pairs(costs, total_s, count)
-  local result = { pairs = count, solo = 0, paddings = 0 }
-  if costs.mode == "shared" then -- where solo pairs are cheap, there are enough to outvote a few disturbed ones
-    result.solo = math.max(3, count // 3, math.floor(math.min(count, SOLO_SHARE * total_s / costs.round)))
-  end
-  -- Under link-time optimisation each padding is a whole compile, and a short budget has room for few.
+  -- Under link-time optimisation each padding is a whole compile.
   local link_s = (costs.relink + costs.link) / costs.cores
-  if costs.mode ~= "exact" then
-    result.paddings = math.floor(math.min(MOST_PADDINGS, LINK_SHARE * total_s / link_s))
+  local affordable = math.floor(math.min(MOST_PADDINGS, LINK_SHARE * total_s / link_s))
+  local result = { pairs = count, solo = costs.mode == "shared", slow_links = affordable < compare.FIRST_LOOK }
+  result.paddings = costs.mode == "exact" and 0 or math.max(compare.FIRST_LOOK, affordable)
+  result.padded = math.max(2, math.ceil(2 * count / 3 / MOST_PADDINGS))
+
+  local paddings = result.paddings
+  if costs.gain > compare.PLACEMENT_MOST + WIDEST then
+    paddings = result.slow_links and 0 or math.min(paddings, compare.FIRST_LOOK)
   end
-  result.padded = math.ceil(math.max(6, 2 * count / 3) / math.max(1, result.paddings))
+  local needed = (SOLO_ERRORS * SOLO_NOISE * costs.noise / math.max(WIDEST, costs.gain)) ^ 2
+  local solo = result.solo and math.max(compare.FIRST_LOOK, math.min(needed, 4 * (count - FEWEST_PAIRS))) or 0
   result.seconds = count * costs.full_round / costs.lanes
-    + result.solo * costs.round
-    + result.paddings * (result.padded * costs.round / costs.lanes + link_s)
+    + solo * costs.round
+    + paddings * (result.padded * costs.round / costs.lanes + link_s)
   return result
 end
 

@@ -21,7 +21,7 @@ local INLINABLE_BYTES, INLINABLE_SHARE = 600, 0.1
 ---@field hot string[]? the files to which flags are confined; nil: every command
 ---@field confined boolean? not even a level may go on the others
 ---@field must_spread boolean? flags are tried on `hot`, but can only ship on every command
----@field note string? why files cannot have flags of their own
+---@field obstacle string? why files cannot have flags of their own
 
 ---@param project peak.Project
 ---@param compiler peak.Compiler
@@ -42,18 +42,18 @@ function scopes.divide(project, compiler, ranked, custom, rating_s)
   local hot, hot_s, total = {}, 0, 0
   for i, file in ipairs(ranked) do
     if not file.alone then
-      everything.note = project.lacks.files and "this build system cannot be handed any"
+      everything.obstacle = project.lacks.files and "this build system cannot be handed any"
         or file.path .. " shares a command with other sources, or has a name that make cannot hold"
     end
     hot[i], hot_s, total = file.path, hot_s + file.compile_s, total + (file.share or 0)
   end
   local saves_time = hot_s < HOT_ENOUGH_TO_SKIP * project.compile_s
   if compiler:own_with("relinks_whole") then
-    return tablex.update(everything, { note = "the project uses link-time optimisation" })
-  elseif everything.note and saves_time and not custom then
+    return tablex.update(everything, { obstacle = "the project uses link-time optimisation" })
+  elseif everything.obstacle and saves_time and not custom then
     local one = { files = hot, share = 1, cost = rating_s + hot_s }
-    return { hot = hot, scopes = { one }, note = everything.note, must_spread = true }
-  elseif everything.note or #hot == 0 or #project.sources == 1 then
+    return { hot = hot, scopes = { one }, obstacle = everything.obstacle, must_spread = true }
+  elseif everything.obstacle or #hot == 0 or #project.sources == 1 then
     return everything
   end
 

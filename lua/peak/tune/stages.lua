@@ -2,14 +2,15 @@
 local advice = require("peak.tune.advice")
 local budgets = require("peak.tune.budget")
 local calibrate = require("peak.tune.calibrate")
+local candidate = require("peak.toolchain.candidate")
 local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
 local confirm = require("peak.tune.confirm")
-local levers = require("peak.tune.levers")
+local find_winner = require("peak.tune.winner")
 local observe = require("peak.tune.observe")
+local pose = require("peak.tune.problem")
 local publish = require("peak.deliver.publish")
 local result = require("peak.report.result")
-local search = require("peak.tune.search")
 local verdict = require("peak.tune.verdict")
 
 ---@param settings peak.Settings
@@ -31,26 +32,27 @@ return function(settings)
   local trial = check.trial(settings.check, builder, rater, budget)
   local incumbent = committed.incumbent(fragment, settings.fragment, builder, trial, budget)
 
-  -- Levers: those that are allowed join the search; the others will be rated last, as advice.
-  local space, prepare = levers.open(settings, builder), levers.preparer(builder, runner, journal)
-  local closed = advice.plan(settings, builder, budget)
-
-  -- Search and minimise, again without the culprit for as long as the winner fails a check.
-  local problem = search.pose(settings, space, prepare, fragment, builder, heat, journal, budget)
-  local winner = search.run(problem, search.raters(rater, builder, runner, heat, journal, budget), trial, budget)
-
-  -- Confirm on fresh runs. An interrupted confirmation is taken up again; a finished one is never used twice.
+  -- Levers, search and minimise. The levers that are not allowed will be rated last, as advice.
+  local closed = advice.plan(settings, builder, heat, budget)
+  local problem = pose(rater, heat, { fragment and fragment.candidate }, budget)
+  -- An interrupted run takes up its fresh samples again; those of a finished one are never used twice.
   local series = "confirm-" .. #journal:recall("result")
-  local contributions = confirm.contributions(winner, rater, budget, series .. "-parts")
+  local winner = find_winner(problem, rater, incumbent, trial, budget, series .. "-parts")
+
+  -- Confirm on runs that nothing was chosen by.
+  budget:enter("confirm")
   local evidence = confirm.gather(winner, incumbent, rater, budget, series, settings.min_gain)
   local decision = verdict.decide(evidence, settings.min_gain)
+  local contributions = candidate.key(decision.candidate) == candidate.key(winner.candidate) and winner.contributions
+    or {}
 
   -- Deliver: prove that a plain make gives the confirmed code, and write the fragment.
   budget:enter("deliver")
   local delivery = publish.deliver(decision, fragment, settings, builder)
 
   -- Report.
-  advice.rate(closed, decision.candidate, prepare, rater, journal, budget)
-  contributions = decision.candidate == winner.candidate and contributions or {}
+  budget:enter("advice")
+  advice.rate(closed, decision.candidate, problem.prepare, rater, problem.outcomes)
+  problem.outcomes:conclude(decision.candidate, contributions, journal)
   return result.write(decision, contributions, delivery.way, settings, rater, journal), delivery
 end

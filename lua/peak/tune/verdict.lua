@@ -1,8 +1,12 @@
 -- Decides among the winner, the committed flags and no flags. It measures nothing and writes nothing.
 local candidate = require("peak.toolchain.candidate")
+local guard = require("peak.rate.guard")
 local text = require("peak.text")
 
 local verdict = {}
+
+---Committed flags are judged on every run of CI, so the interval that drops them must seldom be wrong.
+verdict.LAPSE_LEVEL = 0.999
 
 ---@class peak.Evidence all from fresh runs; what was not measured is nil
 ---@field winner peak.Candidate
@@ -11,6 +15,7 @@ local verdict = {}
 ---@field incumbent peak.Candidate? the committed flags
 ---@field duel peak.Comparison? the winner against them
 ---@field standing peak.Comparison? they against the project's own
+---@field strictly peak.Comparison? the same, with intervals at LAPSE_LEVEL
 ---@field claimed number? the speed-up in their fragment's header
 ---@field arrives boolean? their fragment still delivers them
 
@@ -27,7 +32,7 @@ function verdict.objection(result, min_gain)
   if not result or result.status == "unrated" then
     return "there was no time left to confirm it"
   end
-  local gain, shifted, least = result.gain, result.padded, math.log(1 + min_gain)
+  local gain, least = result.gain, math.log(1 + min_gain)
   if result.status ~= "ok" or not gain then
     return ("it failed (%s)"):format(result.detail)
   elseif gain.low <= 0 then
@@ -40,22 +45,35 @@ function verdict.objection(result, min_gain)
       return ("it is worse on %s: %s"):format(workload.name, text.estimate(workload.gain))
     end
   end
-  if result.solo and result.solo_against then
-    return ("solo runs show no gain: %s"):format(text.estimate(result.solo))
-  elseif shifted and (shifted.mean < least / 2 or (shifted.low <= 0 and shifted.high < gain.mean / 2)) then
-    return ("its gain is lucky code placement: %s with the code shifted"):format(text.estimate(shifted))
+  local solo, shifted = result.solo, result.padded
+  if (result.shows.solo == false and not solo) or (result.shows.padded == false and not shifted) then
+    return "there was no time left to check it"
+  elseif solo and not result.shows.solo then
+    return ("solo runs show no clear gain: %s"):format(text.estimate(solo))
+  elseif shifted and (not result.shows.padded or shifted.mean < least / 2) then
+    return ("its gain may be lucky code placement: %s with the code shifted"):format(text.estimate(shifted))
   end
+end
+
+---@param evidence peak.Evidence
+---@param min_gain number
+---@return boolean # whether the winner is better than the committed flags, or as good with fewer of them
+function verdict.replaces(evidence, min_gain)
+  local gain, winner, incumbent = (evidence.duel or {}).gain, evidence.winner, evidence.incumbent or {}
+  local trims = #candidate.parts(winner) < #candidate.parts(incumbent)
+  local no_worse = gain and gain.mean >= -math.log(1 + min_gain) / 2
+  return not verdict.objection(evidence.duel, min_gain) or (trims and no_worse or false)
 end
 
 ---Noise alone cannot show that flags have stopped paying: the whole interval must lie under
 ---PEAK_MIN_GAIN, or include no gain and lie far under the claim.
----@param standing peak.Comparison
+---@param standing peak.Comparison with intervals at LAPSE_LEVEL
 ---@param min_gain number
 ---@param claimed number?
 ---@return string? # why committed flags have to go
 function verdict.lapse(standing, min_gain, claimed)
   local gain = standing.gain
-  if standing.status ~= "ok" and standing.status ~= "unrated" then
+  if guard.is_failure(standing.status) then
     return ("change the output or break the program (%s: %s)"):format(standing.status, standing.detail)
   elseif gain and (gain.high < math.log(1 + min_gain) or gain.high <= 0) then
     return "no longer pay: " .. text.estimate(gain)
@@ -73,8 +91,8 @@ function verdict.decide(evidence, min_gain)
   local why = evidence.unfit
     or (#winner == 0 and "no flags beat the project's own")
     or (objection and ("the best found was %s, but %s"):format(candidate.describe(winner), objection))
-  local holds = standing and not verdict.lapse(standing, min_gain, evidence.claimed)
-  if not why and not (holds and verdict.objection(evidence.duel, min_gain)) then
+  local holds = evidence.strictly and not verdict.lapse(evidence.strictly, min_gain, evidence.claimed)
+  if not why and (not holds or verdict.replaces(evidence, min_gain)) then
     return { verdict = "improved", candidate = winner, comparison = evidence.confirmation }
   elseif not holds then
     return { verdict = "no_gain", candidate = candidate.NONE, comparison = evidence.confirmation, why = why }

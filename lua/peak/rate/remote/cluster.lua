@@ -80,7 +80,12 @@ function Cluster:order(turns, lane, deadline)
   return {
     cpu = machine.cpu_model(),
     tools = tools.bin,
-    rules = { settings = runner.settings, env = runner.env, expected = runner.expected, max_output = runner.max_output },
+    rules = {
+      settings = runner.settings,
+      env = runner.env,
+      expected = runner.expected,
+      max_output = runner.max_output,
+    },
     lane = lane,
     seconds = deadline - process.now(),
     errands = errands,

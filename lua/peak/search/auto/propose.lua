@@ -30,8 +30,7 @@ end
 ---@param made peak.Choice
 ---@return boolean
 local function is_open(state, scope, made)
-  local fixed = made.stage ~= "compile" or (made.group == "level" and candidate.having(state.best, "needs_training"))
-  return not fixed and state:changes(scope, made)
+  return (made.stage == "compile" or made.traits.under_lto) and state:changes(scope, made)
 end
 
 ---Adds choices that have been tried least for their weight.

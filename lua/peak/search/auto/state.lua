@@ -1,5 +1,6 @@
 -- The state of the default search: the best candidate so far, and how a challenger replaces it.
 local candidate = require("peak.toolchain.candidate")
+local compare = require("peak.rate.compare")
 local factor = require("peak.toolchain.factor")
 local models = require("peak.search.auto.model")
 local race = require("peak.search.race")
@@ -7,8 +8,8 @@ local tablex = require("pl.tablex")
 
 local states = {}
 
----Code placement alone rarely gives more than this, so a larger gain is taken as it is.
-local BEYOND_LUCK = 0.04
+---Half of a row's choices stand for all of them if they have this much of its gain.
+local MOST_OF_GAIN = 0.6
 ---A lead that the optimism of a search does not explain.
 local CLEARLY = 0.02
 
@@ -27,8 +28,11 @@ State.__index = State
 ---@param problem peak.Problem
 ---@return peak.State
 function states.new(problem)
-  local self = { problem = problem, choices = factor.choices(problem.factors), best = candidate.NONE, gain = 0 }
-  self.model, self.seen, self.inert = models.new(problem.scopes), { [""] = true }, {}
+  local self = { problem = problem, best = problem.start.candidate, gain = problem.start.gain, inert = {} }
+  self.model, self.seen = models.new(problem.scopes), { [candidate.key(self.best)] = true }
+  self.choices = factor.choices(tablex.filter(problem.factors, function(made)
+    return not tablex.find(problem.levers, made)
+  end))
   return setmetatable(self, State)
 end
 
@@ -74,7 +78,9 @@ end
 ---@return boolean # whether the choice would change what the compiler does to the best
 function State:changes(scope, made)
   local offered, present = assert(made.factor), models.choice_at(self.best, scope, made.group)
-  if self.inert[self.model:name(scope, made)] then
+  local needs_new_profile = not made.traits.keeps_profile and candidate.having(self.best, "needs_training")
+  local needs_lto = made.traits.under_lto and not candidate.having(self.best, "relinks_whole")
+  if needs_new_profile or needs_lto or self.inert[self.model:name(scope, made)] then
     return false
   elseif present or not offered.off then
     return (present or {}).id ~= made.id
@@ -106,7 +112,11 @@ end
 ---@param rating peak.Rating
 ---@return boolean
 function State:survives_padding(subject, rating)
-  if rating.log_ratio > BEYOND_LUCK or rating.std_error == 0 or candidate.having(subject, "relinks_whole") then
+  if
+    rating.log_ratio > compare.PLACEMENT_USUAL
+    or rating.std_error == 0
+    or candidate.having(subject, "relinks_whole")
+  then
     return true
   end
   local sum = 0
@@ -121,6 +131,7 @@ end
 ---@param subject peak.Candidate
 ---@param rating peak.Rating
 function State:adopt(subject, rating)
+  self.problem.witness(subject, self.best)
   self.best, self.gain, self.inert = subject, self.gain + rating.log_ratio, {}
   if not self.loose or self.gain > self.loose.gain then
     self.problem.lead(subject, self.gain)
@@ -146,6 +157,25 @@ function State:finalists()
   return { self.best, self.loose and self.gain < self.loose.gain + CLEARLY and self.loose.best or nil }
 end
 
+---Most choices in a winning row only ride along. Halving sheds them for fewer builds than minimising would take.
+---@param subject peak.Candidate that beats the best
+---@param rating peak.Rating
+---@return peak.Candidate
+---@return peak.Rating
+function State:narrow(subject, rating)
+  local added = candidate.parts(candidate.without(subject, self.best))
+  if #added > 1 then
+    for _, half in ipairs({ tablex.sub(added, #added // 2 + 1), tablex.sub(added, 1, #added // 2) }) do
+      local smaller = tablex.reduce(candidate.without, half, subject)
+      local gains, ratings = self:race({ smaller })
+      if gains[1] and ratings[1].log_ratio > MOST_OF_GAIN * rating.log_ratio then
+        return self:narrow(smaller, ratings[1])
+      end
+    end
+  end
+  return subject, rating
+end
+
 ---Races a batch and adopts its winner.
 ---@param batch peak.Candidate[]
 ---@return boolean # whether the best changed
@@ -153,7 +183,7 @@ function State:challenge(batch)
   local gains, ratings = self:race(batch)
   for _, index in ipairs(tablex.sub(gains, 1, 2)) do
     if self:survives_padding(batch[index], ratings[index]) then
-      self:adopt(batch[index], ratings[index])
+      self:adopt(self:narrow(batch[index], ratings[index]))
       return true
     end
   end

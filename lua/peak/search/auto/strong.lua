@@ -1,30 +1,25 @@
--- The default search's first steps, where the large gains are: the committed flags, the level, a
--- profile, the anchor, and then each strong choice alone and together with the others that paid.
+-- The default search's first steps, where the large gains are: the committed flags, whole-program
+-- choices, the anchor, and then each strong choice alone and together with the others that paid.
 local candidate = require("peak.toolchain.candidate")
 local factor = require("peak.toolchain.factor")
+local levers = require("peak.search.levers")
 local race = require("peak.search.race")
 local tablex = require("pl.tablex")
 
 local strong = {}
 
----Candidates that there must be time for, to try each strong choice on all the hot files, or a second profile.
+---Candidates that there must be time for, to try each strong choice on all the hot files.
 local AMPLE_ROOM = 40
----Link-time optimisation makes every later variant a whole build, so a smaller gain waits till the end.
-local WORTH_SLOW_BUILDS = 0.03
 
 ---@param state peak.State
----@param wanted fun(made: peak.Choice): any
----@return peak.Candidate[] batch the best with each such choice
+---@param wanted peak.Choice[]
+---@return peak.Candidate[] batch the best with each that would change it
 ---@return peak.Choice[]
 local function singles(state, wanted)
   local batch, choices = {}, {}
-  -- Whole-program choices go first, in case time runs out: they gain the most when they gain.
-  for _, whole in ipairs({ true, false }) do
-    for _, made in ipairs(state.choices) do
-      local due = (made.stage ~= "compile") == whole and wanted(made) and state:changes(state.problem.scopes[1], made)
-      if due and state:offer(batch, state:with(state.best, made)) then
-        table.insert(choices, made)
-      end
+  for _, made in ipairs(wanted) do
+    if state:changes(state.problem.scopes[1], made) and state:offer(batch, state:with(state.best, made)) then
+      table.insert(choices, made)
     end
   end
   return batch, choices
@@ -32,57 +27,22 @@ end
 
 ---@param state peak.State
 ---@param seed peak.Candidate
----@return peak.Candidate # as much of it as this search's choices and scopes can express
+---@return peak.Candidate # the best, with as much of it as this search's choices and scopes can express
 local function nearest(state, seed)
-  local found = candidate.NONE
+  local found = state.best
   for _, scope in ipairs(tablex.insertvalues({ {} }, state.problem.scopes)) do
     for _, made in ipairs(state.choices) do
       local placed = tablex.merge(made, { scope = scope.files and scope.files[1] }, true)
-      found = #candidate.without(seed, { placed }) < #seed and candidate.with(found, { made }, scope.files) or found
+      if #candidate.without(seed, { placed }) < #seed and state:changes(state.problem.scopes[1], made) then
+        found = candidate.with(found, { made }, scope.files)
+      end
     end
   end
   return found
 end
 
 ---@param state peak.State
-local function choose_level(state)
-  local problem, batch = state.problem, {}
-  for _, made in ipairs(state.choices) do
-    -- On every file where that is allowed: the levels have been built that way already.
-    if made.group == "level" then
-      state:offer(batch, candidate.with(state.best, { made }, problem.confined and problem.hot or nil))
-    end
-  end
-  for _, seed in ipairs(problem.seeds) do
-    state:offer(batch, nearest(state, seed))
-  end
-  local gains, ratings = state:race(batch)
-  if gains[1] then
-    state:adopt(batch[gains[1]], ratings[gains[1]])
-  end
-end
-
----A profile fits only the level it was made under, so the highest gets one of its own.
----@param state peak.State
-local function add_profile(state)
-  local problem, batch, starts = state.problem, {}, { state.best }
-  for _, made in ipairs(candidate.having(state.best, "level") and {} or state.choices) do
-    if
-      made.group == "level"
-      and made.factor.default
-      and problem.decide("O3 profile", problem.rater:room(4) > AMPLE_ROOM)
-    then
-      starts[2] = state:with(state.best, made)
-    end
-  end
-  for _, start in ipairs(starts) do
-    state:offer(batch, problem.prepare(candidate.with(start, { problem.trained })) or candidate.NONE)
-  end
-  state:challenge(batch)
-end
-
----@param state peak.State
----@param wanted fun(made: peak.Choice): any
+---@param wanted peak.Choice[]
 ---@return peak.Choice[] # those that were put off
 local function combine(state, wanted)
   local batch, choices = singles(state, wanted)
@@ -92,19 +52,17 @@ local function combine(state, wanted)
     local paying, again = {}, {}
     for _, index in ipairs(gains) do
       local slow = choices[index].traits.relinks_whole and not state.problem.custom
-      if slow and ratings[index].log_ratio < WORTH_SLOW_BUILDS then
+      if slow and ratings[index].log_ratio < levers.WORTH_SLOW_BUILDS then
         table.insert(put_off, choices[index])
       elseif paying[1] or state:survives_padding(batch[index], ratings[index]) then
-        paying[#paying + 1], again[choices[index]] = index, true
+        paying[#paying + 1], again[#again + 1] = index, choices[index]
       end
     end
     if not paying[1] then
       break
     end
     state:adopt(batch[paying[1]], ratings[paying[1]])
-    batch, choices = singles(state, function(made)
-      return again[made]
-    end)
+    batch, choices = singles(state, again)
   end
   return put_off
 end
@@ -112,24 +70,30 @@ end
 ---@param state peak.State
 ---@return peak.Choice[] # strong choices to try again at the end
 function strong.try(state)
-  local problem, later = state.problem, {}
-  choose_level(state)
-  if problem.trained then
-    add_profile(state)
+  local problem, seeded, early, put_off = state.problem, {}, {}, {}
+  for _, seed in ipairs(problem.seeds) do
+    state:offer(seeded, nearest(state, seed))
   end
+  state:challenge(seeded)
+  for _, made in ipairs(state.choices) do
+    local is_strong = made.factor.weight == factor.STRONG
+      and made == made.factor.on
+      and not tablex.find(problem.levels, made.factor)
+    local unlikely = made.traits.relinks_whole and not problem.custom and problem.calls_across_files == false
+    if is_strong then
+      table.insert(unlikely and put_off or early, made)
+    end
+  end
+  local on_files = tablex.filter(early, function(made)
+    return problem.custom or made.stage == "compile"
+  end)
+  tablex.insertvalues(put_off, combine(state, candidate.without(early, on_files)))
   state:anchor()
-  -- With little time and several scopes, the rounds try these choices for less: on one scope, among others.
+  -- With little time, the rounds try these choices for less: on one scope, among others.
   local hurried = not problem.custom
     and #problem.scopes > 1
     and problem.decide("hurry", problem.rater:room(2) < AMPLE_ROOM)
-  local put_off = combine(state, function(made)
-    local is_strong = made.factor.weight == factor.STRONG and made == made.factor.on and made.group ~= "level"
-    if is_strong and made.traits.relinks_whole and not problem.custom and problem.calls_across_files == false then
-      return table.insert(later, made)
-    end
-    return is_strong and (not hurried or made.stage ~= "compile" or made.factor.lever)
-  end)
-  return tablex.insertvalues(put_off, later)
+  return tablex.insertvalues(put_off, combine(state, hurried and {} or on_files))
 end
 
 return strong

@@ -70,6 +70,7 @@ end
 ---@type peak.Lever
 return {
   names = { "compiler" },
+  advised = 4,
   builds = 1,
   offer = function(_, _, compiler, project)
     local own, factors, families = compiler:under(candidate.NONE), {}, {}

@@ -29,7 +29,7 @@ end
 ---@type peak.Lever
 return {
   names = { "native", "x86-64-v4", "x86-64-v3", "x86-64-v2" },
-  advised = true,
+  advised = 3,
   builds = 1,
   offer = function(name, allow, compiler)
     local problem = obstacle(compiler)

@@ -60,7 +60,7 @@ end
 ---@type peak.Lever
 return {
   names = { "malloc" },
-  advised = true,
+  advised = 1,
   builds = 0.2,
   offer = function(_, _, compiler, project, heat)
     local problem, factors = obstacle(compiler, project, heat), {}

@@ -97,7 +97,7 @@ end
 ---@type peak.Lever
 return {
   names = { "pgo" },
-  advised = true,
+  advised = 2,
   builds = 2,
   offer = function(_, _, compiler, project)
     local problem, about = obstacle(compiler, project), "lays out and inlines code by the training profile"

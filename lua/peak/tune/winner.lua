@@ -1,0 +1,48 @@
+-- Search, minimise and check: again without the culprit, for as long as the winner fails its check.
+-- A search that is run again retraces its steps from the samples that it has.
+local guard = require("peak.rate.guard")
+local minimise = require("peak.tune.minimise")
+local progress = require("peak.progress")
+local search = require("peak.tune.search")
+
+---@class peak.Winner
+---@field candidate peak.Candidate
+---@field contributions peak.Contribution[] one for each of its parts
+---@field unfit string? why it cannot be written
+
+---@param problem peak.Problem
+---@param rater peak.Whole
+---@param committed peak.Committed?
+---@param trial peak.Trial
+---@param budget peak.Budget
+---@param series string names this run's fresh samples
+---@return peak.Winner
+return function(problem, rater, committed, trial, budget, series)
+  local court = { rater = rater, series = series, prepare = problem.prepare, witnesses = problem.witnesses }
+  local earlier ---@type peak.Candidate?
+  budget:enter("search")
+  search.rate_yardsticks(problem, rater)
+  while true do
+    budget:enter("search")
+    local found = search.run(problem, rater)
+
+    budget:enter("minimise")
+    progress.phase("minimising")
+    local chosen = search.choose(problem, rater, found, earlier)
+    chosen = search.or_committed(problem.whole, chosen, committed, rater.runner.settings.min_gain)
+    local narrow, defended = minimise.run(court, chosen, found.level)
+    local best = minimise.widen(problem.whole, narrow, problem)
+    problem.lead(best)
+
+    budget:enter("check")
+    local tried = #best > 0 and trial(best) or { status = "ok" }
+    if not guard.is_failure(tried.status) then
+      local unfit = tried.status ~= "ok" and "there was no time left to check the winner" or nil
+      return { candidate = best, contributions = minimise.contributions(best, defended), unfit = unfit }
+    end
+
+    budget:enter("isolate")
+    problem.whole:isolate(best, tried, trial)
+    earlier, committed = narrow, committed and committed.candidate ~= chosen and committed or nil
+  end
+end

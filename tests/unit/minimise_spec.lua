@@ -1,0 +1,101 @@
+local candidate = require("peak.toolchain.candidate")
+local choice = require("peak.toolchain.choice")
+local guard = require("peak.rate.guard")
+local minimise = require("peak.tune.minimise")
+local scripted = require("support.scripted")
+local tablex = require("pl.tablex")
+
+local of, flags_of = scripted.candidate, scripted.flags
+
+describe("minimising", function()
+  it("keeps exactly the flags that matter, each with an interval above zero, and one of two stand-ins", function()
+    math.randomseed(11)
+    for seed = 1, 8 do
+      local flags, effects = { "-x", "-y" }, {}
+      for i = 1, math.random(40) do
+        flags[#flags + 1], effects["-f" .. i] = "-f" .. i, math.random(8) == 1 and 0.05 or nil
+      end
+      local rater = scripted.rater({
+        noise = 0.002,
+        seed = seed,
+        gain = function(has)
+          return scripted.additive(effects)(has) + ((has["-x"] or has["-y"]) and 0.1 or 0)
+        end,
+      })
+      local result, defended = scripted.minimise(rater, of(flags))
+      local kept = tablex.makeset(flags_of(result))
+      assert.is_true((kept["-x"] == nil) ~= (kept["-y"] == nil))
+      assert.equal(tablex.size(effects) + 1, tablex.size(kept))
+      assert.same({}, tablex.difference(effects, kept))
+      for _, part in ipairs(minimise.contributions(result, defended)) do
+        assert.is_true(part.gain.low > 0)
+      end
+      for _, asked in ipairs(rater.asked) do
+        assert.equal("parts", asked.precision.series)
+      end
+    end
+  end)
+
+  it("leaves out what there is no time to defend, but not what a built pair can show", function()
+    local gain = scripted.additive({ ["-a"] = 0.1, ["-b"] = 0.1, ["-c"] = 0.1 })
+    local rater = scripted.rater({ budget = 0, gain = gain })
+    rater.built[""] = true
+    local witnesses = { ["-b"] = { with = of({ "-b" }), without = candidate.NONE } }
+    assert.same({ "-b" }, flags_of((scripted.minimise(rater, of({ "-a", "-b", "-c" }), { witnesses = witnesses }))))
+  end)
+
+  it("drops a choice that paid once, but no longer does beside the others", function()
+    local rater = scripted.rater({
+      gain = function(has)
+        return has["-b"] and 0.2 or has["-a"] and 0.1 or 0
+      end,
+    })
+    local witnesses = { ["-a"] = { with = of({ "-a" }), without = candidate.NONE } }
+    assert.same({ "-b" }, flags_of((scripted.minimise(rater, of({ "-a", "-b" }), { witnesses = witnesses }))))
+  end)
+
+  it("drops a flag whose gain is only where the code happens to lie", function()
+    local rater = scripted.rater({
+      noise = 0.002,
+      gain = function(has, _, layout)
+        return (has["-lucky"] and (layout and -0.007 or 0.02) or 0) + (has["-real"] and 0.02 or 0)
+      end,
+    })
+    assert.same({ "-real" }, flags_of((scripted.minimise(rater, of({ "-lucky", "-real" })))))
+  end)
+
+  it("keeps a flag without which the program fails", function()
+    local rater = scripted.rater({
+      gain = function(has)
+        return has["-a"] and (has["-b"] and 0.1 or "crashed") or 0
+      end,
+    })
+    assert.same({ "-a", "-b" }, flags_of((scripted.minimise(rater, of({ "-a", "-b" })))))
+  end)
+
+  it("gives the best plain level unless the winner beats it", function()
+    for effect, wanted in pairs({ [0.05] = { "-O3" }, [0.1] = { "-O3" }, [0.15] = { "-a" } }) do
+      local rater = scripted.rater({ gain = scripted.additive({ ["-a"] = effect, ["-O3"] = 0.1 }) })
+      assert.same(wanted, flags_of((scripted.minimise(rater, of({ "-a" }), {}, of({ "-O3" })))))
+    end
+  end)
+
+  it("goes back to the best for the project's compiler when another does not hold", function()
+    local other = candidate.with(of({ "-mllvm -x" }), { choice.valued("compiler", "clang") })
+    local rater = scripted.rater({ gain = scripted.additive({ ["-mllvm -x"] = 0.1, ["-own"] = 0.1 }) })
+    local witnesses = { ["CC=clang"] = { with = other, without = of({ "-own" }) } }
+    assert.equal("-own", candidate.describe((scripted.minimise(rater, other, { witnesses = witnesses }))))
+  end)
+
+  it("puts a flag of several files on all, unless that costs", function()
+    local narrow, division = of({}, { ["a.c"] = { "-x", "-y" }, ["b.c"] = { "-x" } }), { hot = { "a.c", "b.c", "c.c" } }
+    for cost, wanted in pairs({ [0] = "-x -y (a.c)", [0.05] = "-x (a.c, b.c) -y (a.c)" }) do
+      local rater = scripted.rater({
+        gain = function(_, on)
+          return on("c.c")["-x"] and -cost or 0
+        end,
+      })
+      assert.equal(wanted, candidate.describe(minimise.widen(guard.new(rater, error), narrow, division)))
+    end
+  end)
+end)

@@ -1,0 +1,140 @@
+local confirm = require("peak.tune.confirm")
+local plan = require("peak.tune.plan")
+local scripted = require("support.scripted")
+local tablex = require("pl.tablex")
+local verdict = require("peak.tune.verdict")
+
+local of = scripted.candidate
+local TRIALS = 200
+
+local function estimate(low, high)
+  return { mean = (low + high) / 2, low = low, high = high }
+end
+
+local function comparison(low, high, fields)
+  return tablex.update({ status = "ok", gain = estimate(low, high), workloads = {}, shows = {} }, fields or {})
+end
+
+describe("the verdict", function()
+  local function objection(fields)
+    return verdict.objection(comparison(0.04, 0.06, fields), 0.01)
+  end
+  local function decide(evidence)
+    local decided = verdict.decide(tablex.update({ winner = of({ "-new" }) }, evidence), 0.01)
+    return decided.verdict .. " " .. table.concat(scripted.flags(decided.candidate), " ")
+  end
+
+  it("needs a clear gain of PEAK_MIN_GAIN that holds on every workload, solo and shifted", function()
+    local sound = estimate(0.01, 0.05)
+    assert.is_nil(objection({ solo = sound, padded = sound, shows = { solo = true, padded = true } }))
+    assert.is_nil(objection({ workloads = { { name = "PEAK_REF", gain = estimate(-0.02, 0.01) } } }))
+    assert.matches("no clear gain", objection({ gain = estimate(-0.001, 0.2) }))
+    assert.matches("under PEAK_MIN_GAIN", objection({ gain = estimate(0.004, 0.006) }))
+    assert.matches("on PEAK_REF", objection({ workloads = { { name = "PEAK_REF", gain = estimate(-0.02, -0.01) } } }))
+    assert.matches("solo", objection({ solo = estimate(-0.05, 0.09), shows = { solo = false } }))
+    assert.matches("lucky", objection({ padded = estimate(-0.01, 0.05), shows = { padded = false } }))
+    assert.matches("no time", objection({ shows = { padded = false } }))
+  end)
+
+  it("writes a confirmed winner, and nothing else", function()
+    assert.equal("improved -new", decide({ confirmation = comparison(0.04, 0.06) }))
+    assert.equal("no_gain ", decide({ confirmation = comparison(-0.01, 0.06) }))
+    assert.equal("no_gain ", decide({ confirmation = comparison(0.04, 0.06), unfit = "unchecked" }))
+    assert.equal("no_gain ", decide({}))
+  end)
+
+  it("replaces committed flags by better ones, or by fewer that are as good", function()
+    local function against(incumbent, low, high)
+      local paying = comparison(0.04, 0.06)
+      local evidence = { confirmation = paying, standing = paying, strictly = paying, duel = comparison(low, high) }
+      return decide(tablex.update(evidence, { incumbent = of(incumbent) }))
+    end
+    assert.equal("improved -new", against({ "-old" }, 0.02, 0.03))
+    assert.equal("kept -old", against({ "-old" }, -0.01, 0.03))
+    assert.equal("improved -new", against({ "-new", "-idle" }, -0.003, 0.003))
+    assert.equal("kept -new -useful", against({ "-new", "-useful" }, -0.03, -0.01))
+  end)
+
+  it("drops committed flags by the interval at 99.9%, and not by the one at 95%", function()
+    local function standing(high, claimed)
+      local evidence = { winner = {}, incumbent = of({ "-old" }), standing = comparison(-0.004, 0.008) }
+      return decide(tablex.update(evidence, { strictly = comparison(-0.01, high), claimed = claimed }))
+    end
+    assert.equal("kept -old", standing(0.014, 1.02))
+    assert.equal("no_gain ", standing(0.014, 1.5))
+    assert.equal("no_gain ", standing(0.009, 1.02))
+    local rater, budget = scripted.rater({ gain = scripted.additive({}), noise = 0.01 }), {}
+    function budget.plan_now()
+      return { pairs = 12 }
+    end
+    local evidence = confirm.gather(
+      { candidate = {} },
+      { candidate = of({ "-old" }), arrives = os.time },
+      rater,
+      budget,
+      "",
+      0.01
+    )
+    local usual, strict = evidence.standing.gain, evidence.strictly.gain
+    assert.near(4.437 / 2.201, (strict.high - strict.low) / (usual.high - usual.low), 0.01)
+  end)
+end)
+
+describe("confirming", function()
+  local NOISE = 0.013
+  local costs = { mode = "shared", noise = NOISE, gain = 0.02, lanes = 1, cores = 1 }
+  local usual =
+    plan.confirmation(tablex.update(costs, { round = 0.4, full_round = 0.4, link = 0.2, relink = 0.2 }), 300, 60)
+
+  local function objection(script)
+    local result = confirm.challenge(scripted.rater(script), of({ "-x" }), usual, "fresh", 0.01)
+    return verdict.objection(result, 0.01)
+  end
+
+  it("fails a winner that crashes or prints wrongly only when shifted, or only alone", function()
+    for circumstance, fails in pairs({
+      ["with the code shifted"] = function(layout)
+        return layout == 6 and "crashed"
+      end,
+      ["when run alone"] = function(_, mode)
+        return mode == "alone" and "wrong_output"
+      end,
+    }) do
+      local function gain(has, _, layout, mode)
+        return has["-x"] and (fails(layout, mode) or 0.5) or 0
+      end
+      assert.matches("it failed.*" .. circumstance, objection({ gain = gain, noise = NOISE }))
+    end
+  end)
+
+  -- Each side's speed varies by 1% with its layout, and a solo pair is four times as noisy as a shared one.
+  local function share_shipped(trials, gain_of)
+    local shipped = 0
+    for seed = 1, trials do
+      local function gain(has, _, layout, mode)
+        local luck = layout and 0.01 * scripted.normal(("%d %d %s"):format(seed, layout, has["-x"])) or 0
+        return luck + (has["-x"] and gain_of(layout, mode) or 0)
+      end
+      shipped = shipped + (objection({ gain = gain, noise = NOISE, solo_noise = 4 * NOISE, seed = seed }) and 0 or 1)
+    end
+    return shipped / trials
+  end
+
+  it("ships a 2% gain that is only code placement at most one time in twenty", function()
+    assert.is_true(share_shipped(TRIALS, function(layout)
+      return layout and 0 or 0.02
+    end) <= 0.05)
+  end)
+
+  it("ships a 3% gain that exists only on a shared core at most one time in twenty", function()
+    assert.is_true(share_shipped(TRIALS, function(_, mode)
+      return mode == "alone" and 0 or 0.03
+    end) <= 0.05)
+  end)
+
+  it("ships a true 2% gain three times in four", function()
+    assert.is_true(share_shipped(TRIALS, function()
+      return 0.02
+    end) >= 0.75)
+  end)
+end)
