@@ -1,8 +1,8 @@
 local browser = require("report.browser")
 local expect = require("support.expect")
+local figures = require("peak.report.figures")
 local project = require("support.project")
 local sample = require("report.sample")
-local summary = require("peak.report.summary")
 local tablex = require("pl.tablex")
 
 local MARKUP = [[</pre></title><img src=x onerror="alert(1)">&amp;é]] .. ("long"):rep(30)
@@ -22,17 +22,19 @@ describe("the report in Chromium", function()
   lazy_teardown(project.remove_all)
 
   it("gives the terminal's verdict and all the evidence", function()
-    assert.equal(summary.headline(records[#records].result), light.headline)
+    assert.equal(figures.headline(records[#records].result), light.headline)
     local shown = light.sections
     expect.contains(shown.workloads, "Your own flags", "-O2", "not measured", "-9.5%", "+18.0% to +22.0%, 12 pairs")
     expect.contains(shown.flags, "+15.0%", "does the work")
     expect.contains(shown.costs, "1.0 KiB\t2.0 KiB\t+100.0%", "2.0 MiB", "1.00 s\t1.50 s\t+50.0%")
     expect.contains(shown.checks, "Solo runs", "+18.0%")
-    expect.contains(shown.levers, "PEAK_ALLOW=pgo", "+5.1%")
+    expect.contains(shown.levers, "PEAK_ALLOW=pgo not allowed", "+5.1%", "peak memory 2.00 MiB -> 3.00 MiB")
+    expect.contains(shown.functions, "300 ms (50%)\t200 ms (40%)", "now vectorised at work.c:12", "under 1%")
+    expect.contains(shown.verdict, "training input only")
     assert.matches("21\t%-2.90\t0.004\thelps.*%-fidle", shown.ranks)
     expect.contains(shown.hot, "90%", "75.0%", "rbr")
     expect.contains(shown.rejected, "wrong output")
-    expect.contains(shown.noise, "1.2%", "each of 12 pairs")
+    expect.contains(shown.noise, "0.6%", "each of 12 pairs")
     assert.equal(2, light.dots)
   end)
 
@@ -43,7 +45,7 @@ describe("the report in Chromium", function()
 
   it("shows the user's text as text, and loads nothing", function()
     assert.equal(0, light.active)
-    for _, id in ipairs({ "verdict", "workloads", "flags", "rejected", "ranks", "hot", "noise" }) do
+    for _, id in ipairs({ "verdict", "workloads", "flags", "rejected", "ranks", "hot", "noise", "functions", "notes" }) do
       expect.contains(light.sections[id], MARKUP)
     end
     expect.contains(light.commands[1], MARKUP)
@@ -91,7 +93,7 @@ describe("make peak-report", function()
       "No verdict yet"
     )
     local page = report(tablex.insertvalues(records, { start }))
-    expect.contains(page, "No verdict yet", "last finished run on these sources said improved: +20.0%")
+    expect.contains(page, "No verdict yet", "last finished run on these sources said improved: 600 ms")
     expect.lacks(page, "wrong output")
   end)
 

@@ -25,8 +25,28 @@ function sample.records(word)
     workloads = { gain(1.2, { name = word }) },
     contributions = { gain(1.15, { flag = flag, files = { word }, about = "does the work" }) },
     solo = gain(1.18, {}),
-    before = { code_bytes = 1024, max_rss_kb = 2048, compile_s = 1 },
-    after = { code_bytes = 2048, max_rss_kb = 2048, compile_s = 1.5 },
+    before = { code_bytes = 1024, max_rss_kb = 2048, compile_s = 1, seconds = 0.6 },
+    after = { code_bytes = 2048, max_rss_kb = 3072, compile_s = 1.5, seconds = 0.5 },
+    timing = "shared",
+    seconds = 30,
+    settings = { "PEAK_FLAGS=" .. flag },
+    notes = { word },
+    rejected = { { flags = { "-D" .. word }, reason = "wrong_output" } },
+    levers = {
+      gain(1.08, { name = "malloc", outcome = "kept" }),
+      { name = "compiler", outcome = "failed", reason = word },
+      gain(1.051, { name = "pgo", outcome = "not_allowed" }),
+    },
+    functions = {
+      {
+        name = word,
+        own = true,
+        before = { share = 0.5, seconds = 0.3 },
+        after = { share = 0.4, seconds = 0.2 },
+        changes = { vectorises = { "work.c:12" }, inlines = { word } },
+      },
+      { name = "libc.so.6", before = { share = 0.2, seconds = 0.12 }, after = { share = 0, seconds = 0 } },
+    },
   })
   local workloads = { { name = word, command = word, reference = false } }
   local hot_file = { path = word, key = word, share = 0.75, compile_s = 1, alone = true }

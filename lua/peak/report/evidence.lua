@@ -1,5 +1,6 @@
 -- The parts of the report that say how the search went, and on what machine.
 local chart = require("peak.report.chart")
+local figures = require("peak.report.figures")
 local html = require("peak.report.html")
 local reproduce = require("peak.report.reproduce")
 local tablex = require("pl.tablex")
@@ -12,6 +13,8 @@ local tag = html.tag
 ---Longer tables fold the rest away.
 local MOST_SHOWN = 10
 local SIGNIFICANCE = 0.05
+---A deviation from fewer pairs is mostly chance.
+local LEAST_PAIRS = 10
 
 ---@param columns table[]
 ---@param rows peak.Content[][]
@@ -101,6 +104,45 @@ end
 
 ---@param timeline peak.Timeline
 ---@return peak.Content
+function evidence.functions(timeline)
+  local result, rows, largest = timeline.result or {}, {}, 0
+  local listed = result.functions or {}
+  for _, row in ipairs(listed) do
+    largest = math.max(largest, row.before.seconds or row.before.share, row.after.seconds or row.after.share)
+  end
+  for i, row in ipairs(listed) do
+    local changes = figures.changes(row)
+    local bars = tablex.imap(function(side)
+      return tag("div." .. side, chart.share((row[side].seconds or row[side].share) / largest))
+    end, { "before", "after" })
+    local label = html.remarked(row.own and tag("code", row.name) or row.name, changes ~= "" and changes)
+    rows[i] = { label, figures.spent(row.before), figures.spent(row.after), bars }
+  end
+  local columns = { { "Time in" }, { "Before", "number" }, { "After", "number" }, { "", "meter" } }
+  return result.functions
+    and html.section("functions", "What got faster", {
+      #rows > 0 and {
+        html.note(
+          "One sampled training run of each build, and the compiler's own remarks. "
+            .. "The time of an inlined function moves to its caller."
+        ),
+        html.table(columns, rows),
+      },
+      result.unexplained and html.note({ "Left out: ", result.unexplained, "." }),
+    })
+end
+
+---@param timeline peak.Timeline
+---@return peak.Content
+function evidence.notes(timeline)
+  local items = tablex.imap(function(note)
+    return tag("li", note)
+  end, (timeline.result or {}).notes or {})
+  return #items > 0 and html.section("notes", "Notes", tag("ul", items))
+end
+
+---@param timeline peak.Timeline
+---@return peak.Content
 function evidence.hot(timeline)
   local heat = timeline.heat or { files = {}, functions = {} }
   local tables = {
@@ -149,26 +191,29 @@ end
 ---@param timeline peak.Timeline
 ---@return peak.Content
 function evidence.noise(timeline)
-  local timing, squares = timeline.timing, 0
+  local timing, errors, squares = timeline.timing, timeline.errors, 0
   if not timing then
     return html.section("noise", "The machine's noise", html.note("Not measured yet."))
   end
-  for _, value in ipairs(timeline.errors) do
+  for _, value in ipairs(errors) do
     squares = squares + value ^ 2
   end
-  local noise = timeline.result and timeline.result.noise or timing.noise
+  local deviation = math.sqrt(squares / #errors)
+  local spread
+  if #errors < LEAST_PAIRS then
+    spread = html.note("Too few pairs were run to tell how much they vary.")
+  elseif deviation < 1e-9 then
+    spread = html.note("Every pair of the same two builds gave the same ratio.")
+  else
+    spread = {
+      tag("p", { "A pair of runs deviates by ", tag("b", figures.percent(deviation)), "." }),
+      chart.spread(errors, deviation),
+      html.note(("How far each of %d pairs lies from the mean of the same two builds."):format(#errors)),
+    }
+  end
   local how = timing.mode == "shared" and "Both builds of a pair ran at once on one core"
     or "The builds of a pair ran one after the other"
-  return html.section("noise", "The machine's noise", {
-    tag(
-      "p",
-      { "A pair of runs deviates by ", tag("b", ("%.1f%%"):format(100 * noise)), ". ", how, " (", timing.reason, ")." }
-    ),
-    #timeline.errors >= 10 and squares > 1e-18 and {
-      chart.spread(timeline.errors, math.sqrt(squares / #timeline.errors)),
-      html.note(("How far each of %d pairs lies from the mean of the same two builds."):format(#timeline.errors)),
-    },
-  })
+  return html.section("noise", "The machine's noise", { tag("p", { how, " (", timing.reason, ")." }), spread })
 end
 
 return evidence

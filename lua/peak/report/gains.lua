@@ -1,8 +1,8 @@
 -- The parts of the report that say what was gained: the verdict, the workloads, the flags, the costs.
 local chart = require("peak.report.chart")
+local figures = require("peak.report.figures")
 local html = require("peak.report.html")
 local record = require("peak.report.result")
-local summary = require("peak.report.summary")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -20,33 +20,24 @@ local tag = html.tag
 ---@param scale? peak.Axis
 ---@return peak.Markup
 local function gain_table(heading, rows, scale)
-  scale = scale or chart.gain_axis(tablex.imap(function(row)
-    return row.gain
-  end, rows))
+  scale = scale
+    or chart.gain_axis(tablex.imap(function(row)
+      return figures.is_meaningful(row.gain) and row.gain or {}
+    end, rows))
   local cells, measured = {}, false
   for _, row in ipairs(rows) do
     measured = measured or (row.gain.pairs or 0) > 0
   end
   for i, row in ipairs(rows) do
-    local words = row.words or row.gain.pairs == 0 and "same code" or summary.gain(row.gain)
+    local words = row.words or row.gain.pairs == 0 and "same code" or figures.gain(row.gain)
     local figure, interval = words:match("^(%S+%%) %((.*)%)$")
     local shown = figure and html.remarked(tag("b", figure), ("%s, %d\u{A0}pairs"):format(interval, row.gain.pairs))
-    cells[i] = { row.label, shown or tag("span.quiet", words), measured and chart.gain(scale, row.gain, words) }
+    local bar = measured and chart.gain(scale, figures.is_meaningful(row.gain) and row.gain or {}, words)
+    cells[i] = { row.label, shown or tag("span.quiet", words), bar }
   end
   local labels = measured and chart.gain_labels(scale)
   local columns = { { heading, "label" }, { "Gain, 95% interval", "figure" }, { labels, "plot" } }
   return tag("div.gains", html.table(columns, cells))
-end
-
----@param result table
----@return peak.Content
-local function flag_list(result)
-  local lines = { #result.flags > 0 and text.join(result.flags) or nil }
-  for _, file in ipairs(text.keys(result.files)) do
-    lines[#lines + 1] = ("%s: %s"):format(file, text.join(result.files[file]))
-  end
-  lines[#lines + 1] = result.profile and ("with the profile in %s/"):format(result.profile) or nil
-  return #lines > 0 and tag("pre", table.concat(lines, "\n"))
 end
 
 ---@param timeline peak.Timeline
@@ -68,20 +59,24 @@ function gains.verdict(timeline)
         " resumes it.",
       }),
       timeline.earlier
-        and html.note({ "The last finished run on these sources said ", summary.headline(timeline.earlier) }),
+        and html.note({ "The last finished run on these sources said ", figures.headline(timeline.earlier) }),
     }, { id = "verdict" })
   end
   local measured = result.verdict ~= "no_gain" and result.pairs > 0
+  local big = measured and figures.ratio(result, result.objective)
+  local lines, caution = figures.flag_lines(result), figures.caution(result)
   return tag("section.verdict " .. result.verdict, {
-    tag(
-      "p.big",
-      measured and text.gain(math.log(result.speedup)) or result.verdict == "kept" and "Flags kept" or "No gain"
-    ),
-    tag("p.headline", summary.headline(result)),
-    flag_list(result),
-    measured and html.note(
-      ("A 95%% interval from %d fresh pairs of runs that played no part in the search."):format(result.pairs)
-    ),
+    tag("p.big", big or result.verdict == "kept" and "Flags kept" or "No gain"),
+    tag("p.headline", figures.headline(result)),
+    caution and tag("p.caution", caution),
+    #lines > 0 and tag("pre", table.concat(lines, "\n")),
+    measured
+      and html.note(
+        ("From %d fresh pairs of runs that played no part in the search: %s."):format(
+          result.pairs,
+          figures.basis(result)
+        )
+      ),
   }, { id = "verdict" })
 end
 
@@ -161,43 +156,37 @@ function gains.cross_checks(timeline)
   return #rows > 0 and html.section("checks", "Cross-checks", gain_table("Measured again", rows))
 end
 
+---A journal from before levers had outcomes has only the advice.
+---@param timeline peak.Timeline
+---@return table[] # as in result.json
+local function lever_outcomes(timeline)
+  return (timeline.result or {}).levers
+    or tablex.imap(function(name)
+      local advice = timeline.advice[name]
+      return record.gain(advice.gain, { name = name, outcome = "not_allowed", reason = advice.note })
+    end, text.keys(timeline.advice))
+end
+
 ---@param timeline peak.Timeline
 ---@return peak.Content
 function gains.levers(timeline)
   local rows = {}
-  for i, lever in ipairs(text.keys(timeline.advice)) do
-    local advice = timeline.advice[lever]
-    rows[i] =
-      { label = html.remarked(tag("code", "PEAK_ALLOW=" .. lever), advice.note), gain = record.gain(advice.gain, {}) }
+  for i, lever in ipairs(lever_outcomes(timeline)) do
+    local badge = tag(lever.outcome == "kept" and "span.badge better" or "span.badge", (lever.outcome:gsub("_", " ")))
+    local remark = figures.memory(lever, timeline.result or {}) or lever.reason
+    rows[i] = { label = html.remarked({ tag("code", "PEAK_ALLOW=" .. lever.name), " ", badge }, remark), gain = lever }
   end
   return #rows > 0
-    and html.section("levers", "Levers not pulled", {
-      html.note("What each opt-in would add to the result."),
-      gain_table("Setting", rows),
+    and html.section("levers", "Levers", {
+      html.note("What each opt-in adds, or would add, to the best build without it."),
+      gain_table("Lever", rows),
     })
 end
-
-local COSTS = {
-  { "Code size", "code_bytes", "%.1f KiB", 1024 },
-  { "Peak memory", "max_rss_kb", "%.1f MiB", 1024 },
-  { "Build time", "compile_s", "%.2f s", 1 },
-}
 
 ---@param timeline peak.Timeline
 ---@return peak.Content
 function gains.costs(timeline)
-  local result, rows = timeline.result or {}, {}
-  for _, cost in ipairs(COSTS) do
-    local label, key, format, unit = table.unpack(cost)
-    local before, after = (result.before or {})[key], (result.after or {})[key]
-    rows[#rows + 1] = (before or after)
-      and {
-        label,
-        before and format:format(before / unit) or "not measured",
-        after and format:format(after / unit) or "not measured",
-        before and after and before > 0 and ("%+.1f%%"):format(100 * (after / before - 1)),
-      }
-  end
+  local rows = figures.costs(timeline.result or {})
   local columns = { { "Cost" }, { "Before", "number" }, { "After", "number" }, { "Change", "number" } }
   return #rows > 0
     and html.section("costs", "What it costs", {

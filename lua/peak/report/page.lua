@@ -29,12 +29,14 @@ local DOCUMENT = [[
 
 ---In the order of a reviewer's questions. A part with nothing to say returns false.
 local PARTS = {
+  evidence.notes,
   gains.workloads,
   gains.flags,
+  gains.levers,
+  evidence.functions,
   gains.costs,
   gains.cross_checks,
   evidence.rejected,
-  gains.levers,
   evidence.history,
   evidence.rank_tests,
   evidence.hot,
@@ -46,6 +48,7 @@ local PARTS = {
 local function circumstances(timeline)
   local start, items = timeline.start, {}
   local variants = timeline.result and timeline.result.variants or timeline.variants
+  local settings = timeline.result and timeline.result.settings
   local resumed = timeline.runs > 1 and (" over %d runs"):format(timeline.runs)
   for _, fact in ipairs({
     { "Compiler", start.compiler },
@@ -57,6 +60,7 @@ local function circumstances(timeline)
     { "Objective", start.objective },
     { "Started", start.time and os.date("!%Y-%m-%d %H:%M UTC", start.time) },
     { "Seed", start.seed },
+    { "Settings", settings and settings[1] and tag("code", table.concat(settings, " ")) },
   }) do
     items[#items + 1] = fact[2] and tag("div", { tag("dt", fact[1]), tag("dd", fact[2]) }) or nil
   end
