@@ -112,7 +112,9 @@ local candidate = {
   objects = maybe(each(words, "string")),
 }
 local estimate = { mean = logarithm, low = logarithm, high = logarithm, n = count }
-local costs = maybe({ code_bytes = maybe(amount), max_rss_kb = maybe(amount), compile_s = maybe(amount) })
+local costs = maybe(each(amount, "string"))
+local spent = { share = share, seconds = maybe(amount) }
+local functions = each({ name = words, before = spent, after = spent, changes = maybe(each(each(words), "string")) })
 
 ---@param fields table
 ---@return peak.Shape # those fields, and either all of a gain as result.json spells it, or none
@@ -165,6 +167,7 @@ local SHAPES = {
     series = maybe(words),
     costs = { cost, cost },
     max_rss_kb = { amount, amount },
+    wall_s = maybe({ cost, cost }),
   },
   failure = { program = words, status = failure, detail = words },
   profile = { key = words, id = words },
@@ -182,6 +185,7 @@ local SHAPES = {
   advice = { allow = words, gain = maybe(estimate), note = maybe(words) },
   lever = { name = words, outcome = words, gain = maybe(estimate), reason = maybe(words) },
   sections = { sections = each({ name = words, share = maybe(share) }) },
+  functions = { functions = functions, missing = maybe(words) },
   result = {
     result = with_gain({
       verdict = among("improved", "kept", "no_gain"),
@@ -196,6 +200,10 @@ local SHAPES = {
       solo = cross_check,
       padded = cross_check,
       unconfirmed = cross_check,
+      levers = maybe(each(with_gain({ name = words, outcome = words, reason = maybe(words) }))),
+      functions = maybe(functions),
+      settings = maybe(each(words)),
+      notes = maybe(each(words)),
       before = costs,
       after = costs,
     }),

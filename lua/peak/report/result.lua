@@ -1,13 +1,15 @@
--- result.json: the verdict, and what the journal holds about the run that reached it.
+-- result.json and summary.md: the verdict, and what the journal holds about the run that reached it.
 local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local journal = require("peak.journal")
 local json = require("dkjson")
 local machine = require("peak.machine")
+local markdown = require("peak.report.markdown")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local values = require("peak.report.values")
 
 local record = {}
 
@@ -51,12 +53,12 @@ end
 
 ---Adds the findings of the run in progress.
 ---@param result table
----@param work string
-local function add_findings(result, work)
-  for _, entry in ipairs(journal.latest(work)) do
+---@param records peak.Record[]
+local function add_findings(result, records)
+  for _, entry in ipairs(records) do
     if entry.kind == "start" then
       result.history, result.rejected, result.levels, result.advice, result.sections = {}, {}, {}, {}, {}
-      result.levers = {}
+      result.levers, result.functions, result.unexplained = {}, nil, nil
     elseif entry.kind == "best" then
       local best = candidate.spell(candidate.parse(entry.candidate), true)
       table.insert(result.history, {
@@ -84,6 +86,8 @@ local function add_findings(result, work)
     elseif entry.kind == "lever" then
       local fields = { name = entry.name, outcome = entry.outcome, reason = entry.reason }
       table.insert(result.levers, record.gain(entry.gain, fields))
+    elseif entry.kind == "functions" then
+      result.functions, result.unexplained = entry.functions, entry.missing
     elseif entry.kind == "sections" then
       result.sections = entry.sections
     elseif entry.kind == "o_base" then
@@ -97,6 +101,7 @@ end
 ---@param work string
 function record.withdraw(work)
   os.remove(work .. "/result.json")
+  os.remove(work .. "/summary.md")
 end
 
 ---@param decision peak.Verdict
@@ -119,6 +124,7 @@ function record.write(decision, contributions, way, settings, rater, log)
     why = decision.why,
     objective = settings.objective,
     search = settings.search,
+    settings = settings.decisive,
     timing = comparison.timing or rater.timing.mode,
     noise = rounded(rater:noise()),
     variants = rater.variants,
@@ -141,9 +147,18 @@ function record.write(decision, contributions, way, settings, rater, log)
   for _, name in ipairs({ "reference", "shared", "solo", "padded" }) do
     result[name] = record.gain(comparison[name])
   end
-  add_findings(result, work)
+  local records, builder = journal.latest(work), rater.builder
+  add_findings(result, records)
+  values.add(result, records, {
+    before = builder.store.baseline.id,
+    after = ((builder.known[candidate.key(decision.candidate)] or {}).program or {}).id,
+    training = tablex.makeset(tablex.imap(function(workload)
+      return workload.name
+    end, rater.runner.training)),
+  })
   log:add("result", { result = result })
   files.replace(work .. "/result.json", json.encode(result, { indent = true, keyorder = KEY_ORDER }) .. "\n")
+  files.replace(work .. "/summary.md", markdown.render(result))
   return result
 end
 

@@ -1,5 +1,6 @@
 -- The verdict for the terminal, in about a dozen lines.
 local candidate = require("peak.toolchain.candidate")
+local figures = require("peak.report.figures")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -7,54 +8,23 @@ local summary = {}
 
 local MOST_LISTED = 5
 
----@param gain {speedup: number?, interval: number[]?}
----@return string
-function summary.gain(gain)
-  if not gain.speedup then
-    return "not measured"
-  end
-  local low, high = table.unpack(assert(gain.interval))
-  return text.estimate({
-    mean = math.log(gain.speedup),
-    low = math.log(low),
-    high = math.log(high),
-    n = 0,
-    std_error = 0,
-  })
-end
-
 ---@param lever {outcome: string}
 ---@return boolean
 local function is_allowed(lever)
   return lever.outcome ~= "not_allowed"
 end
 
----@param lever table one of result.json's levers
+---@param lever table one of the result's levers
+---@param result table
 ---@return string
-function summary.lever(lever)
-  local gain, reason =
-    lever.speedup and ", " .. summary.gain(lever), lever.reason and ": " .. lever.reason:match("[^\n]*")
-  return ("%s %s%s%s"):format(lever.name, lever.outcome:gsub("_", " "), gain or "", reason or "")
-end
-
----@param result table as in result.json
----@return string
-function summary.headline(result)
-  if result.verdict == "no_gain" then
-    return ("no gain: %s."):format(result.why)
-  end
-  local what = result.objective == "time" and "speed" or "the metric"
-  local figure = result.pairs > 0 and ("%s in %s over the project's own flags"):format(summary.gain(result), what)
-  if figure and result.objective == "size" then
-    figure = ("%.1f%% less code than the project's own flags"):format(100 * (1 - 1 / result.speedup))
-  end
-  if result.verdict == "kept" then
-    return ("kept: %s. The committed flags give %s."):format(
-      result.why,
-      figure or "a gain that there was no time to measure"
-    )
-  end
-  return ("improved: %s."):format(figure)
+local function lever_line(lever, result)
+  local gain, remark = lever.speedup and ", " .. figures.gain(lever), figures.memory(lever, result) or lever.reason
+  return ("%s %s%s%s"):format(
+    lever.name,
+    lever.outcome:gsub("_", " "),
+    gain or "",
+    remark and ": " .. remark:match("[^\n]*") or ""
+  )
 end
 
 ---@param contributions {flag: string, speedup: number?}[]
@@ -101,33 +71,34 @@ end
 ---@param delivery peak.Delivery
 ---@return string
 function summary.text(result, delivery)
-  local lines = { "peak: " .. summary.headline(result) }
+  local lines = { "peak: " .. figures.headline(result) }
   ---@param label string
   ---@param items string[]
   local function add(label, items)
     lines[#lines + 1] = #items > 0 and ("  %-10s %s"):format(label, abridged(items)) or nil
   end
+  add("caution", { figures.caution(result) })
   for i, part in ipairs(tablex.sub(largest_first(result.contributions), 1, MOST_LISTED)) do
     local more = i == MOST_LISTED
       and #result.contributions > i
       and ("%d more in the fragment"):format(#result.contributions - i)
-    add(i == 1 and "flags" or "", { candidate.label(part.flag, part.files) .. ": " .. summary.gain(part), more or nil })
+    add(i == 1 and "flags" or "", { candidate.label(part.flag, part.files) .. ": " .. figures.gain(part), more or nil })
   end
   if result.verdict == "kept" then
     add("flags", { candidate.describe(candidate.parse(result)) })
   end
   local gains, checks, levels, rejected, advice = {}, {}, {}, {}, {}
   for _, workload in ipairs(#result.workloads > 1 and result.verdict ~= "no_gain" and result.workloads or {}) do
-    gains[#gains + 1] = ("%s %s"):format(workload.name, summary.gain(workload))
+    gains[#gains + 1] = ("%s %s"):format(workload.name, figures.gain(workload))
   end
   for _, check in ipairs({ { "shared", "sharing a core" }, { "solo", "solo" }, { "padded", "code shifted" } }) do
     local shown = result[check[1]]
       and result.verdict == "improved"
       and (check[1] ~= "shared" or result.timing == "alone")
-    checks[#checks + 1] = shown and check[2] .. " " .. summary.gain(result[check[1]]) or nil
+    checks[#checks + 1] = shown and check[2] .. " " .. figures.gain(result[check[1]]) or nil
   end
   for i, level in ipairs(result.levels) do
-    levels[i] = level.flag .. " " .. (level.pairs == 0 and "same code" or summary.gain(level))
+    levels[i] = level.flag .. " " .. (level.pairs == 0 and "same code" or figures.gain(level))
   end
   levels[#levels + 1] = result.o_base
     and ("the search's best takes %.1f%% less time than O_base"):format(result.o_base.improvement_percent)
@@ -138,7 +109,7 @@ function summary.text(result, delivery)
     )
   end
   for i, item in ipairs(result.advice) do
-    local gain = item.speedup and "would add " .. summary.gain(item)
+    local gain = item.speedup and "would add " .. figures.gain(item)
     advice[i] = ("PEAK_ALLOW=%s %s"):format(item.allow, gain or "not rated: " .. item.note)
   end
   add("workloads", gains)
@@ -146,20 +117,14 @@ function summary.text(result, delivery)
   add("compare", levels)
   add("rejected", rejected)
   for i, lever in ipairs(tablex.filter(result.levers or {}, is_allowed)) do
-    add(i == 1 and "levers" or "", { summary.lever(lever) })
+    add(i == 1 and "levers" or "", { lever_line(lever, result) })
   end
   add("advice", advice)
   for i, note in ipairs(result.notes or {}) do
     add(i == 1 and "notes" or "", { note:match("[^\n]*") })
   end
-  add("search", {
-    ("%s, %d variants in %s, %s timing, 95%% intervals"):format(
-      result.search,
-      result.variants,
-      text.duration(result.seconds),
-      result.timing
-    ),
-  })
+  local effort = ("%s, %d variants in %s"):format(result.search, result.variants, text.duration(result.seconds))
+  add("search", { effort, figures.basis(result) })
   lines[#lines + 1] = next_step(result, delivery)
   return table.concat(lines, "\n") .. "\n"
 end

@@ -32,7 +32,7 @@ end
 
 ---@class peak.Sides
 ---@field before string the baseline program's id
----@field after string the result's
+---@field after string? the result's, if it was built
 ---@field training table<string, true> the workloads' names
 
 ---Adds `seconds` and `metric` to the result's `before` and `after`, and `seconds` to its functions.
@@ -40,7 +40,7 @@ end
 ---@param records peak.Record[]
 ---@param sides peak.Sides
 function values.add(result, records, sides)
-  local before, after = result.before, result.after
+  local before, after = result.before, result.after or {}
   local timed = tablex.filter(records, function(record)
     return record.kind == "pair"
       and record.reference == sides.before

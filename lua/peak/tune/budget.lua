@@ -29,8 +29,8 @@ local budgets = {}
 ---@field mode "shared"|"alone"|"exact"
 
 ---The most of the whole budget that is kept back for each.
-local SHARES = { minimise = 0.12, confirm = 0.15, advice = 0.1, calibrate = 0.02, copies = 0.1 }
----The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming.
+local SHARES = { minimise = 0.12, confirm = 0.15, advice = 0.1, explain = 0.02, calibrate = 0.02, copies = 0.1 }
+---The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming or explaining.
 local GRACE = 0.03
 ---Pairs that it takes to tell whether one choice matters.
 local PAIRS_A_CHOICE = 12
@@ -112,6 +112,15 @@ local STAGES = {
     "advice",
     needs = function(costs)
       return costs.advice
+    end,
+  },
+  {
+    "explain",
+    ends_at = function(budget, _, last)
+      return last + GRACE * budget.total_s
+    end,
+    needs = function(costs, budget)
+      return math.min(budget:share("explain"), 2 * (costs.round + costs.whole))
     end,
   },
 }
