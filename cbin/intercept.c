@@ -1,5 +1,7 @@
 /* Preloaded into a variant's build. A compiler that was started by its absolute path, past the
  * shims on PATH, is replaced by peak-cc before its main function runs.
+ * It is also preloaded into a server that is trained, so that a signal leaves it time to write its
+ * profile.
  * It is linked to no C library and borrows that of each program, glibc or musl. These macros would
  * make it call names that only glibc has. */
 #undef _FORTIFY_SOURCE
@@ -12,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -36,16 +39,26 @@ static void run_with_own_arguments(const char *program)
     close(file);
 }
 
+/* Unsafe in a handler, but a server that hangs here is killed, and only its profile is lost. */
+static void exit_in_order(int signal)
+{
+    (void)signal;
+    exit(0); /* NOLINT(bugprone-signal-handler) */
+}
+
 __attribute__((constructor)) static void intercept(void)
 {
-    if (!&program_invocation_short_name || !is_driver_name(program_invocation_short_name))
+    if (!&program_invocation_short_name)
         return;
     const char *wrapper = getenv("_PEAK_WRAPPER"), *tree = getenv("_PEAK_TREE");
+    bool trained = getenv("_PEAK_TRAINED"), driver = is_driver_name(program_invocation_short_name);
     char self[PATH_MAX] = "";
-    if (!wrapper || !tree || getenv("_PEAK_INSIDE") ||
-        readlink("/proc/self/exe", self, sizeof self - 1) <= 0)
+    if (!(trained || driver) || !tree || readlink("/proc/self/exe", self, sizeof self - 1) <= 0)
         return;
     /* A compiler that the project itself builds is one of its programs. */
-    if (!path_under(tree, self) && strcmp(file_name(self), "peak-cc") != 0)
+    bool own = path_under(tree, self);
+    if (own && trained)
+        signal(SIGTERM, exit_in_order);
+    else if (!own && wrapper && !getenv("_PEAK_INSIDE") && strcmp(file_name(self), "peak-cc") != 0)
         run_with_own_arguments(wrapper);
 }

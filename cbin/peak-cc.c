@@ -44,6 +44,15 @@ static void plan_add_for(const struct plan *plan, const char *kind, const char *
     free(key);
 }
 
+/* Adds those of `flags` that are for the command's language. */
+static void add_fitting(struct words *line, const struct words *flags,
+                        const struct command *command)
+{
+    for (size_t i = 0; i < flags->count; i++)
+        if (!option_has(flags->items[i], command->fortran ? "NOT_FORTRAN" : "FORTRAN"))
+            words_add(line, flags->items[i]);
+}
+
 /* Compiles one source of a command that has several, and adds its outcome to the command's. */
 static void compile_part(struct record *whole, size_t index, const char *object,
                          const struct plan *plan, const char *tree)
@@ -57,7 +66,7 @@ static void compile_part(struct record *whole, size_t index, const char *object,
     plan_add_for(plan, "source", part.sources.items[0], &part.added);
     words_add(&line, part.compiler);
     words_add_all(&line, &arguments);
-    words_add_all(&line, &part.added);
+    add_fitting(&line, &part.added, whole->command);
     compile(&part, &line, tree);
     whole->status = part.status;
     whole->cached &= part.cached;
@@ -87,7 +96,7 @@ static void run_command(struct record *record, char **arguments, const struct pl
     for (; *arguments; arguments++)
         if (!starts_with(*arguments, MARKER) && !(keep_symbols && option_has(*arguments, "STRIPS")))
             words_add(&line, *arguments);
-    words_add_all(&line, &record->added);
+    add_fitting(&line, &record->added, record->command);
     compile(record, &line, tree);
     words_free(&line);
 }
@@ -148,7 +157,8 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     struct plan plan = plan_read(plan_path);
     record.output = output;
     record.start_ns = now_ns();
-    /* The flags are for C and C++, and for links; an assembler file gets none. */
+    /* The flags are for the languages that peak tunes, and for links; an assembler file gets none.
+     */
     struct words drivers = {0};
     if (command->sources.count > 0 || command->kind == LINK) {
         plan_add(&plan, "all", &record.added);

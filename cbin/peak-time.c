@@ -35,6 +35,10 @@ static const char usage[] =
     "  --follow FOLDER     trace the command if that is allowed, and add endings: the number of\n"
     "                      crashes, the signal of the last, errors (programs under FOLDER whose\n"
     "                      status was not 0), and the stops that tracing took\n"
+    "  --before COMMAND    run this first, untimed; what it starts lives until the run ends\n"
+    "  --after COMMAND     run this last, untimed. Either adds untimed_ns; serves, whether\n"
+    "                      --before left a process; and failed_in, if one of them ended the run\n"
+    "  --linger            with those: give survivors seconds to exit on SIGTERM, not 0.1\n"
     "  --view FILE         forbid writes to the project that FILE describes\n"
     "  --copy FOLDER       with --view: show FOLDER in place of that project\n"
     "  --refusals FILE     list there the writes that the kernel refuses\n";
@@ -85,6 +89,11 @@ static void print_run(size_t command, size_t run, const struct measurement *m)
     if (m->endings.followed)
         printf(",\"endings\":{\"crashes\":%u,\"signal\":%d,\"errors\":%u,\"stops\":%u}",
                m->endings.crashes, m->endings.signal, m->endings.errors, m->endings.stops);
+    if (jobs[command].around.before || jobs[command].around.after)
+        printf(",\"untimed_ns\":%" PRIu64 ",\"serves\":%s", m->untimed_ns,
+               m->around.serves ? "true" : "false");
+    if (m->around.phase == PHASE_BEFORE || m->around.phase == PHASE_AFTER)
+        printf(",\"failed_in\":\"%s\"", m->around.phase == PHASE_BEFORE ? "before" : "after");
     putchar('}');
 }
 
@@ -129,6 +138,9 @@ int main(int argc, char **argv)
         {"view", .text = &job.view},
         {"refusals", .text = &job.refusals},
         {"follow", .text = &job.follow},
+        {"before", .text = &job.around.before},
+        {"after", .text = &job.around.after},
+        {"linger", .given = &job.around.linger},
         {"discard", .given = &job.discard},
         {0}};
     const char *unused = NULL;

@@ -1,16 +1,17 @@
 #include "cache.h"
 #include "digest.h"
 #include "tool.h"
+#include "toolchain.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-/* An entry is this header, the list of inputs, the object, and the dependency file. An input is
- * 16 hex digits, '+' if it is under cache_tree or else ' ', and its NUL-terminated path. */
+/* An entry is this header, the list of inputs, and each output after its size. An input is 16 hex
+ * digits, '+' if it is under cache_tree or else ' ', and its NUL-terminated path. */
 struct header {
-    uint64_t compile_ns, inputs_size, object_size, dependencies_size;
-    uint64_t digest; /* of the object and the dependency file, so that damage is a miss */
+    uint64_t compile_ns, inputs_size;
+    uint64_t digest; /* of all that follows, so that damage is a miss */
 };
 enum { DIGITS = 16 };
 
@@ -35,15 +36,44 @@ static bool inputs_match(const char *input, const char *end)
 
 static bool write_file(const char *path, const char *bytes, size_t size)
 {
-    unlink(path);
-    FILE *file = fopen(path, "wbe");
-    if (!file)
-        return false;
-    bool whole = fwrite(bytes, 1, size, file) == size;
-    return fclose(file) == 0 && whole;
+    char *draft = format_text("%s.%d", path, getpid());
+    FILE *file = fopen(draft, "wbe");
+    bool whole = file && fwrite(bytes, 1, size, file) == size;
+    bool written = file && fclose(file) == 0 && whole && rename(draft, path) == 0;
+    if (!written)
+        unlink(draft);
+    free(draft);
+    return written;
 }
 
-bool cache_fetch(const char *entry, const struct command *command, uint64_t *compile_ns)
+/* gfortran leaves a module's date alone unless it has changed, and makefiles rely on that. */
+static bool is_unchanged_module(const char *path, const char *bytes, size_t size)
+{
+    size_t old_size;
+    char *old = is_module(path) ? read_file(path, &old_size) : NULL;
+    bool same = old && old_size == size && memcmp(old, bytes, size) == 0;
+    free(old);
+    return same;
+}
+
+static bool write_outputs(const struct words *outputs, const char *next, const char *end)
+{
+    for (size_t i = 0; i < outputs->count; i++) {
+        uint64_t size;
+        if ((size_t)(end - next) < sizeof size)
+            return false;
+        memcpy(&size, next, sizeof size);
+        next += sizeof size;
+        const char *path = outputs->items[i];
+        if (size > (size_t)(end - next) ||
+            !(is_unchanged_module(path, next, size) || write_file(path, next, size)))
+            return false;
+        next += size;
+    }
+    return next == end;
+}
+
+bool cache_fetch(const char *entry, const struct words *outputs, uint64_t *compile_ns)
 {
     size_t size;
     char *bytes = read_file(entry, &size);
@@ -51,65 +81,55 @@ bool cache_fetch(const char *entry, const struct command *command, uint64_t *com
     bool hit = bytes && size >= sizeof header;
     if (hit) {
         memcpy(&header, bytes, sizeof header);
-        hit = header.inputs_size <= size && header.object_size <= size &&
-              header.dependencies_size <= size &&
-              sizeof header + header.inputs_size + header.object_size + header.dependencies_size ==
-                  size;
-    }
-    if (hit) {
-        const char *inputs = bytes + sizeof header, *object = inputs + header.inputs_size;
+        const char *body = bytes + sizeof header;
+        size -= sizeof header;
         *compile_ns = header.compile_ns;
-        hit = XXH3_64bits_withSeed(object + header.object_size, header.dependencies_size,
-                                   XXH3_64bits(object, header.object_size)) == header.digest &&
-              inputs_match(inputs, object) &&
-              (!command->dependency_file ||
-               write_file(command->dependency_file, object + header.object_size,
-                          header.dependencies_size)) &&
-              write_file(command->output, object, header.object_size);
+        hit = header.inputs_size <= size && XXH3_64bits(body, size) == header.digest &&
+              inputs_match(body, body + header.inputs_size) &&
+              write_outputs(outputs, body + header.inputs_size, body + size);
     }
     free(bytes);
     return hit;
 }
 
-static bool write_inputs(FILE *file, const char *dependencies, const struct words *also_read)
+static bool add_input(FILE *file, const char *path)
 {
-    struct words inputs = {0};
-    words_add_prerequisites(&inputs, dependencies);
-    bool ok = inputs.count > 0;
-    words_add_all(&inputs, also_read);
-    for (size_t i = 0; ok && i < inputs.count; i++) {
-        const char *path = inputs.items[i], *inside = path_under(cache_tree, path);
-        uint64_t digest = 0;
-        ok = digest_file(path, XXH3_64bits_withSeed, &digest) &&
-             fprintf(file, DIGEST_FORMAT "%c%s%c", digest, inside ? '+' : ' ',
-                     inside ? inside : path, 0) > 0;
-    }
-    words_free(&inputs);
-    return ok;
+    const char *inside = path_under(cache_tree, path);
+    uint64_t digest = 0;
+    return digest_file(path, XXH3_64bits_withSeed, &digest) &&
+           fprintf(file, DIGEST_FORMAT "%c%s%c", digest, inside ? '+' : ' ', inside ? inside : path,
+                   0) > 0;
 }
 
-void cache_store(const char *entry, const struct command *command, const char *dependency_file,
-                 const struct words *also_read, uint64_t compile_ns)
+static bool add_output(FILE *file, const char *path)
 {
-    size_t object_size = 0, dependencies_size = 0;
-    char *object = read_file(command->output, &object_size);
-    char *dependencies = read_file(dependency_file, &dependencies_size);
-    char *draft = format_text("%s.%d", entry, getpid());
-    FILE *file = object && dependencies ? fopen(draft, "wbe") : NULL;
-    if (file) {
-        struct header header = {compile_ns, 0, object_size, dependencies_size,
-                                XXH3_64bits(object, object_size)};
-        header.digest = XXH3_64bits_withSeed(dependencies, dependencies_size, header.digest);
-        bool ok = fseek(file, sizeof header, SEEK_SET) == 0 &&
-                  write_inputs(file, dependencies, also_read);
-        header.inputs_size = (uint64_t)ftell(file) - sizeof header;
-        ok = ok && fwrite(object, 1, object_size, file) == object_size &&
-             fwrite(dependencies, 1, dependencies_size, file) == dependencies_size &&
-             fseek(file, 0, SEEK_SET) == 0 && fwrite(&header, sizeof header, 1, file) == 1;
-        if (fclose(file) != 0 || !ok || rename(draft, entry) != 0)
-            unlink(draft);
+    size_t size = 0;
+    char *bytes = read_file(path, &size);
+    bool added = bytes && fwrite(&(uint64_t){size}, sizeof(uint64_t), 1, file) == 1 &&
+                 fwrite(bytes, 1, size, file) == size;
+    free(bytes);
+    return added;
+}
+
+void cache_store(const char *entry, const struct words *inputs, const struct words *outputs,
+                 uint64_t compile_ns)
+{
+    char *bytes;
+    size_t size;
+    struct header header = {.compile_ns = compile_ns};
+    FILE *file = open_memstream(&bytes, &size);
+    if (!file)
+        return;
+    bool ok = inputs->count > 0 && fwrite(&header, sizeof header, 1, file) == 1;
+    for (size_t i = 0; ok && i < inputs->count; i++)
+        ok = add_input(file, inputs->items[i]);
+    header.inputs_size = (uint64_t)ftell(file) - sizeof header;
+    for (size_t i = 0; ok && i < outputs->count; i++)
+        ok = add_output(file, outputs->items[i]);
+    if (fclose(file) == 0 && ok) {
+        header.digest = XXH3_64bits(bytes + sizeof header, size - sizeof header);
+        memcpy(bytes, &header, sizeof header);
+        write_file(entry, bytes, size);
     }
-    free(draft);
-    free(dependencies);
-    free(object);
+    free(bytes);
 }

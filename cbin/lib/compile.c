@@ -106,38 +106,49 @@ static bool run_quietly(const struct words *line)
     return run(line, seconds_allowed(COMPILE), prepare_quiet) == 0;
 }
 
+static void compile_and_store(struct record *record, struct words *line, const char *entry,
+                              struct words *inputs, const struct words *outputs)
+{
+    const struct command *command = record->command;
+    char *listing = NULL;
+    /* gfortran lists its inputs only when it preprocesses, so there the key's list must do. */
+    if (entry && !command->dependency_file && !command->fortran) {
+        words_free(inputs); /* only the project's own list can be short, under -MMD */
+        listing = format_text("%s.%d.inputs", entry, getpid());
+        words_add(line, "-MD");
+        words_add(line, "-MF");
+        words_add(line, listing);
+    }
+    uint64_t start_ns = now_ns();
+    if (!compile_elsewhere(command, line)) {
+        start_ns = now_ns();
+        record->status = compile_here(command, line);
+    }
+    record->compile_ns = now_ns() - start_ns;
+    if (entry && record->status == 0) {
+        char *rule =
+            command->fortran ? NULL : read_file(listing ? listing : command->dependency_file, NULL);
+        words_add_prerequisites(inputs, rule ? rule : "");
+        cache_store(entry, inputs, outputs, record->compile_ns);
+        free(rule);
+    }
+    if (listing)
+        unlink(listing);
+    free(listing);
+}
+
 void compile(struct record *record, struct words *line, const char *tree)
 {
     const struct command *command = record->command;
     const char *cache = command->cacheable ? setting("_PEAK_CACHE") : NULL;
-    struct words headers = {0};
-    char *entry = cache ? key_entry(cache, tree, record, run_quietly, &headers) : NULL;
-    char *listing = NULL;
+    struct words inputs = {0}, outputs = {0};
+    char *entry = cache ? key_entry(cache, tree, record, run_quietly, &inputs, &outputs) : NULL;
     cache_tree = tree;
-    record->cached = entry && cache_fetch(entry, command, &record->compile_ns);
-    if (!record->cached) {
-        /* Only the project's own list can be short of system headers, under -MMD. */
-        if (entry && !command->dependency_file) {
-            words_free(&headers);
-            listing = format_text("%s.%d.inputs", entry, getpid());
-            words_add(line, "-MD");
-            words_add(line, "-MF");
-            words_add(line, listing);
-        }
-        uint64_t start_ns = now_ns();
-        if (!compile_elsewhere(command, line)) {
-            start_ns = now_ns();
-            record->status = compile_here(command, line);
-        }
-        record->compile_ns = now_ns() - start_ns;
-        if (entry && record->status == 0)
-            cache_store(entry, command, listing ? listing : command->dependency_file, &headers,
-                        record->compile_ns);
-        if (listing)
-            unlink(listing);
-    }
-    words_free(&headers);
-    free(listing);
+    record->cached = entry && cache_fetch(entry, &outputs, &record->compile_ns);
+    if (!record->cached)
+        compile_and_store(record, line, entry, &inputs, &outputs);
+    words_free(&inputs);
+    words_free(&outputs);
     free(entry);
 }
 

@@ -62,6 +62,23 @@ struct census family_census(size_t limit)
     return (struct census){pids.count, (private_pages + most_shared_pages) * page_kb};
 }
 
+uint64_t family_cpu_ns(const struct rusage *usage)
+{
+    return (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000000 +
+           (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec) * 1000;
+}
+
+void family_signal(int signal)
+{
+    struct pids pids = {0};
+    add_children(&pids, getpid());
+    for (size_t i = 0; i < pids.count; i++) {
+        add_children(&pids, pids.items[i]);
+        kill(pids.items[i], signal);
+    }
+    free(pids.items);
+}
+
 /* Only direct children are signalled: their pids cannot be reused until they are reaped here.
  * Their own children are handed to this process as they die, and go in the next pass. */
 void family_end(void)

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 struct census {
     size_t processes;
@@ -12,6 +13,12 @@ struct census {
 
 /* Stops counting once there are more than `limit` processes. */
 struct census family_census(size_t limit);
+
+/* The user and system time in `usage`. */
+uint64_t family_cpu_ns(const struct rusage *usage);
+
+/* Sends the signal to every descendant. */
+void family_signal(int signal);
 
 /* Kills and reaps every descendant. */
 void family_end(void);

@@ -88,20 +88,27 @@ static bool reads_unlisted(const char *text, size_t size)
     return false;
 }
 
+/* A Fortran source names its modules and INCLUDE files in statements, so it has to be parsed. */
 static char *make_memo(const char *draft, const struct record *record, const struct words *shaping,
                        bool (*run)(const struct words *))
 {
-    char *listing = format_text("%s.inputs", draft), *source = record->command->sources.items[0];
-    const char *const rest[] = {"-w",    "-E", "-P",  "-dD", "-fpch-preprocess", "-MD", "-MF",
-                                listing, "-o", draft, source};
+    const struct command *command = record->command;
+    char *listing = format_text("%s.inputs", draft);
+    const char *const common[] = {"-w", "-MD", "-MF", listing, command->sources.items[0], NULL};
+    const char *const preprocess[] = {"-E", "-P", "-dD", "-fpch-preprocess", "-o", draft, NULL};
+    const char *const parse[] = {"-cpp", "-fsyntax-only", NULL};
     struct words line = {0};
     words_add(&line, record->compiler);
-    add_options(&line, &record->command->options, (const char *[]){"DEPENDENCIES", NULL}, false);
+    add_options(&line, &command->options, (const char *[]){"DEPENDENCIES", NULL}, false);
     words_add_all(&line, shaping);
-    for (size_t i = 0; i < sizeof rest / sizeof *rest; i++)
-        words_add(&line, rest[i]);
+    for (const char *const *word = command->fortran ? parse : preprocess; *word; word++)
+        words_add(&line, *word);
+    for (const char *const *word = common; *word; word++)
+        words_add(&line, *word);
     size_t size = 0;
-    char *text = run(&line) ? read_file(draft, &size) : NULL, *rule = read_file(listing, NULL);
+    char *text =
+        !run(&line) ? NULL : read_file(command->fortran ? command->sources.items[0] : draft, &size);
+    char *rule = read_file(listing, NULL);
     char *memo = text && rule && !reads_unlisted(text, size)
                      ? format_text(DIGEST_FORMAT "\n%s", XXH3_64bits(text, size), rule)
                      : allocate(1, 1);
@@ -145,15 +152,47 @@ static char *memo_for(const char *cache, uint64_t key, const char *tree,
     return memo;
 }
 
+/* The rule's targets include the modules that the source defines, and it may use those too. */
+static void add_fortran_files(const char *rule, struct words *inputs, struct words *outputs)
+{
+    struct words targets = {0}, prerequisites = {0};
+    words_add_targets(&targets, rule);
+    words_add_prerequisites(&prerequisites, rule);
+    for (size_t i = 0; i < targets.count; i++)
+        if (is_module(targets.items[i]))
+            words_add(outputs, targets.items[i]);
+    for (size_t i = 0; i < prerequisites.count; i++) {
+        bool own = false;
+        for (size_t j = 0; j < outputs->count; j++)
+            own |= strcmp(file_name(outputs->items[j]), file_name(prerequisites.items[i])) == 0;
+        if (!own)
+            words_add(inputs, prerequisites.items[i]);
+    }
+    words_free(&targets);
+    words_free(&prerequisites);
+}
+
 char *key_entry(const char *cache, const char *tree, const struct record *record,
-                bool (*run)(const struct words *line), struct words *headers)
+                bool (*run)(const struct words *line), struct words *inputs, struct words *outputs)
 {
     if (adds_side_file(&record->added, cache))
         return NULL;
+    const struct command *command = record->command;
     uint64_t key = digest_command(tree, record);
-    char *memo = memo_for(cache, key, tree, record, run), *rule = strchr(memo, '\n'), *entry = NULL;
+    /* The paths of modules are written to, so they must be this tree's own. */
+    char *memo =
+        memo_for(cache, command->fortran ? digest_text(key, tree) : key, tree, record, run);
+    char *rule = strchr(memo, '\n'), *entry = NULL;
+    if (rule && command->fortran) {
+        add_fortran_files(rule + 1, inputs, outputs);
+        key = digest_words(digest_words(key, inputs, tree), outputs, tree);
+    } else if (rule) {
+        words_add_prerequisites(inputs, rule + 1);
+    }
     if (rule) {
-        words_add_prerequisites(headers, rule + 1);
+        if (command->dependency_file)
+            words_add(outputs, command->dependency_file);
+        words_add(outputs, command->output);
         key = digest_words(XXH3_64bits_withSeed(memo, (size_t)(rule - memo), key), &record->added,
                            tree);
         entry = format_text("%s/" DIGEST_FORMAT, cache, key);

@@ -6,7 +6,7 @@
 #include "record.h"
 
 /* The entry's path, or NULL if the compile reads what no list shows: a precompiled header, a
- * profile, or a file that the assembler includes. `headers` gets all that the preprocessor read.
- * `run` runs a command, and tells whether it succeeded. */
+ * profile, or a file that the assembler includes. `inputs` gets all that the preprocessor read, and
+ * `outputs` all that the compile writes. `run` runs a command, and tells whether it succeeded. */
 char *key_entry(const char *cache, const char *tree, const struct record *record,
-                bool (*run)(const struct words *line), struct words *headers);
+                bool (*run)(const struct words *line), struct words *inputs, struct words *outputs);

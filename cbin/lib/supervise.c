@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -23,6 +24,9 @@ enum { CENSUS_MS = 20, MAX_STDERR_BYTES = 1 << 20 };
 /* A reader that waits on the pipe is woken by every write, at the writer's expense. So after a
  * small read it lets output gather for this long, which is too short to fill the pipe. */
 enum { GATHER_NS = 50000 };
+
+/* Shared with the process that runs a job's `around`. */
+static struct around_report *phases;
 
 static _Noreturn void become_command(const struct job *job, const struct stream streams[2])
 {
@@ -37,8 +41,11 @@ static _Noreturn void become_command(const struct job *job, const struct stream 
         refusals_watch(job->refusals);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (dup2(nothing, 0) >= 0 && dup2(streams[0].pipe[1], 1) >= 0 &&
-        dup2(streams[1].pipe[1], 2) >= 0)
+        dup2(streams[1].pipe[1], 2) >= 0) {
+        if (phases)
+            around_run(&job->around, job->command, phases);
         execl("/bin/sh", "sh", "-c", job->command, (char *)NULL);
+    }
     perror("peak-time: /bin/sh");
     _exit(127);
 }
@@ -76,7 +83,11 @@ static bool reap(int signals, pid_t shell, struct measurement *result)
     }
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        if (!endings_take(&result->endings, pid, status) || pid != shell)
+        unsigned errors = result->endings.errors;
+        bool ended = endings_take(&result->endings, pid, status);
+        if (phases && phases->phase != PHASE_COMMAND) /* as a client's, while its server starts */
+            result->endings.errors = errors;
+        if (!ended || pid != shell)
             continue;
         result->outcome = WIFSIGNALED(status) ? SIGNALLED : EXITED;
         result->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -100,11 +111,6 @@ static bool over_limit(const struct job *job, struct measurement *result)
         return false;
     result->status = 128 + SIGKILL;
     return true;
-}
-
-static uint64_t to_ns(struct timeval time)
-{
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_usec * 1000;
 }
 
 static void take_position(const struct job *job)
@@ -147,6 +153,11 @@ static struct measurement measure(const struct job *job, pid_t parent)
     if (getppid() != parent)
         _exit(128 + SIGTERM);
 
+    if (job->around.before || job->around.after) {
+        phases =
+            mmap(NULL, sizeof *phases, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        family_check(phases != MAP_FAILED, "share memory");
+    }
     struct measurement result = {0};
     uint64_t start_ns = now_ns(), census_ns = 0;
     pid_t shell = start_command(job, streams, &result.endings.followed);
@@ -176,7 +187,14 @@ static struct measurement measure(const struct job *job, pid_t parent)
     /* Orphans were reaped here too, so their time is included. */
     struct rusage usage;
     family_check(getrusage(RUSAGE_CHILDREN, &usage) == 0, "read the resource usage");
-    result.cpu_ns = to_ns(usage.ru_utime) + to_ns(usage.ru_stime);
+    result.cpu_ns = family_cpu_ns(&usage);
+    if (phases)
+        result.around = *phases;
+    if (phases && phases->phase == PHASE_DONE) {
+        result.untimed_ns = result.wall_ns - phases->wall_ns;
+        result.wall_ns = phases->wall_ns;
+        result.cpu_ns = phases->cpu_ns;
+    }
     if ((uint64_t)usage.ru_maxrss > result.max_rss_kb)
         result.max_rss_kb = (uint64_t)usage.ru_maxrss;
     result.stdout_bytes = streams[0].bytes;

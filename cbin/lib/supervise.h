@@ -3,6 +3,7 @@
  * cleaned up even after `kill -9` of the caller's whole process group. */
 #pragma once
 
+#include "around.h"
 #include "endings.h"
 
 #include <stdint.h>
@@ -10,6 +11,7 @@
 
 struct job {
     const char *command;
+    struct around around;
     const char *dir;                       /* NULL: the current folder */
     const char *copy, *view;               /* see confine.h; NULL: no mount, no limit on writes */
     const char *refusals;                  /* see refusals.h; NULL: not watched */
@@ -28,6 +30,8 @@ struct measurement {
     int status; /* as a shell reports it: 128 + n for signal n */
     uint64_t wall_ns, cpu_ns, max_rss_kb;
     uint64_t stdout_bytes, stdout_digest;
+    uint64_t untimed_ns;
+    struct around_report around;
     struct endings endings;
 };
 

@@ -5,7 +5,7 @@ local timings = require("peak.rate.timing")
 local function choose(seconds, env, openmp)
   local workloads, count = { { name = "PEAK_RUN", command = "./prog" } }, 0
   local runner = {
-    settings = { objective = "time", timing = "auto", workloads = workloads, outputs = {}, metrics = {} },
+    settings = { objective = "time", timing = "auto", workloads = workloads, outputs = {} },
     project = {},
     training = workloads,
     expected = { PEAK_RUN = { wall_s = 1, cpu_s = 2 } },

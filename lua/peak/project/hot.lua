@@ -41,7 +41,13 @@ local function profile(runner, workload)
   local tick_ms = math.max(0.25, runner.expected[workload.name].wall_s * 1000 / 4000)
   local out = work .. "/tmp/profile.json"
   os.remove(out)
-  local command = text.join({ work .. "/tmp/peak-profile", out, workload.command, tostring(tick_ms) })
+  local argv = { work .. "/tmp/peak-profile" }
+  for _, name in ipairs({ "before", "after" }) do
+    if runner.settings[name] then
+      tablex.insertvalues(argv, { "--" .. name, runner.settings[name] })
+    end
+  end
+  local command = text.join(tablex.insertvalues(argv, { out, workload.command, tostring(tick_ms) }))
   local run = runner:run({ false }, workload, { command = command, unchecked = true })[1]
   local result = json.decode(files.read(out) or "")
   for _, module in ipairs(result and result.modules or {}) do

@@ -348,7 +348,11 @@ end
 ---@return string commands all that the user has peak run
 ---@return string[] # the absolute paths that their words would name
 local function commands_of(settings)
-  local commands, words = { settings.check or "", settings.filter or "", settings.metric or "" }, {}
+  local commands, words = tablex.values(settings.metrics or {}), {}
+  tablex.insertvalues(
+    commands,
+    { settings.check or "", settings.filter or "", settings.before or "", settings.after or "" }
+  )
   for _, workload in ipairs(settings.workloads) do
     table.insert(commands, workload.command)
   end

@@ -19,7 +19,16 @@ local WATCH_PATH_S, WATCH_S, WATCH_SHARE = 15e-6, 0.002, 0.02
 local function refuse_broken(workload, run)
   local measured = run.measured
   local errors = text.tail(files.read(measured.stderr) or "", 6)
-  if run.status == "unrated" then
+  if measured.failed_in then
+    local how = measured.outcome == "exited" and "ended with status " .. measured.status or "was stopped unfinished"
+    stop.because(
+      "PEAK_%s %s around %s.\n%s\nIt must exit with status 0. Start a server with `&`, and wait until it answers.",
+      measured.failed_in:upper(),
+      how,
+      workload.name,
+      errors
+    )
+  elseif run.status == "unrated" then
     stop.because(
       "%s was stopped after %s: the budget is too small to confirm anything. Raise PEAK_BUDGET, or shorten it.",
       workload.name,
@@ -47,7 +56,7 @@ end
 ---@param workload peak.Workload
 ---@param run peak.Run
 function baseline.refuse(workload, run)
-  if run.status == "unrated" then
+  if run.status == "unrated" or run.measured.failed_in then
     refuse_broken(workload, run)
   end
   local remedy = "Fix the seed, drop timings and dates with PEAK_FILTER, or allow for rounding with PEAK_TOLERANCE."
@@ -101,12 +110,13 @@ end
 ---@param touched table<string, string> the paths that its first run changed
 local function repeat_runs(runner, workload, touched)
   local expected, scope = runner.expected[workload.name], assert(runner.scope)
-  for round = 1, math.max(1, math.min(3, runner.settings.budget / 150 // expected.wall_s)) do
+  for round = 1, math.max(1, math.min(3, runner.settings.budget / 150 // (expected.wall_s + expected.untimed_s))) do
     local run = runner:run({ false }, workload, { swap = round % 2 == 1, patience = 5 })[1]
     if run.status ~= "ok" then
       baseline.refuse(workload, run)
     end
     expected.wall_s = math.min(expected.wall_s, run.measured.wall_ns / 1e9)
+    expected.untimed_s = (run.measured.untimed_ns or 0) / 1e9
     expected.cpu_s = math.min(expected.cpu_s, run.measured.cpu_ns / 1e9)
     expected.endings, touched = expected.endings or run.measured.endings, tablex.union(touched, run.measured.changed)
   end
@@ -137,7 +147,7 @@ function baseline.learn(runner)
     refuse_broken(workload, first)
     local folder = ("%s/tmp/expected/%d"):format(runner.trees.work, i)
     local expected = output.expect(runner, first.measured, folder, runner.project.products)
-    local _, problem = (settings.metric and output.metric or function() end)(first.measured)
+    local _, problem = output.metrics(settings, first.measured)
     if problem then
       stop.because("%s. Correct the command; it reads the stdout of %s.", problem, workload.name)
     end

@@ -24,6 +24,9 @@ local output = {}
 ---@field stdout_bytes integer
 ---@field stdout_digest string
 ---@field endings peak.Endings? nil if it was not traced
+---@field untimed_ns integer? of PEAK_BEFORE and PEAK_AFTER
+---@field serves boolean? PEAK_BEFORE left a process running
+---@field failed_in "before"|"after"? the run ended in that command
 ---@field discarded boolean? its stdout was only counted
 ---@field stdout string the file that holds it, up to the limit
 ---@field stderr string
@@ -44,6 +47,8 @@ local output = {}
 ---@field written table<string, string>
 ---@field wall_s number
 ---@field cpu_s number
+---@field untimed_s number
+---@field serves boolean?
 ---@field max_rss_kb integer
 
 ---Pipes a run's stdout through one of the user's commands, in the tree where it ran.
@@ -109,6 +114,8 @@ function output.expect(rules, run, folder, products)
     written = written,
     wall_s = run.wall_ns / 1e9,
     cpu_s = run.cpu_ns / 1e9,
+    untimed_s = (run.untimed_ns or 0) / 1e9,
+    serves = run.serves,
     max_rss_kb = run.max_rss_kb,
   }
 end
@@ -169,6 +176,8 @@ function output.judge(settings, expected, run)
     return "timed_out", ("still running after %.1f s"):format(run.wall_ns / 1e9)
   elseif run.outcome == "out_of_memory" or run.outcome == "too_many_processes" then
     return "crashed", "stopped: " .. run.outcome:gsub("_", " ")
+  elseif run.failed_in then
+    return "crashed", ("PEAK_%s ended with status %d"):format(run.failed_in:upper(), run.status)
   elseif run.status ~= expected.status and run.status > 128 and run.status <= 128 + 64 then
     return "crashed", "signal " .. run.status - 128
   elseif run.endings and expected.endings and run.endings.crashes > expected.endings.crashes then
@@ -193,21 +202,23 @@ function output.judge(settings, expected, run)
   return differing and "wrong_output" or "ok", differing and differing[text.keys(differing)[1]], false, differing
 end
 
+---@param settings peak.Settings
 ---@param run peak.Measurement
----@return number? value
+---@return table<string, number>? # by setting
 ---@return string? problem
-function output.metric(run)
-  local to = run.stdout .. ".metric"
-  local status = output.pipe("PEAK_METRIC", run, to)
-  local printed = files.read(to) or ""
-  local value = status == 0 and tonumber(printed)
-  if value and value > 0 and value < math.huge then
-    return value
+function output.metrics(settings, run)
+  local values = {}
+  for _, name in ipairs(text.keys(settings.metrics or {})) do
+    local to = run.stdout .. ".metric"
+    local status = output.pipe(name, run, to)
+    local printed = files.read(to) or ""
+    values[name] = status == 0 and tonumber(printed)
+    if not (values[name] and values[name] > 0 and values[name] < math.huge) then
+      local said = (printed .. files.read(to .. ".err")):sub(1, 200):match("^%s*(.-)%s*$")
+      return nil, ("%s printed '%s', not one positive number"):format(name, said)
+    end
   end
-  return nil,
-    ("PEAK_METRIC printed '%s', not one positive number"):format(
-      (printed .. files.read(to .. ".err")):sub(1, 200):match("^%s*(.-)%s*$")
-    )
+  return values
 end
 
 return output

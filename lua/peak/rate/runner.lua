@@ -22,7 +22,8 @@ local THOROUGH_PATIENCE = 5
 ---@field lane? integer
 ---@field swap? boolean use the lane's two trees the other way round
 ---@field patience? number how many times the usual time limit
----@field command? string in place of the workload's
+---@field command? string in place of the workload's, and of those around it
+---@field training? boolean a server must have the chance to write its profile
 ---@field watched? boolean see `Trees:position`
 ---@field unchecked? boolean
 ---@field instrumented? boolean it handles faults or forks for peak's sake, so its processes are not followed
@@ -117,16 +118,37 @@ function Runner:command_in(tree, command, watched)
 end
 
 ---@param tree peak.Tree
+---@param training boolean?
+---@return string[] # the arguments of peak-time for PEAK_BEFORE and PEAK_AFTER
+function Runner:around(tree, training)
+  local argv, before, after = training and { "--linger" } or {}, self.settings.before, self.settings.after
+  if before then
+    -- LD_PRELOAD cannot hold a space, so it names an open file.
+    local preload = 'exec 9<%s; export LD_PRELOAD="/dev/fd/9 $LD_PRELOAD" _PEAK_TRAINED=1 _PEAK_TREE=%s; '
+    preload = preload:format(text.quote(self.trees.work .. "/tmp/intercept.so"), text.quote(tree.seen))
+    tablex.insertvalues(
+      argv,
+      { "--before", (training and preload or "") .. table.remove(self:command_in(tree, before)) }
+    )
+  end
+  return tablex.insertvalues(argv, after and { "--after", table.remove(self:command_in(tree, after)) } or {})
+end
+
+---@param tree peak.Tree
 ---@param command string
----@param watched? boolean
+---@param options? peak.RunOptions
 ---@return peak.Side
-function Runner:side(tree, command, watched)
+function Runner:side(tree, command, options)
+  options = options or {}
   local pipes = {}
-  for name, line in pairs({ PEAK_FILTER = self.settings.filter, PEAK_METRIC = self.settings.metric }) do
-    pipes[name] = self:command_in(tree, line, watched)
+  for name, line in pairs(tablex.update({ PEAK_FILTER = self.settings.filter }, self.settings.metrics or {})) do
+    pipes[name] = self:command_in(tree, line, options.watched)
   end
   local argv = { "--stdout", tree.scratch .. "/stdout", "--stderr", tree.scratch .. "/stderr" }
-  tablex.insertvalues(argv, self:command_in(tree, command, watched))
+  if not options.command then
+    tablex.insertvalues(argv, self:around(tree, options.training))
+  end
+  tablex.insertvalues(argv, self:command_in(tree, options.command or command, options.watched))
   local outputs = {}
   for _, name in ipairs(self.settings.outputs) do
     outputs[name] = self.trees:file(tree, name)
@@ -153,7 +175,7 @@ function Runner:attempt(ids, workload, options)
   local indexes, sides = {}, {}
   for i, id in ipairs(ids) do
     indexes[i] = 2 * (options.lane or 1) - (i + (options.swap and 1 or 0)) % 2
-    sides[i] = self:side(self:tree(indexes[i]), options.command or workload.command, options.watched)
+    sides[i] = self:side(self:tree(indexes[i]), workload.command, options)
     for _, copy in ipairs(id and self.store:copies(id, sides[i].tree) or {}) do
       files.copy(copy[1], copy[2])
     end

@@ -31,8 +31,8 @@ timings.BOUND = { OMP_PROC_BIND = "true" }
 ---@field noise number standard deviation of one round's log ratio
 
 ---@param runner peak.Runner
----@return string? # why two runs at once would write to one file
-local function common_output(runner)
+---@return string? # why two runs at once would write to one file, or want one port
+local function collision(runner)
   local base = runner.project.base
   for _, name in ipairs(runner.settings.outputs) do
     if not files.within(runner.trees:file(base, name), base.root) then
@@ -40,7 +40,11 @@ local function common_output(runner)
     end
   end
   for _, workload in ipairs(runner.settings.workloads) do
-    for target in workload.command:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
+    if runner.expected[workload.name].serves then
+      return "PEAK_BEFORE starts a server"
+    end
+    local commands = table.concat({ runner.settings.before or "", workload.command, runner.settings.after or "" }, "\n")
+    for target in commands:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
       local place = runner.trees:file(base, target)
       if not files.within(place, base.root) and not place:match("^/dev/") and not target:find("%$%$") then
         return ("%s writes to %s, outside the tree"):format(workload.name, target)
@@ -91,6 +95,7 @@ local function self_test(runner, program, mode, lanes, rounds)
   process.each(tasks, lanes, function(task, lane)
     local options = { shared = mode == "shared", lane = lane, swap = task.round % 4 > 1 }
     local runs = not result.collided and runner:run({ program.id, program.id }, task.workload, options) or {}
+    local sample = pair.sample(settings, { program = program, reference = program, mode = mode } --[[@as table]], runs)
     for _, run in ipairs(runs) do
       if run.status == "unrated" or (run.status ~= "ok" and mode == "alone") then
         baseline.refuse(task.workload, run)
@@ -98,9 +103,8 @@ local function self_test(runner, program, mode, lanes, rounds)
       result.collided = run.status ~= "ok" and task.workload.name or result.collided
       least_s[task.index] = math.min(least_s[task.index] or math.huge, run.measured[clock .. "_ns"] / 1e9)
     end
-    if ratios[task.index] and not result.collided then
-      local a, b = pair.cost(settings, runs[1], mode, program), pair.cost(settings, runs[2], mode, program)
-      table.insert(ratios[task.index], math.log(a / b))
+    if ratios[task.index] and sample then
+      table.insert(ratios[task.index], math.log(sample.costs[1] / sample.costs[2]))
     end
   end)
   for i in ipairs(ratios) do
@@ -185,7 +189,7 @@ end
 ---@param heat peak.Heat
 ---@return peak.Timing
 function timings.choose(runner, program, heat)
-  local settings, common = runner.settings, common_output(runner)
+  local settings, common = runner.settings, collision(runner)
   local affordable = runner.clock:share("calibrate") / runner:round_s(runner.training)
   local rounds = math.max(affordable < 0.4 and 1 or 2, math.min(MOST_ROUNDS, math.floor(affordable)))
   local reason = common

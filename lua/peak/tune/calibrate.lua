@@ -37,7 +37,11 @@ end
 ---@return string
 local function context_of(runner, builder)
   local settings, project, store, inputs = runner.settings, builder.project, builder.store, {}
-  local parts = { builder.compiler.banner, machine.cpu_model(), settings.objective, settings.metric or "" }
+  local commands = tablex.update({ PEAK_BEFORE = settings.before, PEAK_AFTER = settings.after }, settings.metrics or {})
+  local listed = tablex.imap(function(name)
+    return name == "PEAK_METRIC" and commands[name] or name .. "=" .. commands[name]
+  end, text.keys(commands))
+  local parts = { builder.compiler.banner, machine.cpu_model(), settings.objective, table.concat(listed, "\0") }
   tablex.insertvalues(parts, { settings.filter or "", settings.tolerance or 0, store:identify(project.base).code })
   for _, entry in ipairs(project.trees.survey.entries) do
     inputs[#inputs + 1] = entry.role == "source" and not project.built[entry.path] and entry.path or nil

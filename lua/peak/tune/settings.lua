@@ -4,6 +4,7 @@ local generated = require("peak.project.generated")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local settings = {}
@@ -30,7 +31,9 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field allow table<string, boolean>
 ---@field compilers string[]?
 ---@field objective "time"|"size"|"min-metric"|"max-metric"
----@field metric string?
+---@field metrics table<string, string>? commands, by the setting that defines each
+---@field before string?
+---@field after string?
 ---@field sections string[]
 ---@field filter string?
 ---@field outputs string[]
@@ -221,6 +224,8 @@ local fraction = { [""] = 1, ["%"] = 0.01 }
 settings.specs = {
   { "RUN", verbatim, "training workload, a shell command; more as PEAK_RUN_<name>", family = true },
   { "REF", verbatim, "reference workload, never searched on; more as PEAK_REF_<name>", family = true },
+  { "BEFORE", verbatim, "untimed command before each run; what it starts lives until the run ends" },
+  { "AFTER", verbatim, "untimed command after each run" },
   { "GOAL", names, "make goals that build the program", default = "" },
   { "CONFIGURE", verbatim, "command that prepares a fresh copy of the sources, such as ./configure" },
   { "BUILD", verbatim, "command that builds a copy, in place of make" },
@@ -243,7 +248,12 @@ settings.specs = {
     "time, size, min-metric or max-metric",
     default = "time",
   },
-  { "METRIC", verbatim, "command that reads a workload's stdout and prints the number to optimise" },
+  {
+    "METRIC",
+    verbatim,
+    "command that reads a workload's stdout and prints the number to optimise; more as PEAK_METRIC_<name>",
+    family = true,
+  },
   { "SECTIONS", names, "functions to rate, as name or file:name", default = "" },
   { "FILTER", verbatim, "command that stdout passes through before it is compared" },
   { "OUTPUTS", file_names, "files the workload writes, compared as well", default = "" },
@@ -306,10 +316,10 @@ end
 
 ---@param result peak.Settings
 local function check_together(result)
-  if result.objective:match("metric") and not result.metric then
+  if result.objective:match("metric") and not result.metrics then
     stop.because("PEAK_OBJECTIVE=%s needs PEAK_METRIC, a command that prints the number.", result.objective)
-  elseif result.metric and not result.objective:match("metric") then
-    stop.because("PEAK_METRIC is set but unused. Set PEAK_OBJECTIVE to min-metric or max-metric.")
+  elseif result.metrics and not result.objective:match("metric") then
+    stop.because("%s is set but unused. Set PEAK_OBJECTIVE to min-metric or max-metric.", (next(result.metrics)))
   elseif result.build and result.goal[1] then
     stop.because("PEAK_GOAL is unused beside PEAK_BUILD. Name the goals in that command.")
   elseif result.flags and #result.flags > 400 then
@@ -342,6 +352,8 @@ function settings.parse(exported)
         stop.because("PEAK_MIN_GAIN cannot be '%s'. Did you mean %s%%?", given[name], given[name])
       elseif spec[1] == "SET" then
         result.sets[name:sub(#"PEAK_SET_" + 1)] = value
+      elseif spec[1] == "METRIC" then
+        result.metrics = tablex.update(result.metrics or {}, { [name] = value })
       elseif spec.family then
         table.insert(result.workloads, { name = name, command = value, reference = spec[1] == "REF" })
       else
