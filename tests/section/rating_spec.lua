@@ -89,9 +89,7 @@ describe("rating by sections", function()
         { "work", "work.c", method },
         { result.sections[1].name, result.sections[1].file, result.sections[1].rating }
       )
-      assert.is_true(
-        math.abs(math.log((assert(gain_of(made, "-DFAST") or gain_of(made, "the project's own flags"))))) > 0.1
-      )
+      assert.is_true(gain_of(made, "-DFAST") > 1.1)
       assert.equal(method == "cbr" and "-DFAST" or nil, ((result.sections[1].winners or {})[2] or {}).flags)
       assert.is_nil(made:must("make -s && nm prog").stdout:find("peak"))
     end)

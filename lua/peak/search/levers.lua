@@ -2,6 +2,7 @@
 -- They are in order of gain for time, since most cost whole builds and the budget may end at any of them.
 local candidate = require("peak.toolchain.candidate")
 local factor = require("peak.toolchain.factor")
+local guard = require("peak.rate.guard")
 local race = require("peak.search.race")
 local tablex = require("pl.tablex")
 
@@ -52,7 +53,11 @@ local function attempt(problem, lead, moves)
     if rating.status == "ok" then
       problem.outcomes:rate(factors[i], batch[i], lead.candidate)
     else
-      problem.outcomes:note(factors[i], rating.detail and "failed" or "not_tried", rating.detail or NO_TIME)
+      problem.outcomes:note(
+        factors[i],
+        guard.is_failure(rating.status) and "failed" or "not_tried",
+        rating.detail or NO_TIME
+      )
     end
   end
   if gains[1] then

@@ -1,0 +1,78 @@
+local budgets = require("peak.tune.budget")
+
+describe("the budget", function()
+  local time, budget
+  local function ends(stage)
+    budget:enter(stage)
+    return budget:ends_at() - 1000
+  end
+
+  before_each(function()
+    time = 1000
+    budget = budgets.new(300, {
+      now = function()
+        return time
+      end,
+    })
+    budget:tell({ build = 2, link = 0.2, whole = 8, relink = 0.2, round = 0.4, full_round = 0.8, parts = 2 })
+    budget:tell({ noise = 0.01, gain = 0.2, mode = "shared" })
+  end)
+
+  it("ends the stages in order, gives most to the search, and never cuts the proof short", function()
+    assert.is_true(ends("search") > 0.75 * 300)
+    assert.is_true(ends("search") < ends("minimise") and ends("minimise") < ends("confirm"))
+    assert.is_true(ends("confirm") + 8 < 1.05 * 300)
+    assert.same({ math.huge, 300 }, { ends("deliver"), ends("advice") })
+  end)
+
+  it("takes from the search what a later stage is found to cost", function()
+    local before = ends("search")
+    budget:tell({ check = 10, advice = 5 })
+    assert.near(before - 25, ends("search"), 1e-9)
+    budget:tell({ check = 0, advice = 0, parts = 4 })
+    assert.is_true(ends("search") < before)
+  end)
+
+  it("keeps no more than its share for minimising, however many choices there are", function()
+    budget:tell({ parts = 100 })
+    assert.near(budget:share("minimise"), ends("minimise") - ends("search"), 1e-9)
+  end)
+
+  it("passes on what a stage leaves, and has nothing left once a stage is over", function()
+    local minimising_ends = ends("minimise")
+    time = 1100
+    assert.near(minimising_ends - 100, budget:left(), 1e-9)
+    assert.same({ true, false }, { budget:affords(2), budget:affords(30) })
+    time = 1299
+    assert.equal(0, budget:left())
+  end)
+
+  it("gives the search half of what it shares with minimising, however little that is", function()
+    budget:tell({ check = 110, parts = 100 })
+    local search, minimise = ends("search"), ends("minimise")
+    assert.is_true(minimise < 2 * budget:share("minimise"))
+    assert.near(minimise / 2, search, 1e-9)
+  end)
+
+  it("plans more pairs for more noise, and fewer for less time", function()
+    local quiet = budget:plan(1000).pairs
+    budget:tell({ noise = 0.04 })
+    assert.is_true(budget:plan(1000).pairs > quiet)
+    assert.is_true(budget:plan(20).pairs < budget:plan(1000).pairs and budget:plan(20).seconds <= 20)
+  end)
+
+  it("sets time aside for slow links only while the gain could be luck", function()
+    local quick = budget:plan(1000).seconds
+    budget:tell({ relink = 20 })
+    assert.is_true(budget:plan(1000).slow_links and budget:plan(1000).seconds < quick)
+    budget:tell({ gain = 0.04 })
+    assert.is_true(budget:plan(1000).seconds > 60)
+  end)
+
+  it("refuses a budget that cannot confirm anything, and says what would do", function()
+    budget:require_enough()
+    time = 1290
+    local _, raised = pcall(budget.require_enough, budget)
+    assert.matches("too small.*Give it 1%dm or more", raised.message)
+  end)
+end)
