@@ -3,14 +3,14 @@ local project = require("support.project")
 -- -DPACKED reorders a structure that both hot files use, so it crashes on one alone. On both it is twice as fast.
 local SHARED_H = [[
 #ifdef PACKED
-struct job { unsigned *result; unsigned long rounds; };
+struct job { unsigned *result, *unused; };
 #define REPEATS 1
 #else
-struct job { unsigned long rounds; unsigned *result; };
+struct job { unsigned *unused, *result; };
 #define REPEATS 2
 #endif
 #define SPIN(job) for (int r = 0; r < REPEATS; r++) { unsigned x = 1; *(job)->result = 0; \
-    for (unsigned long i = 0; i < (job)->rounds; i++) { x = x * 1664525u + 1; __asm__ volatile("" : "+r"(x)); } \
+    for (unsigned long i = 0; i < 3000000; i++) { x = x * 1664525u + 1; __asm__ volatile("" : "+r"(x)); } \
     *(job)->result = x; }
 void work(struct job *job);
 ]]
@@ -28,7 +28,7 @@ describe("a failure", function()
 int main(void)
 {
     unsigned result;
-    struct job job = { .rounds = 3000000, .result = &result };
+    struct job job = { .result = &result };
     work(&job);
     SPIN(&job)
     printf("%u\n", result);

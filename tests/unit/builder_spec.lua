@@ -10,8 +10,8 @@ describe("the builder", function()
   before_each(function()
     local store = { room = { builds = 2 }, pin = tostring }
     builder, events =
-      builders.new({ build_s = 1, compile_s = 1, steps = {}, make = { env = {} } }, {}, store, budgets.new(60)), {}
-    builder.journal, builder.workspace = { add = function() end }, {}
+      builders.new({ project = { build_s = 1, compile_s = 1, steps = {} }, store = store }, budgets.new(60)), {}
+    builder.journal = { add = function() end }
     function builder.workspace.build(_, subjects, _, cpus)
       table.insert(events, "begin " .. subjects[1][1].id .. (cpus and " on " .. cpus[1] or ""))
       process.sleep(0.01)

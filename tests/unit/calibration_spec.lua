@@ -1,3 +1,4 @@
+local process = require("peak.process")
 local scripted = require("support.scripted")
 local timings = require("peak.rate.timing")
 
@@ -25,6 +26,7 @@ local function choose(fields)
   end
   function runner.run(_, ids, _, options)
     local results = {}
+    process.sleep(0) -- lets the other lanes begin
     for i in ipairs(ids) do
       runs = runs + 1
       local noise = (options.lane or 1) > 1 and fields.crowded_noise or 0.005

@@ -3,7 +3,6 @@
 local candidate = require("peak.toolchain.candidate")
 local process = require("peak.process")
 local tablex = require("pl.tablex")
-local workspaces = require("peak.build.workspace")
 
 local builders = {}
 
@@ -40,15 +39,14 @@ local MAKE_OVERHEAD_S = 0.1
 local Builder = {}
 Builder.__index = Builder
 
----@param project peak.Project
----@param compiler peak.Compiler
----@param store peak.Store
+---@param workspace peak.Workspace
 ---@param clock peak.Clock
 ---@param distcc peak.Distcc?
 ---@return peak.Builder
-function builders.new(project, compiler, store, clock, distcc)
-  local self = { project = project, compiler = compiler, store = store, clock = clock, distcc = distcc }
-  self.workspace, self.known, self.queue, self.spare_cpus = workspaces.new(project, compiler, store), {}, {}, {}
+function builders.new(workspace, clock, distcc)
+  local project = workspace.project
+  local self = { project = project, compiler = workspace.compiler, store = workspace.store, workspace = workspace }
+  self.clock, self.distcc, self.known, self.queue, self.spare_cpus = clock, distcc, {}, {}, {}
   self.idle = process.start(function() end)
   local link_s = MAKE_OVERHEAD_S
   for _, step in ipairs(project.steps) do

@@ -12,6 +12,7 @@ local text = require("peak.text")
 local tools = require("peak.tools")
 local trees = require("peak.project.trees")
 local work = require("peak.work")
+local workspaces = require("peak.build.workspace")
 
 local USUAL_JOBS = 8
 ---What one more file adds to the copying of a tree.
@@ -57,5 +58,5 @@ return function(settings, budget)
     -- The proof's copy, and removing them all, which takes about half as long as making them.
     tidy = project.trees.clone_s * (2 + store.room.trees / 2) + project.make.configure_s,
   })
-  return builders.new(project, compiler, store, budget, hosts)
+  return builders.new(workspaces.new(project, compiler, store), budget, hosts)
 end
