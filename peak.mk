@@ -32,7 +32,7 @@ $(if $(filter-out y% Y% t% T% 1 o% O% n% N% f% F% 0,$(PEAK_TUNED)),$(error peak:
   '$(PEAK_TUNED)'. Give yes or no))
 endif
 
-_peak_targets := $(addprefix peak-,tune compare verify sections consistency report list help clean)
+_peak_targets := $(addprefix peak-,tune refresh compare verify sections consistency report list help clean)
 .PHONY: $(_peak_targets) _peak_always
 $(_peak_targets): ; $(_peak_recipe)
 peak-build-%: _peak_always ; $(_peak_recipe)

@@ -7,6 +7,9 @@ local shell = require("support.shell")
 -- Prints the macros that each file was compiled with. -DFAST also makes the program smaller, so that it wins.
 local MAIN_C = [[
 #include <stdio.h>
+#ifndef ONLY
+const char more_ballast[5000] = {1};
+#endif
 const char *work(void);
 int main(void) {
 #ifdef ONLY

@@ -8,6 +8,9 @@ local text = require("peak.text")
 local utils = require("pl.utils")
 
 local COMPILER = { family = "gcc", version = "12.2.0", arch = "x86_64", banner = "gcc version 12.2.0" }
+function COMPILER.identity()
+  return "gcc version 12 x86_64"
+end
 function COMPILER.resolve(_, words)
   return words
 end

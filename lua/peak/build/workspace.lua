@@ -50,7 +50,8 @@ local function words_for(plan, step)
     own[i] = plan["source " .. source] and table.concat(plan["source " .. source], "\0") or ""
   end
   local object = #step.sources == 1 and plan["object " .. step.sources[1]] or { "" }
-  return table.concat(plan.all, "\0") .. "\0" .. table.concat(own, "\1"):gsub("\1*$", "") .. object[1]
+  local driver = plan.drivers and plan.drivers[1] or ""
+  return driver .. table.concat(plan.all, "\0") .. "\0" .. table.concat(own, "\1"):gsub("\1*$", "") .. object[1]
 end
 
 ---@param name string

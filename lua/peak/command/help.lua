@@ -12,6 +12,7 @@ then run `make peak-tune` and commit peak-flags.mk. A plain `make` builds with t
 
 Targets
   peak-tune          search, confirm and write the fragment; run it again to resume
+  peak-refresh       train the committed profile again, confirm it and write it; no search
   peak-verify        for CI: fail unless the committed flags arrive, keep the output and still pay
   peak-report        write report.html in the work folder, also from an unfinished run
   peak-build-<name>  build PEAK_SET_<name> in its own tree and print where

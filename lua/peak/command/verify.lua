@@ -1,15 +1,18 @@
 -- make peak-verify: fails unless the committed flags reach the compiler, keep the output and still pay.
 local backends = require("peak.deliver.backends")
+local blocks = require("peak.deliver.blocks")
 local budgets = require("peak.tune.budget")
 local calibrate = require("peak.tune.calibrate")
 local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
 local compare = require("peak.rate.compare")
 local guard = require("peak.rate.guard")
+local levers = require("peak.tune.levers")
 local observe = require("peak.tune.observe")
 local progress = require("peak.progress")
 local publish = require("peak.deliver.publish")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 local verdict = require("peak.tune.verdict")
 
@@ -33,14 +36,18 @@ return function(settings)
     local danger = "warning: %s has format 1, whose `rm -rf` can delete your files whenever make reads it. "
     progress.say(danger .. "Run `make peak-tune`, which rewrites it with the same flags, and commit the result.", name)
   end
-  if #fragment.candidate == 0 and not fragment.profile then
+  local builder = tablex.find_if(fragment.blocks or { fragment }, committed.has_flags) and observe(settings, budget)
+  fragment = builder and blocks.in_force(fragment, builder.compiler) or fragment
+  local misfit = builder and committed.misfit(fragment, builder)
+  if misfit then
+    fail(misfit)
+  elseif not builder or not committed.has_flags(fragment) then
     return print(("peak: verified: %s holds no flags, so there is nothing to check."):format(name))
   end
-  local builder = observe(settings, budget)
-  local subject, problem = committed.candidate(fragment, builder.project, builder.compiler)
-  subject = subject or assert(fail(assert(problem)))
-  local rater = calibrate.all("verify", settings, builder, budget)
+  local rater, runner, _, journal = calibrate.all("verify", settings, builder, budget)
   progress.phase("verifying")
+  local subject, outdated = committed.candidate(fragment, builder, levers.preparer(builder, runner, journal), true)
+  subject = subject or assert(fail(assert(outdated), "Run `make peak-refresh` and commit the result."))
   local tried = check.trial(settings.check, builder, rater, budget)(subject)
   if guard.is_failure(tried.status) then
     fail(("the flags %s (%s: %s)"):format(CAUSES[tried.status] or "break the program", tried.status, tried.detail))
@@ -50,7 +57,7 @@ return function(settings)
     local build = settings.configure and "build" or "Makefile"
     fail(("the flags do not reach the compiler: the %s does not include %s"):format(build, name), remedy)
   end
-  local proof = publish.prove(builder, subject, name, fragment.content)
+  local proof = publish.prove(builder, subject, committed.edition(fragment, name))
   if not proof.ok then
     fail("the flags do not reach the compiler: " .. proof.problem)
   end

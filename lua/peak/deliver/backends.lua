@@ -5,9 +5,9 @@ local backends = {}
 
 ---@class peak.Backend
 ---@field read fun(name: string): peak.Fragment? nil if there is none
----@field ways fun(project: peak.Project): string[] those that may work, best first
+---@field ways fun(project: peak.Project, placing: peak.Placing?): string[] those that may work, best first
 ---@field render fun(project: peak.Project, compiler: peak.Compiler, subject: peak.Candidate, claim: peak.Claim,
----name: string, way: string): string
+---name: string, way: string, placing: peak.Placing): string
 ---@field engage fun(project: peak.Project, tree: peak.Tree, name: string, deadline: number): string[]?
 ---has a copy read the fragment, as the user is told to; gives arguments for make
 ---@field instruction fun(project: peak.Project, name: string): string how to have the build read it

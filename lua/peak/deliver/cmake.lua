@@ -50,15 +50,24 @@ end
 
 ---@param project peak.Project
 ---@param compiler peak.Compiler
+---@param id string
 ---@return string
-local function profile_lines(project, compiler)
+local function profile_lines(project, compiler, id)
   local words = tablex.imap(function(word)
     return word:find("$", 1, true) and ([["\"%s\""]]):format(word) or word
   end, profiles.using(project, compiler, "${profile}", "${build}"))
   table.insert(words, "-DPEAK_PROFILE=${peak_profile}")
   local use = lines.pack(words, "    set(use %s)", "    list(APPEND use %s)")
   table.insert(use, "    list(PREPEND peak_flags ${use})")
-  return fill("profile", { folder = profiles.FOLDER, use = table.concat(use, "\n") })
+  return fill(
+    "profile",
+    {
+      folder = profiles.FOLDER,
+      bytes = tostring(profiles.bytes(profiles.folder(project, id))),
+      suffix = profiles.SUFFIXES[compiler.family],
+      use = table.concat(use, "\n"),
+    }
+  )
 end
 
 ---@param project peak.Project
@@ -85,7 +94,7 @@ local function mechanism(project, compiler, spelt, name, way)
     own = table.concat(own, " "),
     debug = table.concat(compiler:debug_marks(), "|"):gsub("%%", ""):gsub(".+", "(^|[ ;])(%0)"),
     on = build_type(project):lower() == "debug" and "1" or "$<NOT:$<CONFIG:Debug>>",
-    profile = spelt.profile and profile_lines(project, compiler),
+    profile = spelt.profile and profile_lines(project, compiler, spelt.profile),
     compile = fill(way),
     files = fill("files", {
       build_dir = build_dir:match("^[%w_./-]+$") or "build",
@@ -97,7 +106,7 @@ end
 ---@type peak.Backend
 return {
   read = require("peak.deliver.read_cmake"),
-  lacks = { compiler = true },
+  lacks = { compiler = true, malloc = true },
   ways = function()
     return { "targets", "sources" }
   end,
@@ -105,7 +114,7 @@ return {
     local spelt = candidate.spell(subject, true)
     local result = tablex.insertvalues(fragments.header(OPENING, compiler, subject, claim), {
       ("set(peak_format %d)"):format(fragments.FORMAT),
-      ('set(peak_compiler "%s")'):format(fragments.compiler_name(compiler, spelt.profile ~= nil)),
+      ('set(peak_compiler "%s")'):format(compiler:identity(spelt.profile ~= nil)),
       ('set(peak_build_type "%s") # used if none is chosen'):format(#subject > 0 and build_type(project) or ""),
     })
     tablex.insertvalues(result, assignment("peak_flags", compiler, spelt.flags))

@@ -1,5 +1,6 @@
 -- Writes a fragment: a header for the reviewer, the flags as plain variables, and the mechanism.
 local candidate = require("peak.toolchain.candidate")
+local compilers = require("peak.toolchain.compiler")
 local files = require("peak.files")
 local levers = require("peak.toolchain.levers")
 local lines = require("peak.deliver.lines")
@@ -17,18 +18,10 @@ fragment.FORMAT = 2
 local OPENING = "# Compiler flags tuned by peak. Commit this file; `make PEAK_TUNED=no` builds without them."
 
 ---@param name string the fragment's
+---@param tag? string a block's
 ---@return string
-function fragment.profile_folder(name)
-  return files.parent(name) .. "/" .. profiles.FOLDER
-end
-
----A profile's format changes with the minor version; flags keep their meaning within a major one.
----@param compiler peak.Compiler
----@param with_profile boolean
----@return string # such as "gcc version 12 x86_64"
-function fragment.compiler_name(compiler, with_profile)
-  local version = compiler.version:match(with_profile and "%d+%.?%d*" or "%d+")
-  return ("%s version %s %s"):format(compiler.family, version, compiler.arch)
+function fragment.profile_folder(name, tag)
+  return files.parent(name) .. "/" .. profiles.FOLDER .. (tag or ""):gsub("@", "/")
 end
 
 ---Tells whether the mechanism has been edited. Comments and spacing do not count.
@@ -66,19 +59,22 @@ function fragment.need_unedited(name, content, mechanism)
   end
 end
 
----@param content string
+---@param content string the file's, or a block's header
 ---@param format integer
 ---@param subject peak.Candidate
 ---@param compiler string
 ---@return peak.Fragment # with what its header says, and no profile
 function fragment.found(content, format, subject, compiler)
+  local allow = content:match("\n#%s+levers%s+([^\r\n]*)")
   return {
     content = content,
     format = format,
+    tag = "",
     candidate = subject,
     compiler = compiler,
     cpu = content:match("\n#%s+CPU%s+([^\r\n]*[^%s])"),
     speedup = tonumber(content:match("\n#%s+speed%-up%s+([%d.]+)") or ""),
+    allow = allow and text.split(allow),
   }
 end
 
@@ -86,6 +82,7 @@ end
 ---@field workloads peak.Workload[]
 ---@field objective string
 ---@field gain peak.Estimate?
+---@field allow string[]? the levers that were open
 
 ---@param opening string its first line
 ---@param compiler peak.Compiler
@@ -116,8 +113,10 @@ function fragment.header(opening, compiler, subject, claim)
       or #subject == 0 and "none found: the project's own flags stand"
       or "not measured"
   )
-  local requirement = levers.ask("requires", subject)
-  if requirement then
+  if claim.allow and claim.allow[1] then
+    comment("levers", table.concat(claim.allow, " "))
+  end
+  for _, requirement in ipairs(levers.answers("requires", subject)) do
     comment("requires", requirement)
   end
   return result
@@ -132,24 +131,26 @@ end
 
 ---@param compiler peak.Compiler
 ---@param words string[] compiler arguments
+---@param tag string
 ---@return string[] # make text
-local function spell(compiler, words)
+local function spell(compiler, words, tag)
   return tablex.imap(function(flag)
-    return flag == "'\0'" and "$(peak_native)" or lines.escape(flag)
+    return flag == "'\0'" and ("$(peak_native%s)"):format(tag) or lines.escape(flag)
   end, options.group(compiler:resolve(words, "\0")))
 end
 
 ---Files with equal flags share a line, as far as it has room.
 ---@param compiler peak.Compiler
 ---@param by_file table<string, string[]>
+---@param tag string
 ---@return string[]
-local function file_lines(compiler, by_file)
+local function file_lines(compiler, by_file, tag)
   local groups, open, result = {}, {}, {}
   for _, file in ipairs(text.keys(by_file)) do
-    local words = spell(compiler, by_file[file])
+    local words = spell(compiler, by_file[file], tag)
     local flags = table.concat(words, " ")
     local group = open[flags]
-    if group and #("peak_flags.%s,%s := %s"):format(group.names, file, flags) <= lines.WIDTH then
+    if group and #("peak_flags%s.%s,%s := %s"):format(tag, group.names, file, flags) <= lines.WIDTH then
       group.names = group.names .. "," .. file
     else
       open[flags] = { names = file, words = words }
@@ -157,30 +158,62 @@ local function file_lines(compiler, by_file)
     end
   end
   for _, group in ipairs(groups) do
-    tablex.insertvalues(result, assignment("flags." .. group.names, group.words))
+    tablex.insertvalues(result, assignment("flags" .. tag .. "." .. group.names, group.words))
   end
   return result
 end
 
 ---@param compiler peak.Compiler
 ---@param subject peak.Candidate
----@param claim peak.Claim
----@param mechanism string
----@return string
-function fragment.render(compiler, subject, claim, mechanism)
-  local spelt = candidate.spell(subject, true)
-  local result = tablex.insertvalues(fragment.header(OPENING, compiler, subject, claim), {
-    "peak_format := " .. fragment.FORMAT,
-    "peak_compiler := " .. fragment.compiler_name(compiler, spelt.profile ~= nil),
-  })
-  local flags =
-    tablex.insertvalues(assignment("flags", spell(compiler, spelt.flags)), file_lines(compiler, spelt.files))
-  if table.concat(flags):find("$(peak_native)", 1, true) then
-    tablex.insertvalues(result, assignment("native", compiler:native().words))
+---@param placing peak.Placing
+---@return string[]
+local function assignments(compiler, subject, placing)
+  local spelt, tag = candidate.spell(subject, true), placing.tag
+  local result = { ("peak_compiler%s := %s"):format(tag, compiler:identity(spelt.profile ~= nil)) }
+  if placing.switch then
+    tablex.insertvalues(result, assignment("switch" .. tag, { placing.switch, compilers.cxx_of(placing.switch) }))
+  end
+  local flags = assignment("flags" .. tag, spell(compiler, spelt.flags, tag))
+  tablex.insertvalues(flags, file_lines(compiler, spelt.files, tag))
+  if table.concat(flags):find("$(peak_native", 1, true) then
+    tablex.insertvalues(result, assignment("native" .. tag, compiler:native().words))
   end
   tablex.insertvalues(result, flags)
-  if spelt.profile then
-    table.insert(result, "peak_profile := " .. spelt.profile)
+  for _, field in ipairs({ "malloc", "profile" }) do
+    if spelt[field] then
+      tablex.insertvalues(result, assignment(field .. tag, { spelt[field] }))
+    end
+  end
+  return result
+end
+
+---@param compiler peak.Compiler the one in force
+---@param subject peak.Candidate
+---@param claim peak.Claim
+---@param mechanism string
+---@param placing? peak.Placing
+---@return string
+function fragment.render(compiler, subject, claim, mechanism, placing)
+  placing = placing or { tag = "", others = {} }
+  local own = { header = tablex.sub(fragment.header("", compiler, subject, claim), 2) }
+  own.lines = assignments(compiler, subject, placing)
+  local by_tag, result = { [placing.tag] = own }, { OPENING }
+  for _, block in ipairs(placing.others) do
+    by_tag[block.tag] =
+      { header = block.header, lines = { ("peak_compiler%s := %s"):format(block.tag, block.compiler) } }
+    for _, line in ipairs(block.lines) do
+      table.insert(by_tag[block.tag].lines, line.text)
+    end
+  end
+  for i, tag in ipairs(text.keys(by_tag)) do
+    if i > 1 then
+      table.insert(result, "#")
+    end
+    tablex.insertvalues(result, by_tag[tag].header)
+    if i == 1 then
+      table.insert(result, "peak_format := " .. fragment.FORMAT)
+    end
+    tablex.insertvalues(result, by_tag[tag].lines)
   end
   local divide = "#\n# You may edit the flags above. The rest delivers them, and needs nothing of peak (checksum %s)."
   return table.concat(tablex.insertvalues(result, { divide:format(fragment.checksum(mechanism)), mechanism, "" }), "\n")

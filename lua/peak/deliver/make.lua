@@ -1,8 +1,10 @@
 -- The back end for make, be the Makefile written by hand or by `configure`.
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local mechanism = require("peak.deliver.mechanism")
 local path = require("pl.path")
+local profiles = require("peak.toolchain.profile")
 local tablex = require("pl.tablex")
 
 ---@param folder string
@@ -24,13 +26,34 @@ end
 ---@type peak.Backend
 return {
   read = require("peak.deliver.read"),
-  ways = function(project)
+  ways = function(project, placing)
     local is_makes = not project.make.build_command
       or (project.by_make and default_makefile(project.base.root .. "/" .. project.build_dir))
-    return is_makes and mechanism.ways(project) or {}
+    -- Only the shim can leave the commands of a debug build to the project's own compiler.
+    local switches = placing
+      and (placing.switch or tablex.find_if(placing.others, function(block)
+        return block.switch
+      end))
+    return tablex.filter(is_makes and mechanism.ways(project) or {}, function(way)
+      return way == "shim" or not switches
+    end)
   end,
-  render = function(project, compiler, subject, claim, name, way)
-    return fragments.render(compiler, subject, claim, mechanism.lines(project, compiler, subject, name, way))
+  render = function(project, compiler, subject, claim, name, way, placing)
+    local id = candidate.spell(subject).profile
+    local all = tablex.insertvalues({
+      {
+        tag = placing.tag,
+        compiler = compiler:identity(id ~= nil),
+        candidate = subject,
+        switch = placing.switch,
+        profile = id and profiles.folder(project, id),
+        profile_id = id,
+      },
+    }, placing.others)
+    table.sort(all, function(a, b)
+      return a.tag < b.tag
+    end)
+    return fragments.render(compiler, subject, claim, mechanism.lines(project, compiler, all, name, way), placing)
   end,
   engage = function(project, tree, name, deadline)
     if not is_generated(project) then

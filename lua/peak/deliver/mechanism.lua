@@ -3,17 +3,15 @@
 -- The make text is in make/; this file chooses the parts that a project needs, and fills them in.
 local candidate = require("peak.toolchain.candidate")
 local compilers = require("peak.toolchain.compiler")
-local files = require("peak.files")
+local fill = require("peak.deliver.template")
 local languages = require("peak.toolchain.languages")
+local levers = require("peak.deliver.levers")
 local lines = require("peak.deliver.lines")
 local observe = require("peak.project.observe")
-local path = require("pl.path")
-local profiles = require("peak.toolchain.profile")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local targets = require("peak.deliver.targets")
 local text = require("peak.text")
-local tools = require("peak.tools")
 
 local mechanism = {}
 
@@ -27,17 +25,6 @@ end
 SOURCES = SOURCES:sub(2)
 ---Sources that recipes compile with the C flags, though peak's flags are not for them.
 local FOREIGN = "%.s %.S %.asm %.f %.f90 %.F %.F90 %.cu"
-
----@param name string
----@param values? table<string, string|false> false leaves the placeholder's line out
----@return string
-local function fill(name, values)
-  local template = assert(files.read(("%s/lua/peak/deliver/make/%s.mk"):format(tools.home, name))):gsub("\r", "")
-  local filled = template:gsub("{{([%l_]+)}}", function(key)
-    return assert(values)[key] or ""
-  end)
-  return (filled:gsub("\n\n+", "\n"):gsub("\n$", ""))
-end
 
 ---@param step peak.Step
 ---@return string? # the make variable that names its compiler
@@ -87,26 +74,6 @@ function mechanism.ways(project)
     end
   end
   return tablex.insertvalues(ways, { "shim" })
-end
-
----@param project peak.Project
----@param compiler peak.Compiler
----@param folder string the profile's, from the project's
----@return string
-local function profile_lines(project, compiler, folder)
-  local root = path.relpath(project.trees.root):gsub("^$", ".")
-  local options = profiles.using(project, compiler, "$(_peak.folder)", "$(call _peak.word,$(_peak_build))")
-  local build, folders = ("$(realpath %s)"):format(root), targets.sub_makes(project)
-  local from_below = ("$(if $(filter %s,$(subst $(_peak_source)/,,$(CURDIR))),$(_peak_source),%s)"):format(
-    table.concat(folders, " "),
-    build
-  )
-  return fill("profile", {
-    folder = folder,
-    -- Make may be started in a sub-make's folder; any other is the top of a build outside the tree.
-    build = folders[1] and root == "." and #from_below < lines.WIDTH - 50 and from_below or build,
-    use = table.concat(lines.pack(options, "_peak.use := %s", "_peak.use += %s"), "\n"),
-  })
 end
 
 ---One line for each compiler, which appends to the variables that reach it.
@@ -159,17 +126,61 @@ local function source_lines(name, above)
   return table.concat(result, "\n")
 end
 
----@class peak.Parts what both ways fill in alike
----@field identity string matches what names a compiler in its own words
----@field words string
----@field debug string[]
----@field quiet boolean there are no flags, so none are missed under another compiler
+---@param block peak.Block
+---@return boolean
+local function has_files(block)
+  return next(candidate.spell(block.candidate).files) ~= nil
+end
 
 ---@param project peak.Project
----@param parts peak.Parts
+---@param block peak.Block
+---@return string[] # make text for what goes on every command
+local function words_of(project, block)
+  return tablex.insertvalues(levers.words(project, block), { ("$(peak_flags%s)"):format(block.tag) })
+end
+
+---@param all peak.Block[]
+---@return string
+local function tuned_for(all)
+  local names = tablex.imap(function(block)
+    return ("$(peak_compiler%s)"):format(block.tag)
+  end, all)
+  return "the flags are for " .. table.concat(names, " or ")
+end
+
+---Each block asks whether the compiler is its own, and otherwise leaves the answer to the next.
+---@param project peak.Project
+---@param all peak.Block[]
 ---@param by_file boolean
 ---@return string
-local function through_variables(project, parts, by_file)
+local function block_variables(project, all, by_file)
+  local result = {}
+  for i, block in ipairs(all) do
+    local tag, words = block.tag, words_of(project, block)
+    table.insert(words, (by_file and "$(call _peak.own,%s)" or "$(value peak_flags%s.$<)"):format(tag))
+    if levers.has_allocator(block) then
+      table.insert(words, ("$(call _peak.malloc,$(value peak_malloc%s),$1,$2)"):format(tag))
+    end
+    local name = "_peak.words" .. tag
+    local is_long = #words > 2 or #all > 1
+    result[i] = fill("variables-block", {
+      tag = tag,
+      version = block.profile and "\\w+.\\w+" or "\\w+",
+      compiler = (#all > 1 and "$(or $(value peak_compiler%s),-)" or "$(peak_compiler%s)"):format(tag),
+      otherwise = all[i + 1] and "_peak.tuned" .. all[i + 1].tag or "_peak.warn",
+      long = is_long and table.concat(lines.pack(words, name .. " = %s", name .. " += %s"), "\n"),
+      words = is_long and ("$(%s)"):format(name) or table.concat(words, " "),
+    })
+  end
+  return table.concat(result, "\n")
+end
+
+---@param project peak.Project
+---@param all peak.Block[]
+---@param debug string[]
+---@param by_file boolean
+---@return string
+local function through_variables(project, all, debug, by_file)
   local appending, shows_level = appends(project)
   local names = { "_peak.name = $(subst $(_peak_source)/,,$(_peak.path))" }
   for depth = 1, depth_of(project) do
@@ -178,72 +189,77 @@ local function through_variables(project, parts, by_file)
       ("_peak.name += $(subst $(_peak_source%d)/,%s,$(_peak.path))"):format(depth, ("../"):rep(depth))
     )
   end
+  -- Without flags, none are missed under another compiler.
+  local is_quiet = #all == 1 and #all[1].candidate == 0 and not all[1].profile
   return (by_file and fill("by-file", { sources = SOURCES, names = table.concat(names, "\n") }) .. "\n" or "")
+    .. (tablex.find_if(all, levers.has_allocator) and levers.allocator_by_variables(project) .. "\n" or "")
     .. fill("variables", {
-      skip = table.concat(parts.debug, " ") .. " " .. FOREIGN,
-      identity = parts.identity,
-      warn = not parts.quiet
-        and "$(warning peak: the flags are for $(peak_compiler), not for $1; building untuned)$(eval _peak.warn :=)",
-      words = parts.words .. (by_file and " $(_peak.own)" or " $(value peak_flags.$<)"),
+      skip = table.concat(debug, " ") .. " " .. FOREIGN,
+      warn = not is_quiet
+        and ("$(warning peak: %s, not for $1; building untuned)$(eval _peak.warn :=)"):format(tuned_for(all)),
+      blocks = block_variables(project, all, by_file),
+      first = "_peak.tuned" .. all[1].tag,
       no_level = shows_level and "-O0",
       appends = table.concat(appending, "\n"),
     })
 end
 
 ---@param project peak.Project
----@param parts peak.Parts
+---@param all peak.Block[]
+---@param debug string[]
 ---@return string stamp
 ---@return string flags
-local function through_shim(project, parts)
-  local names, has_level, levels, others = {}, true, "", {}
+local function through_shim(project, all, debug)
+  local names, has_level, levels, others, blocks = {}, true, "", {}, {}
   for _, step in ipairs(project.steps) do
     names[step.called:match("[^/]*$")] = true
     has_level = has_level and (#step.sources == 0 or compilers.level_of(step) ~= "-O0")
   end
-  for _, mark in ipairs(parts.debug) do
+  for _, mark in ipairs(debug) do
     if mark:match("^%-O") then
       levels = levels .. "|*," .. mark
     else
       others[#others + 1] = mark:gsub("%%", "*")
     end
   end
-  local values = tablex.merge(parts, {
+  local before, within = levers.by_shim(project, all)
+  for i, block in ipairs(all) do
+    local words = table.concat(words_of(project, block), " ")
+    blocks[i] = fill("shim-block", { tag = block.tag, words = words, levers = within[block] })
+  end
+  local values = {
     names = table.concat(text.keys(names), " "),
     no_level = has_level and "none",
     debug = table.concat(others, "|"),
     debug_levels = levels,
     sources = SOURCES:gsub("%%", "*"):gsub(" ", "|"),
-  }, true)
+    levers = before,
+    blocks = table.concat(blocks, "\n"),
+    warn = tuned_for(all),
+  }
   return fill("shim-stamp", values), fill("shim", values)
 end
 
 ---@param project peak.Project
 ---@param compiler peak.Compiler
----@param subject peak.Candidate
+---@param all peak.Block[] in the order of their tags
 ---@param name string the fragment's, from the project's folder
 ---@param way peak.Way
 ---@return string
-function mechanism.lines(project, compiler, subject, name, way)
-  local spelt = candidate.spell(subject)
-  local by_file, shim = next(spelt.files) ~= nil, way == "shim"
-  local parts = {
-    identity = ("\\w+ version %s|Target: \\w+"):format(spelt.profile and "[0-9]+.[0-9]+" or "[0-9]+"),
-    words = (spelt.profile and "$(_peak.use) " or "") .. "$(peak_flags)",
-    debug = compiler:debug_marks(),
-    quiet = #subject == 0,
-  }
-  local stamp, flags = fill("stamp"), not shim and through_variables(project, parts, by_file)
+function mechanism.lines(project, compiler, all, name, way)
+  local by_file, shim, debug = tablex.find_if(all, has_files) ~= nil, way == "shim", compiler:debug_marks()
+  local stamp, flags = fill("stamp"), not shim and through_variables(project, all, debug, by_file)
   if shim then
-    stamp, flags = through_shim(project, parts)
+    stamp, flags = through_shim(project, all, debug)
   end
-  local folder = path.normpath(files.parent(name) .. "/" .. profiles.FOLDER)
+  local lever_lines = levers.common(project, all, name)
   return fill("common", {
     self = fill(project.nested and "sub-makes" or "alone"),
+    source = (by_file or shim or lever_lines) and source_lines(name, by_file and depth_of(project) or 0),
+    levers = lever_lines,
     stamp = stamp,
-    targets = targets.lines(project, shim),
-    source = (by_file or shim or spelt.profile) and source_lines(name, by_file and depth_of(project) or 0),
+    targets = targets.lines(project, shim or tablex.find_if(all, levers.is_staged) ~= nil),
     files = (by_file or shim) and fill("files"),
-    profile = spelt.profile and profile_lines(project, compiler, folder),
     flags = flags,
   })
 end

@@ -61,7 +61,7 @@ return {
     local result = tablex.insertvalues(fragments.header(OPENING, compiler, subject, claim), {
       "[constants]",
       "peak_format = " .. fragments.FORMAT,
-      "peak_compiler = " .. quote(fragments.compiler_name(compiler, false)),
+      "peak_compiler = " .. quote(compiler:identity()),
       ("peak_flags = [%s]"):format(table.concat(tablex.imap(quote, words), ", ")),
       "",
       "[built-in options]",

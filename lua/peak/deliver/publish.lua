@@ -1,9 +1,12 @@
 -- Proves that a plain build with the fragment gives the confirmed code, and only then writes it.
 local backends = require("peak.deliver.backends")
+local blocks = require("peak.deliver.blocks")
 local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local generated = require("peak.project.generated")
+local compilers = require("peak.toolchain.compiler")
+local levers = require("peak.toolchain.levers")
 local path = require("pl.path")
 local process = require("peak.process")
 local profiles = require("peak.toolchain.profile")
@@ -55,7 +58,11 @@ function publish.restrict(settings, project)
     local remedy = generated.remedy(settings) or ("Set PEAK_FRAGMENT=%s."):format(generator.fragment)
     progress.note("%s passes %s by, and builds untuned. %s", bypass, settings.fragment, remedy)
   end
-  project.lacks = #backend.ways(project) == 0 and { files = true, pgo = true, compiler = true } or backend.lacks or {}
+  local by_hand = { files = true, pgo = true, compiler = true, malloc = true }
+  project.lacks = #backend.ways(project) == 0 and by_hand or backend.lacks or {}
+  if #backend.ways(project, { tag = "", switch = "any", others = {} }) == 0 then
+    project.lacks.compiler = true
+  end
   for _, source in ipairs(project.sources) do
     source.alone = source.alone and not project.lacks.files
   end
@@ -67,22 +74,38 @@ function publish.restrict(settings, project)
   end
 end
 
+---@class peak.Edition a fragment with all that goes with it
+---@field name string
+---@field content string
+---@field profiles string? a folder to stand beside it
+
+---@param project peak.Project
+---@param tree peak.Tree built
+---@param subject peak.Candidate
+---@return string? # a link that did not get what is meant for programs, or that got it and is a library
+local function mislinked(project, tree, subject)
+  for _, mark in ipairs(levers.answers("mark", subject)) do
+    for _, step in ipairs(project.steps) do
+      local bytes = step.link and step.output and files.read(tree.root .. "/" .. step.output)
+      if bytes and (bytes:find(mark, 1, true) ~= nil) ~= compilers.links_program(step) then
+        return ("%s is %slinked with %s"):format(step.output, compilers.links_program(step) and "not " or "", mark)
+      end
+    end
+  end
+end
+
 ---Builds as the user will: no wrapper and no cache.
 ---@param builder peak.Builder
 ---@param tree peak.Tree
 ---@param subject peak.Candidate
----@param name string
----@param content string
+---@param edition peak.Edition
 ---@return string? problem
-local function build_through(builder, tree, subject, name, content)
-  local project, profile = builder.project, candidate.spell(subject).profile
+local function build_through(builder, tree, subject, edition)
+  local project, name = builder.project, edition.name
   local deadline = process.now() + 60 + 30 * (project.compile_s + project.build_s + project.make.configure_s)
-  files.write(assert(project.trees:place(tree, name)), content)
-  if profile then
-    files.copy_folder(
-      profiles.folder(project, profile),
-      assert(project.trees:place(tree, fragments.profile_folder(name)))
-    )
+  files.write(assert(project.trees:place(tree, name)), edition.content)
+  if edition.profiles and files.kind(edition.profiles) then
+    files.copy_folder(edition.profiles, assert(project.trees:place(tree, fragments.profile_folder(name))))
   end
   files.remove(tree.scratch .. "/state")
   local arguments = not project.reads_fragment and backends.of(name).engage(project, tree, name, deadline) or nil
@@ -98,29 +121,28 @@ local function build_through(builder, tree, subject, name, content)
   elseif got.id == builder.store.baseline.id and wanted.id ~= got.id then
     return "the build is the same as without them"
   end
+  return mislinked(project, tree, subject)
 end
 
 ---Starts from a tree already built without the flags, which also proves that they cause a rebuild.
 ---A project that is configured starts from its sources, as a new clone would.
 ---@param builder peak.Builder
 ---@param subject peak.Candidate
----@param name string the fragment's
----@param content string
+---@param edition peak.Edition
 ---@return peak.Proof
-function publish.prove(builder, subject, name, content)
+function publish.prove(builder, subject, edition)
   local workspace, is_configured = builder:settle(), builder.project.make.configure_command ~= nil
-  if not is_configured and not build_through(builder, workspace:lend(true), subject, name, content) then
+  if not is_configured and not build_through(builder, workspace:lend(true), subject, edition) then
     return { ok = true }
   end
-  local problem = build_through(builder, workspace:lend(false), subject, name, content)
+  local problem = build_through(builder, workspace:lend(false), subject, edition)
   return { ok = not problem, problem = problem, needs_clean = not is_configured }
 end
 
 ---The old profile stays until the new one is whole.
----@param name string
----@param content string
----@param profile string? the folder to commit
-local function install(name, content, profile)
+---@param edition peak.Edition
+local function install(edition)
+  local name, content, profile = edition.name, edition.content, edition.profiles
   local folder = fragments.profile_folder(name)
   local draft, old = folder .. ".peak-draft", folder .. ".peak-old"
   files.make_folder(files.parent(name))
@@ -140,6 +162,43 @@ local function install(name, content, profile)
   files.remove(old)
 end
 
+---@param project peak.Project
+---@param subject peak.Candidate
+---@param placing peak.Placing
+---@return string? # a folder with the profile of each block that has one, as it is committed
+local function gather_profiles(project, subject, placing)
+  local id, sources, folder = candidate.spell(subject).profile, {}, project.trees.work .. "/tmp/" .. profiles.FOLDER
+  sources[placing.tag] = id and profiles.folder(project, id)
+  for _, block in ipairs(placing.others) do
+    sources[block.tag] = block.profile
+  end
+  if not next(sources) then
+    return nil
+  end
+  files.remove(folder)
+  profiles.commit(nil, folder)
+  for tag, source in pairs(sources) do
+    profiles.commit(source, fragments.profile_folder(folder, tag))
+  end
+  return folder
+end
+
+---@param before peak.Fragment?
+---@param subject peak.Candidate
+---@param placing peak.Placing
+local function announce_removals(before, subject, placing)
+  local stays = { [placing.tag] = candidate.having(subject, "needs_training") }
+  for _, block in ipairs(placing.others) do
+    stays[block.tag] = block.profile
+  end
+  for _, block in ipairs(before and (before.blocks or { before }) or {}) do
+    if block.profile and not stays[block.tag] then
+      local format = "the profile in %s/ was removed, since the new flags use none; commit its removal too"
+      progress.note(format, path.normpath(block.profile))
+    end
+  end
+end
+
 ---Leaves the fragment as the verdict has it, in the present format.
 ---@param decision peak.Verdict
 ---@param before peak.Fragment?
@@ -147,34 +206,35 @@ end
 ---@param builder peak.Builder
 ---@return peak.Delivery
 function publish.deliver(decision, before, settings, builder)
-  local subject, name, project, compiler = decision.candidate, settings.fragment, builder.project, builder.compiler
-  local backend, delivery = backends.of(name), { fragment = name }
+  local subject, name, project = decision.candidate, settings.fragment, builder.project
+  local backend, delivery, compiler = backends.of(name), { fragment = name }, builder.compiler:under(subject)
   delivery.instruction = not project.reads_fragment and backend.instruction(project, name) or nil
-  local stays = decision.verdict == "kept"
-    or (before and #subject == 0 and #before.candidate == 0 and not before.profile)
-  if stays and assert(before).format == fragments.FORMAT then
+  local placing = blocks.place(before, builder.compiler, subject)
+  local was_empty = before and #before.candidate == 0 and not before.profile and before.tag == placing.tag
+  if (decision.verdict == "kept" or (was_empty and #subject == 0)) and assert(before).format == fragments.FORMAT then
     return delivery
   end
   progress.phase("writing")
-  local gain = #subject > 0 and assert(decision.comparison).gain or nil
-  local claim, profile =
-    { workloads = settings.workloads, objective = settings.objective, gain = gain }, candidate.spell(subject).profile
-  for _, way in ipairs(backend.ways(project)) do
-    local content = backend.render(project, compiler, subject, claim, name, way)
-    local proof = #subject == 0 and { ok = true } or publish.prove(builder, subject, name, content)
+  local claim = { workloads = settings.workloads, objective = settings.objective, allow = text.keys(settings.allow) }
+  claim.gain = #subject > 0 and assert(decision.comparison).gain or nil
+  local edition = { name = name, profiles = gather_profiles(project, subject, placing) }
+  for _, way in ipairs(backend.ways(project, placing)) do
+    edition.content = backend.render(project, compiler, subject, claim, name, way, placing)
+    local proof = #subject == 0 and { ok = true } or publish.prove(builder, subject, edition)
     if proof.ok then
-      install(name, content, profile and profiles.folder(project, profile))
+      install(edition)
+      announce_removals(before, subject, placing)
       delivery.written, delivery.way = true, #subject > 0 and way or nil
       delivery.reminder = proof.needs_clean and "Run `make clean` once: this Makefile does not rebuild for new flags."
         or backend.reminder
       return delivery
     end
-    files.write(project.trees.work .. "/unproven-fragment", content)
+    files.write(project.trees.work .. "/unproven-fragment", edition.content)
     local means = ({ plain = "make variables", shim = "a shim" })[way] or way
     progress.say("delivery by %s does not work here: %s", means, proof.problem)
   end
   local spelt = candidate.spell(subject, true)
-  if project.make.build_command and not spelt.profile and not next(spelt.files) then
+  if project.make.build_command and not (spelt.profile or spelt.compiler or spelt.malloc) and not next(spelt.files) then
     return { fragment = name, by_hand = text.join(compiler:resolve(spelt.flags)) }
   end
   return stop.because(

@@ -98,6 +98,32 @@ function compiler.given(project)
   end
 end
 
+---@param step peak.Step
+---@return boolean # whether it runs the driver for C++
+function compiler.is_cxx(step)
+  return step.called:find("%+%+[^/]*$") ~= nil
+end
+
+---Under link-time optimisation, GCC's link writes its own folder into the debug information.
+---@param project peak.Project
+---@return {from: string, to: string, format: string}[] # the project's renamings of folders, if a link has none
+function compiler.maps_that_links_lack(project)
+  local maps, lacking = {}, false
+  for _, step in ipairs(project.steps) do
+    local has_map = false
+    for _, word in ipairs(step.arguments) do
+      local kind, from, to = word:match("^%-f(%l+)%-prefix%-map=(.*)=(.*)$")
+      if kind == "file" or kind == "debug" then
+        maps[from], has_map = { from = from, to = to, format = "-fdebug-prefix-map=%s=%s" }, true
+      end
+    end
+    lacking = lacking or (step.link and not has_map)
+  end
+  return tablex.imap(function(from)
+    return maps[from]
+  end, lacking and text.keys(maps) or {})
+end
+
 ---@param command string such as clang-19
 ---@return string # its counterpart for C++
 function compiler.cxx_of(command)
@@ -124,7 +150,7 @@ local function examine(project, stand_ins)
   self.own, self.compiles, self.drivers, self.languages = {}, 0, {}, {}
   local paths, levels, drivers = {}, {}, {}
   for _, step in ipairs(project.steps) do
-    local driver = stand_ins and stand_ins[step.called:find("%+%+[^/]*$") and "cxx" or "c"]
+    local driver = stand_ins and stand_ins[compiler.is_cxx(step) and "cxx" or "c"]
       or path.abspath(step.compiler, project.trees.root .. "/" .. step.dir)
     if #step.sources > 0 then
       local level, language = compiler.level_of(step), languages.of(step.sources[1]) or { name = "c" }
@@ -192,10 +218,7 @@ function Compiler:named(command)
   end
   if self.others[command] == nil then
     local stand_ins = { c = find(command), cxx = find(compiler.cxx_of(command)) }
-    local lacks_cxx = not stand_ins.cxx
-      and tablex.find_if(self.project.steps, function(step)
-        return step.called:find("%+%+[^/]*$")
-      end)
+    local lacks_cxx = not stand_ins.cxx and tablex.find_if(self.project.steps, compiler.is_cxx)
     local other = stand_ins.c and not lacks_cxx and not self.fortran and examine(self.project, stand_ins)
     self.others[command] = other
         and other.banner

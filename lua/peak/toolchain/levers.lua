@@ -68,12 +68,4 @@ function levers.answers(question, ...)
   return answers
 end
 
----@param question "requires"|"unmet"
----@param ... any
----@return string? # all the answers in one
-function levers.ask(question, ...)
-  local answers = levers.answers(question, ...)
-  return answers[1] and table.concat(answers, "; ")
-end
-
 return levers

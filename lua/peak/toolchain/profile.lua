@@ -16,6 +16,8 @@ profiles.FOLDER = "peak-profile"
 local SOURCES, FLAGS = "sources.txt", "flags.txt"
 ---The compilers' suffixes are in many a .gitignore and `make clean`, so a committed profile has its own.
 local SUFFIXES, COMMITTED = { gcc = ".gcda", clang = ".profdata" }, ".counts"
+profiles.SUFFIXES = SUFFIXES
+local KEEP_ALL = "# Made by peak. All of this folder belongs in the repository."
 ---A profile is stale once it lacks this share of what the training runs execute.
 local STALE_SHARE = 0.1
 
@@ -42,7 +44,7 @@ local USING = {
 }
 
 ---@param project peak.Project
----@param compiler peak.Compiler
+---@param compiler {family: string}
 ---@param root string the top of the tree, to which GCC's file names are made relative
 ---@return string[] # options under which the names in a profile hold in any checkout
 local function naming(project, compiler, root)
@@ -58,7 +60,7 @@ local function naming(project, compiler, root)
 end
 
 ---@param project peak.Project
----@param compiler peak.Compiler
+---@param compiler {family: string}
 ---@param folder string
 ---@param root string
 ---@return string[]
@@ -67,7 +69,7 @@ function profiles.generating(project, compiler, folder, root)
 end
 
 ---@param project peak.Project
----@param compiler peak.Compiler
+---@param compiler {family: string}
 ---@param place string a folder with the compiler's own suffixes, or Clang's one file under any name
 ---@param root string
 ---@return string[]
@@ -219,17 +221,21 @@ function profiles.adopt(project, compiler, folder)
 end
 
 ---Copies a profile in the form that is committed: NAME.counts, which GCC reads only as NAME.gcda.
----@param from string
+---@param from string? nil for a folder that only holds others
 ---@param to string
 function profiles.commit(from, to)
-  copy(from, to, COMMITTED)
-  files.write(to .. "/.gitignore", "# All of this folder belongs in the repository.\n!*\n")
+  files.make_folder(to)
+  if from then
+    copy(from, to, COMMITTED)
+  end
+  files.write(to .. "/.gitignore", KEEP_ALL .. "\n!*\n")
 end
 
 ---@param folder string
 ---@return boolean # whether peak wrote it, and so may replace it
 function profiles.is_ours(folder)
   return files.kind(folder .. "/" .. SOURCES) ~= nil
+    or (files.read(folder .. "/.gitignore") or ""):sub(1, #KEEP_ALL) == KEEP_ALL
 end
 
 return profiles

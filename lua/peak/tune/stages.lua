@@ -7,6 +7,7 @@ local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
 local confirm = require("peak.tune.confirm")
 local find_winner = require("peak.tune.winner")
+local levers = require("peak.tune.levers")
 local observe = require("peak.tune.observe")
 local pose = require("peak.tune.problem")
 local publish = require("peak.deliver.publish")
@@ -22,6 +23,7 @@ return function(settings)
   -- Observe: build a copy with the project's own flags, to learn how it is compiled.
   local builder = observe(settings, budget)
   result.withdraw(builder.store.work)
+  fragment = committed.open(fragment, settings, builder.compiler)
   publish.restrict(settings, builder.project)
 
   -- Calibrate and profile: learn the right output, where the time goes, and how to time it.
@@ -30,7 +32,8 @@ return function(settings)
   local heat = calibrate.profile(runner, builder, journal)
   local rater = calibrate.rater(runner, builder, heat, journal, budget)
   local trial = check.trial(settings.check, builder, rater, budget)
-  local incumbent = committed.incumbent(fragment, settings.fragment, builder, trial, budget)
+  local incumbent =
+    committed.incumbent(fragment, settings, builder, levers.preparer(builder, runner, journal), trial, budget)
 
   -- Levers, search and minimise. The levers that are not allowed will be rated last, as advice.
   local closed = advice.plan(settings, builder, heat, budget)

@@ -1,8 +1,17 @@
-  # The macro changes with the profile, so that a new one rebuilds.
-  set(profile "${CMAKE_CURRENT_LIST_DIR}/{{folder}}")
+  # The compiler reads copies under its own suffix. The macro changes with the profile, so that a new one rebuilds.
   get_filename_component(build "${CMAKE_CURRENT_BINARY_DIR}" REALPATH)
-  if(NOT EXISTS "${profile}/sources.txt")
-    message(WARNING "peak: {{folder}} is missing, so the build has no profile; commit that folder")
+  set(profile "${build}/CMakeFiles/peak-profile/${peak_profile}")
+  string(REGEX REPLACE "[][*?]" "[\\0]" committed "${CMAKE_CURRENT_LIST_DIR}/{{folder}}")
+  file(GLOB counts "${committed}/*.counts")
+  set(bytes 0)
+  foreach(file IN LISTS counts)
+    file(SIZE "${file}" size)
+    math(EXPR bytes "${bytes} + ${size}")
+    get_filename_component(name "${file}" NAME_WLE)
+    configure_file("${file}" "${profile}/${name}{{suffix}}" COPYONLY)
+  endforeach()
+  if(peak_profile AND NOT bytes EQUAL {{bytes}})
+    message(WARNING "peak: {{folder}} is missing or incomplete, so it is not used; commit all of it")
   elseif(peak_profile)
 {{use}}
   endif()

@@ -1,9 +1,11 @@
-# The profile of the training runs. Its paths are escaped for the shell; GCC names its files after $PWD.
-_peak.word = $(shell printf %s '$(subst ','\'',$1)' | sed 's/[^[:alnum:]_./+-]/\\&/g')#
-export _peak_build := $(or $(value _peak_build),{{build}})#
-export PWD := $(shell cd "$$PWD" && pwd -P)#
-_peak.folder := $(call _peak.word,$(_peak_source)/{{folder}})#
+# The profile of the training runs, if all of it is there.
+_peak.folder{{tag}} := $(call _peak.word,$(_peak_source)/{{folder}})#
+_peak.use{{tag}} :=#
+ifeq ($(and $(_peak.on),$(value peak_profile{{tag}})),)
+else ifeq ($(shell cat $(_peak.folder{{tag}})/*.counts 2>/dev/null | wc -c),{{bytes}})
+{{stage}}
 {{use}}
-ifeq ($(if $(_peak.on),$(shell ls $(_peak.folder)/sources.txt 2>/dev/null),off),)
-_peak.use := $(warning peak: {{folder}} is missing, so the build has no profile; commit that folder)
+_peak.on += $(_peak.use{{tag}})#
+else ifndef _peak_warned
+export _peak_warned := $(warning peak: {{folder}} is missing or incomplete, so it is not used; commit all of it)yes
 endif

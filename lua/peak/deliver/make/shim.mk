@@ -1,22 +1,22 @@
-# No make variable reaches the end of every command here, so a shim on PATH stands in for the compiler.
-_peak.case = [ "$$word" -ef "$$_peak_source/$1" ] && set -- "$$@" $(peak_flags.$(_s));
+# Make variables cannot do all that this build needs, so a shim on PATH stands in for the compiler.
+_peak.case = [ "$$word" -ef "$$_peak_source/$(_f)" ] && set -- "$$@" $(peak_flags$1.$(_s));
+_peak.own = for word; do $(foreach _s,$(_peak.sets),$(foreach _f,$(_peak.listed),$(_peak.case))) :; done
 define _peak.script
 #!/bin/sh
-cc=$${0##*/} level={{no_level}} links=1 compiles= PATH=$$(printf %s "$$PATH" | sed 's|[^:]*/\.peak-state/shim:||g')
+cc=$${0##*/} level={{no_level}} inputs= links=1 compiles= lacks=
+PATH=$$(printf %s "$$PATH" | sed 's|[^:]*/\.peak-state/shim:||g')
 [ "$$cc" != run ] || { cc=$$1; shift; case $$cc in (*ccache|*distcc) cc=$$1; shift;; esac; }
-for word; do case $$word in ({{debug}}) exec "$$cc" "$$@";;
-  (-O*) level=$$word;; (-[cSE]) links=;; ({{sources}}) compiles=1;; esac; done
-case $$links,$$compiles,$$level in (,,*|*,1,none{{debug_levels}}) exec "$$cc" "$$@";; esac
-said=$$(LC_ALL=C "$$cc" -### 2>&1 | grep -oE '{{identity}}' | LC_ALL=C sort | xargs)
-if [ "$$said" != "Target: $(lastword $(peak_compiler)) $(wordlist 1,3,$(peak_compiler))" ]; then
-  (set -C; : >"$${0%/*}/warned.$$_peak_run") 2>/dev/null && echo "$(_peak.warn)" >&2
-  exec "$$cc" "$$@"
-fi
-set -- "$$@" {{words}}
-for word; do $(foreach _s,$(_peak.sets),$(foreach _f,$(_peak.listed),$(call _peak.case,$(_f)))) :; done
-exec "$$cc" "$$@"
+for word; do case $$word in ({{debug}}) exec "$$cc" "$$@";; (-O*) level=$$word;;
+  ({{sources}}) inputs=1 compiles=1;;
+  (-[cSE]) links=;; (-|[!-]*) inputs=1;; esac; done
+case $$inputs,$$links,$$compiles,$$level in (,*|1,,,*|*,1,none{{debug_levels}}) exec "$$cc" "$$@";; esac
+is() { case $$(LC_ALL=C "$$1" -### 2>&1 | grep -oE '\w+ version [0-9.]+|Target: \w+' | LC_ALL=C sort | xargs). in
+  ("Target: $$5 $$2 $$3 $$4."*) ;; (*) false;; esac; }
+warn() { (set -C; : >"$${0%/*}/warned.$$1.$$_peak_run") 2>/dev/null && echo "peak: $$lacks$$2" >&2; }
+{{levers}}
+{{blocks}}
+warn cc "{{warn}}, not for $$cc; building untuned"; exec "$$cc" "$$@"
 endef
-_peak.warn = peak: the flags are for $(strip $(peak_compiler)), not for $$cc; building untuned
 ifneq ($(_peak.on),)
 export _peak_run := $(or $(value _peak_run),$(shell echo $$PPID.$$(date +%s)))#
 override export PATH := $(CURDIR)/.peak-state/shim:$(value PATH)#
