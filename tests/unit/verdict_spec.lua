@@ -5,7 +5,7 @@ local tablex = require("pl.tablex")
 local verdict = require("peak.tune.verdict")
 
 local of = scripted.candidate
-local TRIALS = 200
+local TRIALS = 300
 
 local function estimate(low, high)
   return { mean = (low + high) / 2, low = low, high = high }
