@@ -10,7 +10,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import cell, false_gains, noise, overhead, plot, prepare, programs, report
+from . import cell, false_gains, noise, overhead, overlap, plot, prepare, programs, report
 from .layout import REPO, Layout
 from .results import Results
 from .system import BenchError, note, run, write_file
@@ -105,6 +105,11 @@ def _noise(args: Namespace, layout: Layout) -> None:
     print(noise.measure(args.programs, layout, args.pairs))
 
 
+def _overlap(args: Namespace, layout: Layout) -> None:
+    _start_timing(args)
+    print(overlap.measure(args.programs, layout, args.pairs))
+
+
 def _false_gains(args: Namespace, layout: Layout) -> None:
     _start_timing(args)
     print(false_gains.measure(layout, args.runs, args.budget))
@@ -153,6 +158,10 @@ def _parser() -> ArgumentParser:
     option = command("noise", _noise, "compare shared-core timing with back-to-back runs", timed=True)
     option("--programs", type=_some_of(names), default="bzip2", help="(bzip2)")
     option("--pairs", type=_at_least(2), default=40, help="(40)")
+
+    option = command("overlap", _overlap, "measure how a build on one core biases a pair on another", timed=True)
+    option("--programs", type=_some_of(names), default="bzip2", help="(bzip2)")
+    option("--pairs", type=_at_least(4), default=40, help="(40)")
 
     option = command("false-gains", _false_gains, "count the gains reported where none can exist", timed=True)
     option("--runs", type=_at_least(1), default=20, help="(20)")
