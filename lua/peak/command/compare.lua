@@ -58,6 +58,9 @@ return function(settings)
     for _, workload in ipairs(result.gain and #result.workloads > 1 and result.workloads or {}) do
       lines[#lines + 1] = ("    %-16s %s"):format(workload.name, finding(workload.gain))
     end
+    for _, metric in ipairs(result.metrics or {}) do
+      table.insert(lines, ("    %-16s %s"):format(metric.name, finding(metric.gain)))
+    end
   end
   progress.finish()
   print(table.concat(lines, "\n"))

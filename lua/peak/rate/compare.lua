@@ -4,6 +4,7 @@ local candidate = require("peak.toolchain.candidate")
 local guard = require("peak.rate.guard")
 local stats = require("peak.rate.stats")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
 
 local compare = {}
 
@@ -14,6 +15,7 @@ local compare = {}
 ---@field timing "alone"? solo runs have overruled the usual timing
 ---@field reference peak.Estimate? on the reference workloads
 ---@field workloads {name: string, reference: boolean, gain: peak.Estimate}[]
+---@field metrics {name: string, gain: peak.Estimate, reference: peak.Estimate?}[]? if there are several
 ---@field shared peak.Estimate?
 ---@field solo peak.Estimate?
 ---@field padded peak.Estimate? with the code of both sides shifted; each padding is one value
@@ -42,22 +44,47 @@ local NO_DIFFERENCE = { n = 0, mean = 0, std_error = 0, low = 0, high = 0 }
 ---@return peak.Comparison # on every workload
 function compare.workloads(rater, subject, against, request, level)
   local samples = rater:sample({ subject }, against, tablex.merge(request, { workloads = rater.workloads }, true))[1]
-  local result, groups = { status = samples.status, detail = samples.detail, workloads = {}, shows = {} }, { {}, {} }
+  local result = { status = samples.status, detail = samples.detail, workloads = {}, metrics = {}, shows = {} }
   ---@param by_workload number[][]
   ---@return peak.Estimate?
   local function estimate(by_workload)
     return by_workload[1] and (samples.same and NO_DIFFERENCE or stats.interval(stats.pool(by_workload), level))
   end
+  ---@param by_workload number[][]
+  ---@return peak.Estimate? training
+  ---@return peak.Estimate? reference
+  local function by_kind(by_workload)
+    local groups = { {}, {} }
+    for i, workload in ipairs(rater.workloads) do
+      table.insert(groups[workload.reference and 2 or 1], by_workload[i])
+    end
+    return estimate(groups[1]), estimate(groups[2])
+  end
   for i, workload in ipairs(samples.status == "ok" and rater.workloads or {}) do
     local gain = estimate({ samples.by_workload[i] })
     result.workloads[i] = { name = workload.name, reference = workload.reference, gain = gain }
     result.status = gain and result.status or "unrated"
-    table.insert(groups[workload.reference and 2 or 1], samples.by_workload[i])
   end
   if result.status == "ok" then
-    result.gain, result.reference = estimate(groups[1]), estimate(groups[2])
+    result.gain, result.reference = by_kind(samples.by_workload)
+    for i, name in ipairs(text.keys(samples.by_metric or {})) do
+      local gain, reference = by_kind(samples.by_metric[name])
+      result.metrics[i] = { name = name, gain = gain, reference = reference }
+    end
   end
   return result
+end
+
+---@param result peak.Comparison
+---@return string? # which of several metrics is significantly worse, and by how much
+function compare.worse_metric(result)
+  for _, metric in ipairs(result.metrics or {}) do
+    for _, gain in ipairs({ metric.gain, metric.reference }) do
+      if gain.high < 0 then
+        return ("%s worse: %s"):format(metric.name, text.estimate(gain))
+      end
+    end
+  end
 end
 
 ---@param result peak.Comparison takes on a failure of either side

@@ -22,7 +22,7 @@ local PRIOR_SAMPLES = 4
 ---@field journal peak.Journal
 ---@field cluster peak.Cluster?
 ---@field clock peak.Clock
----@field samples table<string, number[]>
+---@field samples table<string, number[]> by sample_key, and with the name of one of several metrics after it
 ---@field failures table<string, {status: peak.Failure, detail: string}> by program
 ---@field doubts table<string, boolean> programs that failed once beside another, but not alone
 ---@field spreads table<string, {squares: number, degrees: integer}>
@@ -42,10 +42,11 @@ end
 
 ---@param record table a `pair` record
 function Whole:take(record)
-  local key = sample_key(record)
-  self.samples[key] = self.samples[key] or {}
-  local ratio = math.log(record.costs[2] / record.costs[1])
-  table.insert(self.samples[key], self.runner.settings.objective == "max-metric" and -ratio or ratio)
+  for metric, costs in pairs(tablex.update({ [""] = record.costs }, record.metrics or {})) do
+    local key, ratio = sample_key(record) .. metric, math.log(costs[2] / costs[1])
+    self.samples[key] = self.samples[key] or {}
+    table.insert(self.samples[key], self.runner.settings.objective == "max-metric" and -ratio or ratio)
+  end
   for side, id in ipairs({ record.program, record.reference }) do
     self.memory_kb[id] = math.max(self.memory_kb[id] or 0, record.max_rss_kb[side])
   end
@@ -260,6 +261,18 @@ function Whole:measure(subjects, request)
   return builds
 end
 
+---@param program peak.Program
+---@param reference peak.Program
+---@param request peak.Request
+---@param metric string empty for the objective itself
+---@return number[][] # by workload
+function Whole:ratios(program, reference, request, metric)
+  return tablex.imap(function(workload)
+    local all = self.samples[sample_key(self:series(program, reference, workload, request)) .. metric] or {}
+    return tablex.sub(all, 1, request.runs)
+  end, request.workloads)
+end
+
 ---@param candidates peak.Candidate[]
 ---@param reference peak.Candidate
 ---@param asked peak.Request
@@ -279,9 +292,12 @@ function Whole:sample(candidates, reference, asked)
         tablex.merge(program and self.failures[program.id] or build, { by_workload = {}, program = program }, true)
       if result.status == "ok" and program and against then
         result.same = program.id == against.id
-        for i, workload in ipairs(request.workloads) do
-          local all = self.samples[sample_key(self:series(program, against, workload, request))] or {}
-          result.by_workload[i] = tablex.sub(all, 1, request.runs)
+        result.by_workload, result.by_metric = self:ratios(program, against, request, ""), {}
+        local metrics = self.runner.settings.metrics or {}
+        if tablex.size(metrics) > 1 then
+          for name in pairs(metrics) do
+            result.by_metric[name] = self:ratios(program, against, request, name)
+          end
         end
       end
       if result.status == "ok" and not result.same and not (against and stats.pool(result.by_workload)[1]) then

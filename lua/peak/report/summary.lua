@@ -113,6 +113,12 @@ function summary.text(result, delivery)
     advice[i] = ("PEAK_ALLOW=%s %s"):format(item.allow, gain or "not rated: " .. item.note)
   end
   add("workloads", gains)
+  add(
+    "metrics",
+    tablex.imap(function(metric)
+      return metric.name .. " " .. figures.gain(metric)
+    end, result.verdict ~= "no_gain" and result.metrics or {})
+  )
   add("checks", checks)
   add("compare", levels)
   add("rejected", rejected)

@@ -1,10 +1,16 @@
 -- What a winner must pass besides being fast: the right output on every workload, the same build, and PEAK_CHECK.
 local candidate = require("peak.toolchain.candidate")
+local compare = require("peak.rate.compare")
 local rebuilds = require("peak.tune.rebuild")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local check = {}
+
+---Enough to find the flag that plainly harms a metric, so that the search can go on without it. The level is
+---high because the guard asks many times; confirming looks closer.
+local METRIC_PAIRS, METRIC_LEVEL = 4, 0.99
 
 ---@param builder peak.Builder
 ---@param subject peak.Candidate
@@ -42,6 +48,15 @@ local function run_watched(runner, subject, builder)
   return { status = "ok" }
 end
 
+---@param rater peak.Sampler
+---@param subject peak.Candidate
+---@return {status: peak.Status, detail: string?}
+local function weigh_metrics(rater, subject)
+  local result = compare.workloads(rater, subject, candidate.NONE, { runs = METRIC_PAIRS }, METRIC_LEVEL)
+  local worse = compare.worse_metric(result)
+  return worse and { status = "check_failed", detail = "it makes " .. worse } or result
+end
+
 ---Runs PEAK_CHECK on the baseline, which must pass it.
 ---@param command string? PEAK_CHECK
 ---@param builder peak.Builder
@@ -56,12 +71,15 @@ function check.trial(command, builder, rater, budget)
     stop.because("PEAK_CHECK fails with the project's own flags. Make it pass first.\n%s", own.detail)
   end
   local rebuild, own_s = rebuilds.open(builder, budget.total_s), own and own.seconds + budget.costs.link or 0
-  budget:tell({ check = own_s + rebuild.seconds })
+  local several = tablex.size(rater.runner.settings.metrics or {}) > 1
+  local fixed_s = own_s + (several and METRIC_PAIRS * budget.costs.full_round or 0)
+  budget:tell({ check = fixed_s + rebuild.seconds })
   return function(subject)
     local result = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
+    result = result.status == "ok" and several and weigh_metrics(rater, subject) or result
     result = result.status == "ok" and run_watched(rater.runner, subject, builder) or result
     result = result.status == "ok" and rebuild:try(subject) or result
-    budget:tell({ check = own_s + rebuild.seconds })
+    budget:tell({ check = fixed_s + rebuild.seconds })
     return command and result.status == "ok" and run_check(builder, subject, command, 10 + 10 * own_s) or result
   end
 end

@@ -36,7 +36,7 @@ function stage.preparer(builder, runner, journal)
   end
   function workshop.train(program)
     for _, workload in ipairs(runner.training) do
-      local run = runner:run({ program.id }, workload, { patience = TRAINING_PATIENCE })[1]
+      local run = runner:run({ program.id }, workload, { patience = TRAINING_PATIENCE, training = true })[1]
       if run.status ~= "ok" then
         return (run.status:gsub("_", " "))
       end

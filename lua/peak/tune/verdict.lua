@@ -1,5 +1,6 @@
 -- Decides among the winner, the committed flags and no flags. It measures nothing and writes nothing.
 local candidate = require("peak.toolchain.candidate")
+local compare = require("peak.rate.compare")
 local guard = require("peak.rate.guard")
 local text = require("peak.text")
 
@@ -39,6 +40,8 @@ function verdict.objection(result, min_gain)
     return ("%s is no clear gain"):format(text.estimate(gain))
   elseif gain.mean < least then
     return ("%s is under PEAK_MIN_GAIN"):format(text.estimate(gain))
+  elseif compare.worse_metric(result) then
+    return "it makes " .. compare.worse_metric(result)
   end
   for _, workload in ipairs(result.workloads) do
     if workload.gain.high < 0 then
@@ -79,6 +82,8 @@ function verdict.lapse(standing, min_gain, claimed)
     return "no longer pay: " .. text.estimate(gain)
   elseif gain and gain.low <= 0 and gain.high < math.log(claimed or 1) / 2 then
     return "no longer pay what they did: " .. text.estimate(gain)
+  elseif compare.worse_metric(standing) then
+    return "make " .. compare.worse_metric(standing)
   end
 end
 
