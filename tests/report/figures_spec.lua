@@ -57,7 +57,7 @@ it("no figure rests on too few runs, unless it is exact", function()
 end)
 
 describe("the values before and after", function()
-  local function add(objective, costs)
+  local function add(objective, costs, metrics)
     local records = {}
     local function pair(fields)
       local usual = { kind = "pair", program = "new", reference = "old", method = "shared", wall_s = { 1, 3 } }
@@ -65,7 +65,7 @@ describe("the values before and after", function()
     end
     for workload, series in pairs(costs) do
       for _, cost in ipairs(series) do
-        pair({ workload = workload, costs = { 1, cost } })
+        pair({ workload = workload, costs = { 1, cost }, metrics = metrics })
         pair({ workload = workload, costs = { 1, 1 }, method = "alone" })
         pair({ workload = workload, costs = { 1, 1 }, reference = "another" })
       end
@@ -85,6 +85,11 @@ describe("the values before and after", function()
     local result = add("max-metric", { a = { 50 } })
     assert.same({ { metric = 50, seconds = 3 }, { metric = 100, seconds = 1 } }, { result.before, result.after })
     assert.equal(25, add("min-metric", { a = { 50 } }).after.metric)
+  end)
+
+  it("are given for each of several metrics", function()
+    local result = add("max-metric", { a = { 50 } }, { PEAK_METRIC_get = { 400, 100 }, PEAK_METRIC_set = { 25, 25 } })
+    expect.contains(figures.headline(result), "get 100 -> 400, set 25.0 -> 25.0, 2.00x higher")
   end)
 end)
 

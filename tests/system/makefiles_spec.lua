@@ -78,9 +78,11 @@ local cases = {
     make = "make CC=clang",
   },
   {
-    "a host tool, a generated source, a probe at parse time and a compiled-in date",
+    "a host tool, a generated source, a probe at parse time, and a compiled-in date and branch",
     both_modes = true,
+    setup = "git init -q .",
     rules = "CFLAGS := -O2 $(shell $(CC) -Wall -c -x c /dev/null -o /dev/null && echo -Wall)\n"
+      .. "CFLAGS += $(if $(file <.git/HEAD),-DUNDER_GIT,$(error no history))\n"
       .. LINK
       .. "work.c: gen work.in\n\t./gen <work.in >$@\ngen: gen.c\n\t$(CC) -o $@ $<\n",
     files = {

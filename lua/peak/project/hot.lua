@@ -35,8 +35,9 @@ local OPENMP_LIBRARIES = { libgomp = true, libomp = true, libiomp5 = true }
 
 ---@param runner peak.Runner
 ---@param workload peak.Workload
+---@param id? string a stored program's; without it, the one first built
 ---@return table? # what peak-profile wrote, with `product` set on the project's own modules
-local function profile(runner, workload)
+local function profile(runner, workload, id)
   local work = runner.trees.work
   local tick_ms = math.max(0.25, runner.expected[workload.name].wall_s * 1000 / 4000)
   local out = work .. "/tmp/profile.json"
@@ -48,7 +49,7 @@ local function profile(runner, workload)
     end
   end
   local command = text.join(tablex.insertvalues(argv, { out, workload.command, tostring(tick_ms) }))
-  local run = runner:run({ false }, workload, { command = command, unchecked = true })[1]
+  local run = runner:run({ id or false }, workload, { command = command, unchecked = true })[1]
   local result = json.decode(files.read(out) or "")
   for _, module in ipairs(result and result.modules or {}) do
     local name = files.within(module.path, run.tree.seen)
@@ -259,6 +260,21 @@ function hot.find(project, runner)
     attribute(project, profiles, heat)
   end
   return heat
+end
+
+---@param runner peak.Runner
+---@param id string a stored program's
+---@return {spots: peak.Spot[], samples: integer}? # of one run of each training workload
+function hot.sample(runner, id)
+  local profiles, samples = {}, 0
+  for i, workload in ipairs(runner.training) do
+    profiles[i] = profile(runner, workload, id)
+    if not profiles[i] then
+      return nil
+    end
+    samples = samples + profiles[i].samples
+  end
+  return { spots = spots_of(profiles), samples = samples }
 end
 
 return hot

@@ -308,17 +308,16 @@ function Trees:take_snapshot()
     self:copy_entry(entry)
   end
   shared_data.lend(self.work .. "/pool", self.survey, self.root, self.snapshot.root)
-  if not self.mounted then
-    return self:link_borrowed(self.snapshot)
-  end
   for _, entry in ipairs(self.survey.borrowed) do
-    if entry.role == "folder" then
+    if not self.mounted then -- the history too: a build may read .git/HEAD for its version
+      uv.fs_symlink(self.root .. "/" .. entry.path, self.snapshot.root .. "/" .. entry.path)
+    elseif entry.role == "folder" then
       files.make_folder(self.snapshot.root .. "/" .. entry.path)
     else
       files.write(self.snapshot.root .. "/" .. entry.path, "")
     end
   end
-  if files.within(self.work, self.root) then
+  if self.mounted and files.within(self.work, self.root) then
     files.make_folder(self.snapshot.root .. "/" .. files.within(self.work, self.root))
   end
 end

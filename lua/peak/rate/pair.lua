@@ -41,6 +41,7 @@ local BULKY_BYTES, MANY_STOPS = 16 << 20, 40
 ---@class peak.Sample the candidate's figure, then the reference's
 ---@field costs number[]
 ---@field max_rss_kb integer[]
+---@field wall_s number[]? if the costs are not times
 ---@field metrics table<string, number[]>? by setting, if there are several
 ---@field host string? the machine, if not this one
 
@@ -194,13 +195,14 @@ end
 ---@param runs peak.Run[] in the order in which they started
 ---@return peak.Sample? # nil unless both went well
 function pair.sample(settings, turn, runs)
-  local programs, sample, metrics = pair.programs(turn), { costs = {}, max_rss_kb = {} }, {}
+  local programs, sample, metrics, wall_s = pair.programs(turn), { costs = {}, max_rss_kb = {} }, {}, {}
   for i, run in ipairs(runs) do
     local side = turn.flipped and 3 - i or i
     if run.status == "ok" then
       metrics[side], run.detail = output.metrics(settings, run.measured)
       run.status, sample.max_rss_kb[side] = metrics[side] and "ok" or "wrong_output", run.measured.max_rss_kb
       sample.costs[side] = metrics[side] and cost_of(settings, run, turn.mode, programs[i], metrics[side])
+      wall_s[side] = run.measured.wall_ns / 1e9
     end
   end
   if not (metrics[1] and metrics[2]) then
@@ -211,6 +213,7 @@ function pair.sample(settings, turn, runs)
       sample.metrics[name] = { value, metrics[2][name] }
     end
   end
+  sample.wall_s = settings.objective ~= "time" and wall_s or nil
   return sample
 end
 

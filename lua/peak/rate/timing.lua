@@ -29,6 +29,7 @@ timings.BOUND = { OMP_PROC_BIND = "true" }
 ---@field bound? boolean runs get timings.BOUND
 ---@field lanes integer pairs timed at once
 ---@field noise number standard deviation of one round's log ratio
+---@field rounds integer? how many that rests on
 
 ---@param runner peak.Runner
 ---@return string? # why two runs at once would write to one file, or want one port
@@ -71,6 +72,7 @@ end
 
 ---@class peak.SelfTest
 ---@field noise number
+---@field rounds integer
 ---@field slowdown number of a side's least time, by the mode's clock, against the baseline's
 ---@field collided string? the workload that went wrong beside its twin
 
@@ -114,6 +116,7 @@ local function self_test(runner, program, mode, lanes, rounds)
   local pooled = stats.pool(ratios)
   -- The true mean is 0, so no degree of freedom is spent on it.
   local mean, squares = stats.moments(pooled)
+  result.rounds = #pooled
   result.noise = #pooled > 0 and math.sqrt(squares / #pooled + mean ^ 2) or 0
   return result
 end
@@ -162,8 +165,9 @@ local function try_shared(runner, program, rounds)
   if slowdown > MOST_SLOWDOWN then
     return { reason = ("it slows by %.0f%% when sharing a core with itself"):format(100 * slowdown) }
   end
-  local reason = forced and "PEAK_TIMING" or "it is CPU-bound"
-  return { mode = "shared", lanes = lanes, noise = test.noise, reason = reason, crowded = crowded }
+  local timing = { mode = "shared", lanes = lanes, noise = test.noise, rounds = test.rounds, crowded = crowded }
+  timing.reason = forced and "PEAK_TIMING" or "it is CPU-bound"
+  return timing
 end
 
 ---Threads that wander between cores add noise. Binding them can also crowd several processes onto one core,
@@ -203,7 +207,7 @@ function timings.choose(runner, program, heat)
     end
     timing.mode, timing.lanes = "alone", 1
     local free = settings.objective == "size" and { noise = 0 } or self_test(runner, program, "alone", 1, rounds + 1)
-    timing.noise = free.noise
+    timing.noise, timing.rounds = free.noise, free.rounds
     local bound_noise = heat.openmp and try_bound(runner, program, rounds + 1, free)
     if bound_noise then
       timing.noise, timing.bound, timing.reason = bound_noise, true, timing.reason .. "; OMP_PROC_BIND=true steadies it"

@@ -78,7 +78,13 @@ function figures.values(result)
   if result.objective == "size" and before.code_bytes and after.code_bytes then
     return ("%s KiB -> %s KiB of code"):format(number(before.code_bytes / 1024), number(after.code_bytes / 1024))
   elseif before.metric and after.metric then
-    return ("the metric %s -> %s"):format(number(before.metric), number(after.metric))
+    local each = {}
+    for i, name in ipairs(text.keys(result.metric_values or {})) do
+      local own = result.metric_values[name]
+      each[i] = ("%s %s -> %s"):format(name:gsub("^PEAK_METRIC_", ""), number(own.before), number(own.after))
+    end
+    return each[1] and table.concat(each, ", ")
+      or ("the metric %s -> %s"):format(number(before.metric), number(after.metric))
   elseif result.objective == "time" and before.seconds and after.seconds then
     return figures.seconds(before.seconds) .. " -> " .. figures.seconds(after.seconds)
   end
@@ -120,7 +126,10 @@ function figures.basis(result)
     training = training + (workload.reference and 0 or 1)
   end
   local clock = result.timing == "shared" and "CPU time on a shared core" or "wall time"
-  local measure = result.objective == "time" and clock or result.objective == "size" and "size" or "the metric"
+  local measure = result.objective == "time" and clock
+    or result.objective == "size" and "size"
+    or result.metric_values and "the metrics' geometric mean"
+    or "the metric"
   local mean = training > 1 and (", geometric mean of %d workloads"):format(training) or ""
   return ("%s%s, against the project's own flags, 95%% intervals"):format(measure, mean)
 end

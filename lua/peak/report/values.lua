@@ -30,6 +30,26 @@ local function rounded(value)
   return value and tonumber(("%.6g"):format(value))
 end
 
+---Each of several metrics has a ratio of its own.
+---@param result table
+---@param records peak.Record[] pairs against the baseline
+---@param program string?
+local function add_metrics(result, records, program)
+  for name in pairs(records[1] and records[1].metrics or {}) do
+    local before = typical(records, function(record)
+      return record.metrics and record.metrics[name] and record.metrics[name][2]
+    end)
+    local ratio = typical(records, function(record)
+      local pair = record.program == program and record.metrics and record.metrics[name]
+      return pair and pair[1] / pair[2] or nil
+    end)
+    if ratio then
+      result.metric_values = result.metric_values or {}
+      result.metric_values[name] = { before = rounded(before), after = rounded(before * ratio) }
+    end
+  end
+end
+
 ---@class peak.Sides
 ---@field before string the baseline program's id
 ---@field after string? the result's, if it was built
@@ -57,6 +77,7 @@ function values.add(result, records, sides)
   else
     if result.objective ~= "size" then
       before.metric, after.metric = rounded(cost), rounded(moved)
+      add_metrics(result, timed, sides.after)
     end
     before.seconds = rounded(typical(timed, function(record)
       return record.wall_s and record.wall_s[2]

@@ -2,6 +2,7 @@
 local baseline = require("peak.rate.baseline")
 local cluster = require("peak.rate.remote.cluster")
 local elsewhere = require("peak.project.elsewhere")
+local figures = require("peak.report.figures")
 local files = require("peak.files")
 local hot = require("peak.project.hot")
 local journals = require("peak.journal")
@@ -19,6 +20,8 @@ local calibrate = {}
 
 ---Minimising and confirming ask for a few pairs at a time, so more jobs than this do not speed them up.
 local JOBS_AT_THE_END = 4
+---A deviation from fewer rounds can be off by a factor of several, so it is not printed.
+local ROUNDS_TO_TELL_NOISE = 6
 
 ---@param settings peak.Settings
 ---@param builder peak.Builder
@@ -139,8 +142,11 @@ function calibrate.rater(runner, builder, heat, journal, budget)
   builder.spare_cpus = timings.spare_cpus(timing, runner.cpus, nodes ~= nil)
   -- Found four times in five at the 5% level: (1.96 + 0.84) standard errors.
   local detectable = 2.8 * timing.noise / math.sqrt(budget:plan(budget:share("confirm")).pairs)
-  local figures = "; a pair deviates by %.1f%%, so the smallest gain it can detect is %.1f%%"
-  local noise = timing.noise > 0 and figures:format(100 * timing.noise, 100 * detectable) or ""
+  local noise = ""
+  if timing.noise > 0 and (timing.rounds or 0) >= ROUNDS_TO_TELL_NOISE then
+    local format = "; a pair deviates by %s, so the smallest gain it can detect is %s"
+    noise = format:format(figures.percent(timing.noise), figures.percent(detectable))
+  end
   progress.say("timing %s (%s)%s", timing.mode, timing.reason, noise)
   return whole.new(builder, runner, timing, journal, nodes)
 end

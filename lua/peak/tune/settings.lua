@@ -18,6 +18,7 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 
 ---@class peak.Settings
 ---@field workloads peak.Workload[] training first
+---@field decisive string[] the settings that decide what a search finds, as shell words
 ---@field sets table<string, string[]>
 ---@field goal string[]
 ---@field configure string?
@@ -327,6 +328,22 @@ local function check_together(result)
   end
 end
 
+---Workloads aside. The budget is always named, since its default says how hard peak looked.
+local DECISIVE = "ALLOW COMPILERS FLAGS EXCLUDE OBJECTIVE TOLERANCE SEARCH RATING SECTIONS TIMING MIN_GAIN SEED BUDGET"
+
+---@param given table<string, string>
+---@return string[]
+local function decisive(given)
+  local named = {}
+  for name in DECISIVE:gmatch("%S+") do
+    local typed, default = given["PEAK_" .. name] or "", assert(spec_of("PEAK_" .. name)).default
+    if name == "BUDGET" or (typed ~= "" and typed ~= default) then
+      table.insert(named, ("PEAK_%s=%s"):format(name, text.quote(typed ~= "" and typed or default)))
+    end
+  end
+  return named
+end
+
 ---@param exported string what peak.mk puts in _PEAK_SETTINGS
 ---@return peak.Settings
 function settings.parse(exported)
@@ -372,6 +389,7 @@ function settings.parse(exported)
     result.fragment = generated.fragment((result.configure or "") .. " " .. (result.build or "")) or result.fragment
   end
   check_together(result)
+  result.decisive = decisive(given)
   return result
 end
 
