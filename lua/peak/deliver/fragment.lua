@@ -82,7 +82,15 @@ end
 ---@field workloads peak.Workload[]
 ---@field objective string
 ---@field gain peak.Estimate?
+---@field reference peak.Estimate? the gain on the reference workloads
+---@field settings string[]? those that made the result
 ---@field allow string[]? the levers that were open
+
+---@param gain peak.Estimate
+---@return string
+local function speedup(gain)
+  return ("%.3f (95%% interval %.3f to %.3f)"):format(math.exp(gain.mean), math.exp(gain.low), math.exp(gain.high))
+end
 
 ---@param opening string its first line
 ---@param compiler peak.Compiler
@@ -106,13 +114,18 @@ function fragment.header(opening, compiler, subject, claim)
   for _, workload in ipairs(claim.workloads) do
     comment(workload.reference and "reference" or "workload", workload.command)
   end
-  local gain, figures = claim.gain, "%.3f (95%% interval %.3f to %.3f) in %s, over the project's own flags"
-  comment(
-    "speed-up",
-    gain and figures:format(math.exp(gain.mean), math.exp(gain.low), math.exp(gain.high), claim.objective)
-      or #subject == 0 and "none found: the project's own flags stand"
-      or "not measured"
-  )
+  if not claim.gain then
+    comment("speed-up", #subject == 0 and "none found: the project's own flags stand" or "not measured")
+  else
+    comment("speed-up", ("%s in %s, over the project's own flags"):format(speedup(claim.gain), claim.objective))
+    if claim.objective ~= "size" then
+      local unchecked = "known for the training input only, since PEAK_REF was not set"
+      comment("", claim.reference and speedup(claim.reference) .. " on the reference input" or unchecked)
+    end
+  end
+  if claim.settings then
+    comment("settings", table.concat(claim.settings, " "))
+  end
   if claim.allow and claim.allow[1] then
     comment("levers", table.concat(claim.allow, " "))
   end
