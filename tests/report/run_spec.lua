@@ -16,6 +16,25 @@ end
 describe("the report of a real run", function()
   after_each(project.remove_all)
 
+  it("gives the times, and says which function gained and why", function()
+    local p = project.new({
+      ["main.c"] = "#include <stdio.h>\nunsigned char cells[4096];\nvoid add(int, int);\nint main(void) {\n"
+        .. '    for (int i = 0; i < 10000; i++) add(4093, i);\n    printf("%d", cells[9]);\n}\n',
+      ["work.c"] = "extern unsigned char cells[];\nvoid add(int count, int step) {\n"
+        .. "    for (int i = 0; i < count; i++) cells[i] += step;\n}\n",
+      Makefile = project.RULES:gsub("O2", "O1") .. project.INCLUDES,
+    })
+    local result, printed = p:tune("PEAK_FLAGS=-O3 PEAK_REF=./prog")
+    assert.near(result.speedup, result.before.seconds / result.after.seconds, 0.01)
+    local hottest = result.functions[1]
+    assert.same({ "add", { vectorises = { "work.c:3" } } }, { hottest.name, hottest.changes })
+    assert.is_true(hottest.before.seconds > 2 * hottest.after.seconds)
+    local headline = assert(printed:match("peak: (improved: [%d.]+ ms %-> [%d.]+ ms, .-on the reference input[^\n]*)"))
+    expect.contains(p:read(".peak/summary.md"), headline, "now vectorised at work.c:3", "PEAK_FLAGS=-O3")
+    p:must("make peak-report")
+    expect.contains(p:read(".peak/report.html"), "now vectorised at work.c:3")
+  end)
+
   it("has commands that reproduce each kind of failure", function()
     -- Only the exact text of QUOTED, with its space, quote, dollar and hash, changes the output.
     local p = project.new({

@@ -81,6 +81,7 @@ local cases = {
     "a host tool, a generated source, a probe at parse time, and a compiled-in date and branch",
     both_modes = true,
     setup = "git init -q .",
+    delivery = "shim",
     rules = "CFLAGS := -O2 $(shell $(CC) -Wall -c -x c /dev/null -o /dev/null && echo -Wall)\n"
       .. "CFLAGS += $(if $(file <.git/HEAD),-DUNDER_GIT,$(error no history))\n"
       .. LINK
