@@ -66,6 +66,7 @@ static void stop_at_calls(void)
     prctl(PR_SET_SECCOMP, MODE_FILTER, &program);
 }
 
+/* `error` is 0 before the call. */
 static void note(int log, pid_t pid, const struct call_info *entry, int64_t error)
 {
     const struct call *call = &calls[entry->row];
@@ -83,11 +84,11 @@ static void note(int log, pid_t pid, const struct call_info *entry, int64_t erro
         snprintf(place, sizeof place, "/proc/%d/fd/%d", pid, from);
     if (got <= 0 || (*name != '/' && readlink(place, folder, sizeof folder - 1) < 0))
         return;
-    char *line =
-        format_text("%c%s%s%s", error == EACCES ? 'a' : 'm', folder, *folder ? "/" : "", name);
+    char *line = format_text("?%s%s%s", folder, *folder ? "/" : "", name);
+    bool exists = access(line + 1, F_OK) == 0;
+    *line = (char)(error == 0 ? (exists ? 'o' : 'n') : error == EACCES ? 'a' : 'm');
     /* A read-only mount also refuses to remove what is not there. */
-    if ((!call->must_exist || access(line + 1, F_OK) == 0) &&
-        write(log, line, strlen(line) + 1) < 0)
+    if ((!call->must_exist || exists) && write(log, line, strlen(line) + 1) < 0)
         die("cannot list a refused write: %s", strerror(errno));
     free(line);
 }
@@ -101,7 +102,11 @@ static bool inspect(int log, pid_t pid)
     if (info.stage == AT_FILTER && info.row < CALLS) {
         *entry = info;
         int flags = calls[info.row].flags;
-        return flags < 0 || (info.arguments[flags] & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC));
+        bool writes =
+            flags < 0 || (info.arguments[flags] & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC));
+        if (writes)
+            note(log, pid, entry, 0);
+        return writes;
     }
     int64_t error = -info.value;
     if (info.stage == AT_EXIT && (error == EROFS || error == EBUSY || error == EACCES))

@@ -1,7 +1,9 @@
-/* Lists the writes that the kernel refuses a command, which may itself say nothing of them. */
+/* Lists the writes that a command tries, and those that the kernel refuses, of which the command
+ * may itself say nothing. */
 #pragma once
 
 /* Forks, and returns in the child. The parent traces it and its descendants, and ends as it does.
- * For each refusal it appends to `log` a letter (m: by a mount, a: access denied), the absolute
- * path and a NUL. Where tracing is forbidden, the child runs all the same and nothing is listed. */
+ * It appends to `log` a letter, the absolute path and a NUL. A try is n if the path is new and o if
+ * it is old; a refusal is m if by a mount and a if access is denied. Where tracing is forbidden,
+ * the child runs all the same and nothing is listed. */
 void refusals_watch(const char *log);

@@ -101,7 +101,7 @@ end
 
 local amount, cost, count = between(0, 1e300), between(1e-300, 1e300), between(0, 2 ^ 53, true)
 local logarithm, share = between(-700, 700), between(0, 1.001)
-local failure = among("build_failed", "crashed", "timed_out", "wrong_output", "check_failed")
+local failure = among("build_failed", "build_differs", "crashed", "timed_out", "wrong_output", "check_failed")
 local candidate = {
   flags = each(shell_text),
   files = each(each(shell_text), "string"),

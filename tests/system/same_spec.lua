@@ -118,7 +118,7 @@ PEAK_GOAL = prog
     local result, output = p:tune("PEAK_OBJECTIVE=size PEAK_TIMING=auto PEAK_FLAGS='-DGOAL -DSYMBOL -DTABLE -DLEAN'")
     assert.same({ "-DLEAN" }, result.flags, output)
     for _, line in ipairs({
-      "%-DGOAL[^\n]*default goal[^\n]*undefined reference to `missing'",
+      "%-DGOAL[^\n]*default goal fails[^\n]*undefined reference to `missing'",
       "%-DSYMBOL[^\n]*libdemo.so no longer exports the symbol api@V1",
       "%-DTABLE[^\n]*another table.txt",
       "not compared[^\n]*link.map",

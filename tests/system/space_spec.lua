@@ -19,10 +19,31 @@ describe("make peak-list", function()
     expect.lacks(all, "math")
     local own = "CFLAGS='-O3 -fno-unroll-loops -fno-tree-vectorize -falign-loops=8' PEAK_EXCLUDE='--param% -flto'"
     local fewer = p:must("make peak-list " .. own).stdout
-    for _, flag in ipairs({ "  -O3", "-funroll-", "-ftree-loop-vectorize", "-flto", "--param", "-falign-loops" }) do
+    for _, flag in ipairs({ "  -O3", "-funroll-", "-ftree-loop-vectorize", "-flto=", "--param", "-falign-loops" }) do
       expect.lacks(fewer, flag)
     end
     expect.contains(p:must("make peak-list PEAK_ALLOW=fast-math").stdout, "-ffast-math")
+  end)
+
+  it("guards or leaves out the flags to whose hazards the project is exposed", function()
+    local p = project.new({
+      ["wave.c"] = "double _Complex wave;",
+      Makefile = "CFLAGS = -O2\nprog: main.o libwork.a ; $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^\n"
+        .. "libwork.a: work.o wave.o ; $(AR) rc $@ $^\nlibwork.so: work.o ; $(CC) -shared -o $@ $^\n"
+        .. project.INCLUDES,
+    })
+    local listed = p:must("make peak-list PEAK_ALLOW=x86-64-v3").stdout
+    expect.contains(listed, "-flto=auto -ffat-lto-objects", "-fno-plt")
+    expect.lacks(listed, "sibling")
+    local product =
+      "void f(double *restrict r, double *a) { r[0] = a[0]*a[2] - a[1]*a[3]; r[1] = a[0]*a[3] + a[1]*a[2]; }"
+    local isa = listed:match("  (%-march=.-)%s+uses") or ""
+    expect.lacks(p:must(("echo '%s' | cc -O3 %s -S -o - -x c -"):format(product, isa)).stdout, "vfm")
+
+    local exposed = p:must("make peak-list PEAK_GOAL='prog libwork.so' LDFLAGS=-Wl,--wrap=puts CFLAGS='-O2 -mfma'")
+    expect.lacks(exposed.stdout, "-flto=")
+    expect.lacks(exposed.stdout, "-fno-plt")
+    expect.contains(exposed.stderr, "--wrap", "lazy binding", "fuses multiply and add")
   end)
 
   it("probes each flag against the compiler in use", function()

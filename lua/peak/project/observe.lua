@@ -59,6 +59,13 @@ observe.CARRIERS = {
 ---What Ninja leaves in the folder that it builds.
 local NINJA_LOG = ".ninja_log"
 
+---@param archive string
+---@return boolean # false for a thin one, which only names objects and so cannot leave the tree
+local function is_whole_archive(archive)
+  local file <close> = io.open(archive, "rb")
+  return file ~= nil and file:read(7) == "!<arch>"
+end
+
 ---@param project peak.Project
 ---@param prebuilt table<string, table>
 local function list_built(project, prebuilt)
@@ -71,6 +78,7 @@ local function list_built(project, prebuilt)
     elseif stat.type == "file" then
       project.built[name] = survey.compiled_kind(file) or true
       project.products[#project.products + 1] = project.built[name] == "program" and name or nil
+      project.makes_archives = project.makes_archives or (project.built[name] == "archive" and is_whole_archive(file))
       project.by_make = project.by_make and path.basename(name) ~= NINJA_LOG
     end
     local is_run = stat.type == "link" or project.built[name] == true or project.built[name] == "program"

@@ -95,6 +95,22 @@ local function is_optional(place)
   return place:find("/%.git/.*index%.lock$") ~= nil or place:find("/__pycache__") ~= nil
 end
 
+---@param tree peak.Tree in which a watched command has just run
+---@return table<string, boolean> # the files that it has left outside all copies, and whether each is new
+function Protection:written_elsewhere(tree)
+  local found = {}
+  for letter, name in (files.read(tree.scratch .. "/refusals") or ""):gmatch("(.)([^\0]*)\0") do
+    -- Names under /dev and /proc lead to this process's files, and not to the command's.
+    local place = not name:match("^/+dev/%f[%l][fs][dt]") and not name:match("^/+proc/") and files.resolve(name)
+    local is_other = place and not files.within(place, self.root) and not files.within(place, self.work)
+    local is_scratch = place and files.within(place, self.work .. "/tmp") and not files.within(place, tree.scratch)
+    if place and (is_other or is_scratch) and found[place] == nil and files.kind(place) == "file" then
+      found[place] = letter == "n"
+    end
+  end
+  return found
+end
+
 ---Reads and removes the list that peak-time's --refusals made.
 ---@param log string
 ---@return string? harmful the first of the user's files that a command tried to change
@@ -102,9 +118,9 @@ end
 function Protection:refusals(log)
   local harmful, harmless
   for cause, name in (files.read(log) or ""):gmatch("(.)([^\0]*)\0") do
-    local place = files.resolve(name)
     local ours = cause == (self.kind == "mount" and "m" or "a") and self.kind ~= "none"
-    if ours and not files.within(place, self.work) and not is_optional(place) then
+    local place = ours and files.resolve(name)
+    if place and not files.within(place, self.work) and not is_optional(place) then
       local _, beside = self:covers(files.parent(place))
       if self:covers(place) or (files.kind(place) == "file" and uv.fs_stat(place).nlink > 1) then
         harmful = harmful or place

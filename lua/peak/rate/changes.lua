@@ -15,11 +15,29 @@ local SAME_DATE_S = 1e-3
 ---@field original string the root of the tree that the copies are made from
 ---@field files string[]
 ---@field folders table<string, number> with their dates in the original
+---@field elsewhere table<string, boolean>? files outside the tree, by absolute path; true if the workload creates it
 
 ---@class peak.Watch
 ---@field root string
 ---@field scope peak.Scope
 ---@field stamps table<string, string> of the files, before the run
+
+---@param root string
+---@param name string relative to it, or absolute
+---@return string
+function changes.place(root, name)
+  return name:sub(1, 1) == "/" and name or root .. "/" .. name
+end
+
+---Outside the tree, only what a run has created is ever removed, and nothing is put back.
+---@param elsewhere table<string, boolean>
+function changes.clear(elsewhere)
+  for path, is_new in pairs(elsewhere) do
+    if is_new then
+      uv.fs_unlink(path)
+    end
+  end
+end
 
 ---@param original string
 ---@return peak.Scope # all of it
@@ -41,7 +59,7 @@ end
 function changes.narrow(scope, paths)
   local folders = { ["."] = scope.folders["."] }
   for path in pairs(paths) do
-    while path ~= "." do
+    while path ~= "." and path ~= "/" do
       folders[path], path = scope.folders[path], files.parent(path)
     end
   end
@@ -73,6 +91,10 @@ function changes.watch(root, scope)
   for _, name in ipairs(scope.files) do
     stamps[name] = stamp_of(root .. "/" .. name)
   end
+  changes.clear(scope.elsewhere or {})
+  for path in pairs(scope.elsewhere or {}) do
+    stamps[path] = stamp_of(path)
+  end
   for name, date in pairs(scope.folders) do
     uv.fs_utime(root .. "/" .. name, date, date)
   end
@@ -96,7 +118,7 @@ end
 local function changed_paths(watch)
   local root, changed = watch.root, {}
   for name, stamp in pairs(watch.stamps) do
-    changed[name] = stamp_of(root .. "/" .. name) ~= stamp or nil
+    changed[name] = stamp_of(changes.place(root, name)) ~= stamp or nil
   end
   for folder, date in pairs(watch.scope.folders) do
     local stat = uv.fs_lstat(root .. "/" .. folder)
@@ -117,7 +139,7 @@ end
 function changes.list(watch)
   local kinds = {}
   for _, path in ipairs(changed_paths(watch)) do
-    kinds[path] = files.kind(watch.root .. "/" .. path) or "removed"
+    kinds[path] = files.kind(changes.place(watch.root, path)) or "removed"
     if kinds[path] == "directory" then
       files.walk(watch.root, function(name, stat)
         kinds[name] = stat.type
@@ -143,7 +165,9 @@ end
 ---@param watch peak.Watch
 function changes.undo(watch)
   for _, path in ipairs(changed_paths(watch)) do
-    changes.restore(watch.scope.original .. "/" .. path, watch.root .. "/" .. path)
+    if path:sub(1, 1) ~= "/" then
+      changes.restore(watch.scope.original .. "/" .. path, watch.root .. "/" .. path)
+    end
   end
 end
 

@@ -1,5 +1,6 @@
 -- What a run does that no setting names: the files that it writes or removes, and the exit status of the
 -- project's programs inside a pipeline or script. Each effect is compared for as long as the baseline repeats it.
+local changes = require("peak.rate.changes")
 local files = require("peak.files")
 local progress = require("peak.progress")
 local tablex = require("pl.tablex")
@@ -9,8 +10,8 @@ local uv = require("luv")
 
 local effects = {}
 
----The one effect that is no file. No path in a tree starts like this.
-local INNER_STATUS = "/status"
+---The one effect that is no file. No path is empty.
+local INNER_STATUS = ""
 ---Counters of an instrumented program, which describe its code and not its results.
 local COUNTERS = { "%.gcda$", "%.profraw$", "%f[^/\0]gmon%.out$" }
 
@@ -19,7 +20,7 @@ local COUNTERS = { "%.gcda$", "%.profraw$", "%f[^/\0]gmon%.out$" }
 ---@field path string? of the file, where its content is at hand
 
 ---@class peak.Effects those of the baseline, as plain data
----@field known table<string, peak.Effect> by path in the tree
+---@field known table<string, peak.Effect> by path in the tree, or absolute path
 ---@field ignored table<string, true>
 ---@field names_vary boolean? it makes files under new names, so an unknown one is no fault
 
@@ -38,14 +39,14 @@ local function effects_of(run, ignored)
   local found, written = {}, {}
   for name, kind in pairs(run.changed) do
     if kind ~= "directory" and not ignored[name] and not is_counter(name) then
-      found[name] = { value = kind == "link" and "link to " .. uv.fs_readlink(run.root .. "/" .. name) or kind }
+      found[name] = { value = kind == "link" and "link to " .. uv.fs_readlink(changes.place(run.root, name)) or kind }
       if kind == "file" then
         table.insert(written, name)
       end
     end
   end
   for _, file in ipairs(tools.code(run.root, written)) do
-    found[file.path] = { value = file.digest or "unreadable", path = run.root .. "/" .. file.path }
+    found[file.path] = { value = file.digest or "unreadable", path = changes.place(run.root, file.path) }
   end
   return found
 end
@@ -113,6 +114,14 @@ function effects.leave_out(expected, differing, workload)
     table.insert(names, name == INNER_STATUS and "the exit status inside the command" or name)
   end
   progress.note("not compared, since the baseline's own runs of %s differ there: %s", workload, text.some(names))
+end
+
+---@param expected peak.Effects
+---@return string? # a compared file that all trees have in common
+function effects.common_file(expected)
+  return tablex.filter(text.keys(expected.known), function(name)
+    return name:sub(1, 1) == "/"
+  end)[1]
 end
 
 ---@param expected peak.Effects

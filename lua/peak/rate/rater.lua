@@ -2,7 +2,7 @@
 -- The seam between deciding and measuring. Searches hand over batches of candidates and know nothing
 -- of builds or clocks; raters know nothing of factors.
 
----@alias peak.Failure "build_failed"|"crashed"|"timed_out"|"wrong_output"|"check_failed"
+---@alias peak.Failure "build_failed"|"build_differs"|"crashed"|"timed_out"|"wrong_output"|"check_failed"
 ---@alias peak.Status "ok"|"unrated"|peak.Failure unrated: time ran out first
 
 ---@class peak.Precision

@@ -27,6 +27,8 @@ function reproduce.command(make, rejection)
     end)
     local searched = assignment("PEAK_FLAGS", others[1] and others or { "-DPEAK_IDLE" })
     return ("%s peak-tune PEAK_ALLOW=pgo %s %s"):format(make, searched, ASIDE)
+  elseif rejection.reason == "build_differs" then -- only a winner's build is compared
+    return ("%s peak-tune %s %s"):format(make, assignment("PEAK_FLAGS", rejection.flags), ASIDE)
   end
   local set = assignment("PEAK_SET_bad", rejection.flags)
   if rejection.reason ~= "check_failed" then

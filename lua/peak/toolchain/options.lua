@@ -46,6 +46,14 @@ function options.fitting(words, fortran)
   end)
 end
 
+---@param word string
+---@param traits table<string, true> of the option before it
+---@return boolean? # whether it removes a hazard of that option
+local function guards(word, traits)
+  local own = options.traits(word)
+  return (own.stops_fma and traits.adds_fma) or (own.shows_code and traits.hides_code)
+end
+
 ---Groups compiler arguments into flags: shell text for the words that stand or fall together.
 ---@param words string[]
 ---@return string[]
@@ -54,14 +62,14 @@ function options.group(words)
   while i <= #words do
     local word, following = words[i], words[i + 1]
     local traits = options.traits(word)
-    -- A newer CPU has FMA, and this keeps it from changing results.
-    local guarded = word:match("^%-march=") and following == "-ffp-contract=off"
     if following and traits.joins_value then
       flags[#flags + 1], i = text.quote(word .. (word:match("^%-%-") and "=" or "") .. following), i + 2
-    elseif following and (traits.takes_value or guarded) then
-      flags[#flags + 1], i = text.join({ word, following }), i + 2
     else
-      flags[#flags + 1], i = text.quote(word), i + 1
+      local last = following and traits.takes_value and i + 1 or i
+      while words[last + 1] and guards(words[last + 1], traits) do
+        last = last + 1
+      end
+      flags[#flags + 1], i = text.join(tablex.sub(words, i, last)), last + 1
     end
   end
   return flags

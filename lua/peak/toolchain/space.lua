@@ -2,6 +2,7 @@
 -- the user excludes or the project has decided for itself, plus what PEAK_ALLOW opens.
 local choice = require("peak.toolchain.choice")
 local factor = require("peak.toolchain.factor")
+local hazards = require("peak.toolchain.hazards")
 local levers = require("peak.toolchain.levers")
 local tablex = require("pl.tablex")
 local utils = require("pl.utils")
@@ -58,7 +59,7 @@ local LEVELS = {
 local function subject_of(flag)
   return flag:match("^%-%-param=([^=]*)")
     or flag:match("^%-mllvm %-([^=]*)")
-    or flag:gsub("^%-[fm]no%-", "-f"):match("^%-.([^=]*)")
+    or flag:gsub("^%-[fm]no%-", "-f"):match("^%-.([^= ]*)")
 end
 
 ---@param patterns string[] PEAK_EXCLUDE
@@ -204,13 +205,16 @@ function space.of(settings, compiler, project, heat)
         return factor.new(flag, flag, factor.STRONG, "one of PEAK_FLAGS", { default = true })
       end, settings.flags)
     or accepted(tablex.insertvalues(tablex.insertvalues(levels, flags), from_catalogue(compiler, for_size)), compiler)
-  result.factors = allowed(result.factors, settings.exclude)
+  result.factors = hazards.apply(allowed(result.factors, settings.exclude), project, compiler, result.custom)
+  if not settings.allow["fast-math"] then
+    hazards.note_contraction(project, compiler)
+  end
   factor.choices(result.factors)
 
   result.levels = tablex.filter(result.factors, function(made)
     return made.group == "level"
   end)
-  result.levers = tablex.filter(allowed(opened, settings.exclude), function(made)
+  result.levers = tablex.filter(hazards.apply(allowed(opened, settings.exclude), project, compiler), function(made)
     return made.weight == factor.STRONG or made.on.stage ~= "compile"
   end)
   local whole = not result.custom

@@ -40,7 +40,7 @@ function rebuild.open(builder, budget_s)
     end
   end
   self.plain = artifacts.of(project, tree)
-  project.makes_archives = self.plain.has_archive
+  project.makes_archives = project.makes_archives or self.plain.has_archive
   if self:is_needed() then
     local clean_s = next(self.plain.generated) and project.make.configure_s or 0
     self.seconds = self.seconds + project.trees.clone_s + builder.clock.costs.link + clean_s
@@ -64,7 +64,7 @@ function Rebuild:build(subject)
   if outcome and outcome.late then
     return nil, { status = "unrated" }
   elseif outcome and not outcome.ok then
-    return nil, { status = "build_failed", detail = "in the default goal, " .. diagnose(outcome.log) }
+    return nil, { status = "build_differs", detail = "the default goal fails: " .. diagnose(outcome.log) }
   end
   return tree, failure
 end
@@ -115,7 +115,7 @@ function Rebuild:try(subject)
     end
     detail = name and ("the build generates another %s"):format(name)
   end
-  return { status = detail and "build_failed" or "ok", detail = detail }
+  return { status = detail and "build_differs" or "ok", detail = detail }
 end
 
 return rebuild
