@@ -7,8 +7,9 @@
 #include <string.h>
 #include <unistd.h>
 
-/* An entry is this header, the list of inputs, and each output after its size. An input is 16 hex
- * digits, '+' if it is under cache_tree or else ' ', and its NUL-terminated path. */
+/* An entry is this header, the path of the tree that made it, the list of inputs, and each output
+ * after its size. An input is 16 hex digits, '+' if it is under cache_tree or else ' ', and its
+ * path. Paths end in NUL, and inputs_size counts the tree's too. */
 struct header {
     uint64_t compile_ns, inputs_size;
     uint64_t digest; /* of all that follows, so that damage is a miss */
@@ -73,6 +74,21 @@ static bool write_outputs(const struct words *outputs, const char *next, const c
     return next == end;
 }
 
+/* Outputs name their tree in __FILE__ and in lists of dependencies. Another tree must get what it
+ * would have made itself, which is possible if its path is as long. */
+static bool relocate(const char *origin, char *next, const char *end)
+{
+    size_t length = strlen(origin);
+    if (length == 0 || strcmp(origin, cache_tree) == 0)
+        return true;
+    for (; (next = memmem(next, (size_t)(end - next), origin, length)); next += length) {
+        if (strlen(cache_tree) != length)
+            return false;
+        memmove(next, cache_tree, length);
+    }
+    return true;
+}
+
 bool cache_fetch(const char *entry, const struct words *outputs, uint64_t *compile_ns)
 {
     size_t size;
@@ -81,11 +97,12 @@ bool cache_fetch(const char *entry, const struct words *outputs, uint64_t *compi
     bool hit = bytes && size >= sizeof header;
     if (hit) {
         memcpy(&header, bytes, sizeof header);
-        const char *body = bytes + sizeof header;
+        char *body = bytes + sizeof header;
         size -= sizeof header;
         *compile_ns = header.compile_ns;
         hit = header.inputs_size <= size && XXH3_64bits(body, size) == header.digest &&
-              inputs_match(body, body + header.inputs_size) &&
+              inputs_match(body + strlen(body) + 1, body + header.inputs_size) &&
+              relocate(body, body + header.inputs_size, body + size) &&
               write_outputs(outputs, body + header.inputs_size, body + size);
     }
     free(bytes);
@@ -120,7 +137,8 @@ void cache_store(const char *entry, const struct words *inputs, const struct wor
     FILE *file = open_memstream(&bytes, &size);
     if (!file)
         return;
-    bool ok = inputs->count > 0 && fwrite(&header, sizeof header, 1, file) == 1;
+    bool ok = inputs->count > 0 && fwrite(&header, sizeof header, 1, file) == 1 &&
+              fprintf(file, "%s%c", cache_tree, 0) > 0;
     for (size_t i = 0; ok && i < inputs->count; i++)
         ok = add_input(file, inputs->items[i]);
     header.inputs_size = (uint64_t)ftell(file) - sizeof header;

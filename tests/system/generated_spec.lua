@@ -16,7 +16,9 @@ int work(void)
 local MAIN = '#include <stdio.h>\nint work(void);\nint main(void) { printf("%d\\n", work()); }\n'
 
 local function new(contents)
-  return project.new(require("pl.tablex").merge({ Makefile = false, ["main.c"] = MAIN, ["work.c"] = SIZED }, contents, true))
+  return project.new(
+    require("pl.tablex").merge({ Makefile = false, ["main.c"] = MAIN, ["work.c"] = SIZED }, contents, true)
+  )
 end
 
 local function make(configure, build, run)
@@ -48,11 +50,14 @@ describe("a generated build", function()
     local refused = p:run(make() .. " peak-tune PEAK_MOUNT=no")
     expect.refusal(refused, "PEAK_CONFIGURE='" .. configure .. "' PEAK_BUILD='cmake --build build'")
 
-    local tune = make(configure, "cmake --build build") .. " PEAK_MOUNT=no"
+    -- Every variant must load the library of the copy that it runs in.
+    local run = 'build/prog && ldd build/prog | grep -c "$$PWD/build"'
+    local tune = make(configure, "cmake --build build", run) .. " PEAK_MOUNT=no"
     local result, output = p:tune("", tune)
     assert.same({ "improved", { "-DSMALL" } }, { result.verdict, result.flags }, output)
     expect.contains(output, "end CMakeLists.txt with `include(peak-flags.cmake OPTIONAL)`")
     assert.is_false(p:exists("build/prog"))
+    p:write("peak-flags.cmake", (p:read("peak-flags.cmake"):gsub("set%(peak_flags ", "set(peak_flags.work.c ")))
 
     p:must("echo 'include(peak-flags.cmake OPTIONAL)' >>CMakeLists.txt")
     expect.contains(p:must(tune .. " peak-verify").output, "verified")
@@ -68,9 +73,26 @@ describe("a generated build", function()
     expect.lacks(p:read("../c/lib/CMakeFiles/work.dir/flags.make"), "SMALL")
   end)
 
+  it("of automake is tuned out of tree, and the result survives make dist and distcheck", function()
+    local p = new({
+      ["configure.ac"] = "AC_INIT([p],[1])\nAM_INIT_AUTOMAKE([-Wall -Werror foreign no-dependencies])\nAC_PROG_CC\n"
+        .. "AC_CONFIG_FILES([Makefile sub/Makefile])\nAC_OUTPUT\n",
+      ["Makefile.am"] = "SUBDIRS = sub\n-include $(top_srcdir)/peak-flags.mk\n",
+      ["sub/Makefile.am"] = "bin_PROGRAMS = prog\nprog_SOURCES = main.c work.c\n"
+        .. "check-local:\n\t! nm prog | grep ballast\n",
+    })
+    p:must("mv *.c sub && autoreconf -i")
+    local configure = "mkdir build && cd build && ../configure"
+    local result, output = p:tune("", make(configure, "make -C build", "build/sub/prog"))
+    assert.equal("improved", result.verdict, output)
+    expect.contains(output, "Commit peak-flags.mk.")
+    p:must(configure .. " && make distcheck")
+    expect.contains(p:must("tar tf build/p-1.tar.gz").stdout, "p-1/peak-flags.mk")
+  end)
+
   it("of Meson gets a native file", function()
     local p = new({ ["meson.build"] = "project('p', 'c')\nexecutable('prog', 'main.c', 'work.c')\n" })
-    local result, output = p:tune("PEAK_ALLOW=pgo", make("meson setup build", "ninja -C build"))
+    local result, output = p:tune("PEAK_ALLOW=pgo PEAK_MOUNT=no", make("meson setup build", "ninja -C build"))
     assert.equal("improved", result.verdict, output)
     expect.contains(output, "add `--native-file peak-flags.ini` to `meson setup`", "PEAK_ALLOW=pgo is not tried")
     p:must("meson setup build --native-file peak-flags.ini && ninja -C build")
@@ -83,6 +105,10 @@ describe("a generated build", function()
     assert.equal("improved", result.verdict, output)
     expect.contains(output, "every compile and link command: -DSMALL")
     assert.is_false(p:exists("peak-flags.mk"))
-    expect.refusal(p:run(make("echo lacking >&2; false", "./build.sh") .. " peak-tune"), "PEAK_CONFIGURE fails", "lacking")
+    expect.refusal(
+      p:run(make("echo lacking >&2; false", "./build.sh") .. " peak-tune"),
+      "PEAK_CONFIGURE fails",
+      "lacking"
+    )
   end)
 end)

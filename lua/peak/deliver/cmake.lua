@@ -4,6 +4,7 @@ local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local generated = require("peak.project.generated")
+local levers = require("peak.deliver.levers")
 local lines = require("peak.deliver.lines")
 local options = require("peak.toolchain.options")
 local path = require("pl.path")
@@ -59,15 +60,12 @@ local function profile_lines(project, compiler, id)
   table.insert(words, "-DPEAK_PROFILE=${peak_profile}")
   local use = lines.pack(words, "    set(use %s)", "    list(APPEND use %s)")
   table.insert(use, "    list(PREPEND peak_flags ${use})")
-  return fill(
-    "profile",
-    {
-      folder = profiles.FOLDER,
-      bytes = tostring(profiles.bytes(profiles.folder(project, id))),
-      suffix = profiles.SUFFIXES[compiler.family],
-      use = table.concat(use, "\n"),
-    }
-  )
+  return fill("profile", {
+    folder = profiles.FOLDER,
+    bytes = tostring(profiles.bytes(profiles.folder(project, id))),
+    suffix = profiles.SUFFIXES[compiler.family],
+    use = table.concat(use, "\n"),
+  })
 end
 
 ---@param project peak.Project
@@ -90,11 +88,12 @@ local function mechanism(project, compiler, spelt, name, way)
     languages = table.concat(languages, " "),
     language_list = table.concat(languages, ","),
     version = spelt.profile and "[0-9]+.[0-9]+" or "[0-9]+",
-    severity = (spelt.flags[1] or next(spelt.files) or spelt.profile) and "WARNING" or "VERBOSE",
+    severity = (spelt.flags[1] or next(spelt.files) or spelt.profile or spelt.malloc) and "WARNING" or "VERBOSE",
     own = table.concat(own, " "),
     debug = table.concat(compiler:debug_marks(), "|"):gsub("%%", ""):gsub(".+", "(^|[ ;])(%0)"),
     on = build_type(project):lower() == "debug" and "1" or "$<NOT:$<CONFIG:Debug>>",
     profile = spelt.profile and profile_lines(project, compiler, spelt.profile),
+    malloc = spelt.malloc and fill("malloc", { link = levers.allocator_option("${peak_malloc}") }),
     compile = fill(way),
     files = fill("files", {
       build_dir = build_dir:match("^[%w_./-]+$") or "build",
@@ -106,7 +105,7 @@ end
 ---@type peak.Backend
 return {
   read = require("peak.deliver.read_cmake"),
-  lacks = { compiler = true, malloc = true },
+  lacks = { compiler = true },
   ways = function()
     return { "targets", "sources" }
   end,
@@ -121,8 +120,10 @@ return {
     for _, file in ipairs(text.keys(spelt.files)) do
       tablex.insertvalues(result, assignment("peak_flags." .. file, compiler, spelt.files[file]))
     end
-    if spelt.profile then
-      table.insert(result, ("set(peak_profile %s)"):format(spelt.profile))
+    for _, field in ipairs({ "malloc", "profile" }) do
+      if spelt[field] then
+        table.insert(result, ("set(peak_%s %s)"):format(field, spelt[field]))
+      end
     end
     local rest = mechanism(project, compiler, spelt, name, way)
     return table.concat(tablex.insertvalues(result, { DIVIDE:format(fragments.checksum(rest)), rest, "" }), "\n")

@@ -116,9 +116,9 @@ function delivery.has_allocator(block)
   return candidate.having(block.candidate, "programs_only") ~= nil
 end
 
----@param name string make text
+---@param name string or a variable that holds it
 ---@return string # the option that links that allocator
-local function allocator_option(name)
+function delivery.allocator_option(name)
   return levers.answers("spell", choice.valued("malloc", name))[1][1]
 end
 
@@ -130,7 +130,7 @@ function delivery.allocator_by_variables(project)
     programs[step.target:match("[%w_.+@-]*$")] = true
   end
   local listed = lines.pack(text.keys(programs), "_peak.programs := %s", "_peak.programs += %s")
-  return fill("malloc", { programs = table.concat(listed, "\n"), link = allocator_option("$1") })
+  return fill("malloc", { programs = table.concat(listed, "\n"), link = delivery.allocator_option("$1") })
 end
 
 ---@param project peak.Project
@@ -168,7 +168,7 @@ function delivery.by_shim(project, all)
     end
     if delivery.has_allocator(block) then
       table.insert(own, ('lib=%s; [ -n "$$links" ] && [ -n "$$lib" ] && has $$lib &&'):format(name))
-      table.insert(own, ('  set -- %s "$$@"'):format(allocator_option("$$lib")))
+      table.insert(own, ('  set -- %s "$$@"'):format(delivery.allocator_option("$$lib")))
     end
     within[block] = table.concat(own, "\n  ")
   end

@@ -60,7 +60,7 @@ return {
       local own = #project.make.call.makefiles == 0 and default_makefile(".")
       return tablex.insertvalues(own and { "-f", own } or {}, { "-f", name })
     end
-    project.make:configure({ tree }, deadline)
+    local failure = project.make:configure({ tree }, deadline)
     local folder = tree.root .. "/" .. project.build_dir
     local makefile = default_makefile(folder)
     if makefile then
@@ -69,6 +69,7 @@ return {
       os.remove(folder .. "/" .. makefile) -- it may be a link, or read-only
       files.write(folder .. "/" .. makefile, content .. line)
     end
+    return nil, failure
   end,
   instruction = function(project, name)
     if is_generated(project) and files.kind("Makefile.am") then

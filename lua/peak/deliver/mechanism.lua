@@ -8,6 +8,8 @@ local languages = require("peak.toolchain.languages")
 local levers = require("peak.deliver.levers")
 local lines = require("peak.deliver.lines")
 local observe = require("peak.project.observe")
+local files = require("peak.files")
+local profiles = require("peak.toolchain.profile")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local targets = require("peak.deliver.targets")
@@ -261,6 +263,8 @@ function mechanism.lines(project, compiler, all, name, way)
     targets = targets.lines(project, shim or tablex.find_if(all, levers.is_staged) ~= nil),
     files = (by_file or shim) and fill("files"),
     flags = flags,
+    automake = files.kind("Makefile.am")
+      and fill("automake", { name = name, profile = name:gsub("[^/]*$", profiles.FOLDER, 1) }),
   })
 end
 

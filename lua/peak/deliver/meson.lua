@@ -4,6 +4,7 @@ local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local options = require("peak.toolchain.options")
+local path = require("pl.path")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -73,11 +74,11 @@ return {
     return table.concat(result, "\n") .. "\n"
   end,
   engage = function(project, tree, name, deadline)
-    local option = " --native-file " .. text.quote(require("pl.path").abspath(name, tree.dir))
+    local option = " --native-file " .. text.quote(path.abspath(name))
     local command = (project.make.configure_command or "") .. " "
     local _, at = command:find("%f[%w]meson%s+setup%f[%s]")
     at = at or select(2, command:find("%f[%w]meson%f[%s]")) or #command
-    project.make:configure({ tree }, deadline, nil, command:sub(1, at) .. option .. command:sub(at + 1))
+    return nil, project.make:configure({ tree }, deadline, nil, command:sub(1, at) .. option .. command:sub(at + 1))
   end,
   instruction = function(_, name)
     return ("add `--native-file %s` to `meson setup`"):format(name)

@@ -108,8 +108,11 @@ local function build_through(builder, tree, subject, edition)
     files.copy_folder(edition.profiles, assert(project.trees:place(tree, fragments.profile_folder(name))))
   end
   files.remove(tree.scratch .. "/state")
-  local arguments = not project.reads_fragment and backends.of(name).engage(project, tree, name, deadline) or nil
-  local failure = project.make:configure({ tree }, deadline)
+  local arguments, failure
+  if not project.reads_fragment then
+    arguments, failure = backends.of(name).engage(project, tree, name, deadline)
+  end
+  failure = failure or project.make:configure({ tree }, deadline)
   local job = { tree = tree, arguments = arguments, tuned = true, serial = project.serial }
   local outcome = failure or project.make:run({ job }, deadline)[1]
   if not outcome.ok then

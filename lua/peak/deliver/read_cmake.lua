@@ -7,7 +7,7 @@ local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
-local KNOWN = tablex.makeset({ "format", "compiler", "build_type", "flags", "profile" })
+local KNOWN = tablex.makeset({ "format", "compiler", "build_type", "flags", "malloc", "profile" })
 ---The first and last lines of the mechanism.
 local MECHANISM = "()\nset%(PEAK_TUNED .*\n_peak_tune%(%)()"
 
@@ -82,6 +82,7 @@ return function(name)
   local from, to = plain:match(MECHANISM)
   fragments.need_unedited(name, content, from and plain:sub(from) or "")
   local values, spelt = follow(name, to and plain:sub(1, from) or plain), { files = {} }
+  spelt.malloc = (values.malloc or ""):match("%S+")
   for variable, value in pairs(values) do
     local flags, file = options.group(assert(text.split(value))), variable:match("^flags%.(.*)")
     if file then

@@ -2,11 +2,11 @@
 -- timed by peak-time, and its output judged.
 local changes = require("peak.rate.changes")
 local effects = require("peak.rate.effects")
-local files = require("peak.files")
 local machine = require("peak.machine")
 local output = require("peak.rate.output")
 local pair = require("peak.rate.pair")
 local progress = require("peak.progress")
+local relocate = require("peak.project.relocate")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -177,7 +177,7 @@ function Runner:attempt(ids, workload, options)
     indexes[i] = 2 * (options.lane or 1) - (i + (options.swap and 1 or 0)) % 2
     sides[i] = self:side(self:tree(indexes[i]), workload.command, options)
     for _, copy in ipairs(id and self.store:copies(id, sides[i].tree) or {}) do
-      files.copy(copy[1], copy[2])
+      relocate.copy(table.unpack(copy))
     end
     for _, product in ipairs(options.without_products and self.store.products or {}) do
       os.remove(sides[i].tree.root .. "/" .. product)

@@ -23,7 +23,10 @@ local PAIRS = 6
 ---@return peak.ClosedLever
 local function close(lever, settings, builder, heat)
   local closed, costs = { allow = lever.names[1], advised = false, seconds = 0 }, builder.clock.costs
-  if not lever.advised or settings.flags or settings.objective == "size" then
+  if builder.project.lacks[closed.allow] then
+    closed.obstacle = "its result could not be handed to this build system"
+    return closed
+  elseif not lever.advised or settings.flags or settings.objective == "size" then
     closed.obstacle = lever.advised and "it is not rated under PEAK_FLAGS or for size" or "it changes the output"
     return closed
   end

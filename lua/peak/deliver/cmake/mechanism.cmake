@@ -9,7 +9,8 @@ cmake_policy(VERSION 3.19...3.31)
 function(_peak_tune)
   foreach(language {{languages}})
     set(cc "${CMAKE_${language}_COMPILER}")
-    execute_process(COMMAND sh -c "LC_ALL=C \"$0\" ${CMAKE_${language}_COMPILER_ARG1} -v" "${cc}" ERROR_VARIABLE said)
+    separate_arguments(driver UNIX_COMMAND "\"${cc}\" ${CMAKE_${language}_COMPILER_ARG1}")
+    execute_process(COMMAND "${CMAKE_COMMAND}" -E env LC_ALL=C ${driver} -v OUTPUT_QUIET ERROR_VARIABLE said)
     string(REGEX REPLACE ".*Target: ([^-]+).*" "\\1" arch "${said}")
     string(REGEX MATCH "(gcc|clang) version {{version}}" said "${said}")
     if(cc AND (NOT "${said} ${arch}" STREQUAL peak_compiler OR CMAKE_${language}_COMPILER_TARGET))
@@ -46,6 +47,7 @@ function(_peak_tune)
   string(REPLACE ">" "$<ANGLE-R>" flags "${peak_flags}")
   list(JOIN flags " " flags)
   set_property(TARGET ${targets} APPEND PROPERTY LINK_OPTIONS "$<${on}:SHELL:${flags}>")
+{{malloc}}
 {{compile}}
 {{files}}
 endfunction()

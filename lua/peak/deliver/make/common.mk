@@ -10,4 +10,5 @@ _peak.on := $(if $(filter-out y% Y% t% T% on On ON 1,$(if $(value PEAK_TUNED),$(
 {{targets}}
 {{files}}
 {{flags}}
+{{automake}}
 endif
