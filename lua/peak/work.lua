@@ -14,8 +14,11 @@ work.MARK = "# made by peak"
 ---Its second line, if peak found the folder empty and did not make it.
 work.LENT = "# in a folder of yours"
 
+---Function attributes that the last run found to pay.
+work.PATCH = "functions.patch"
+
 ---All that peak puts in the folder, and what fragments of format 1 do.
-work.CONTENTS = {}
+work.CONTENTS = { [work.PATCH] = true, [work.PATCH .. ".peak-draft"] = true }
 for name in
   ([[lock holder tmp trees pool cache programs profiles tools journal.jsonl result.json space.json consistency.json
   verify.json summary.md report.html unproven-fragment applied warned shim]]):gmatch("%S+")

@@ -58,7 +58,7 @@ local function add_findings(result, records)
   for _, entry in ipairs(records) do
     if entry.kind == "start" then
       result.history, result.rejected, result.levels, result.advice, result.sections = {}, {}, {}, {}, {}
-      result.levers, result.functions, result.unexplained = {}, nil, nil
+      result.levers, result.functions, result.unexplained, result.patch = {}, nil, nil, nil
     elseif entry.kind == "best" then
       local best = candidate.spell(candidate.parse(entry.candidate), true)
       table.insert(result.history, {
@@ -90,6 +90,8 @@ local function add_findings(result, records)
       result.functions, result.unexplained = entry.functions, entry.missing
     elseif entry.kind == "sections" then
       result.sections = entry.sections
+    elseif entry.kind == "patch" then
+      result.patch = record.gain(entry.gain, { file = entry.file })
     elseif entry.kind == "o_base" then
       result.o_base = { improvement_percent = percent_saved(entry.log_ratio) }
       result.o_base.reference_improvement_percent = entry.on_reference and percent_saved(entry.on_reference)
@@ -102,6 +104,7 @@ end
 function record.withdraw(work)
   os.remove(work .. "/result.json")
   os.remove(work .. "/summary.md")
+  os.remove(work .. "/functions.patch")
 end
 
 ---@param decision peak.Verdict

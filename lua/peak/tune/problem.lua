@@ -94,7 +94,7 @@ return function(rater, heat, seeds, budget)
   problem.whole = guards.new(rater, function(rejection)
     report(rejection, journal)
   end)
-  local by_sections = sections.new(rater, builder, runner, heat, journal)
-  problem.rater = by_sections and problem.whole:around(by_sections) or problem.whole
+  problem.sections = sections.new(rater, builder, runner, heat, journal)
+  problem.rater = problem.sections and problem.whole:around(problem.sections) or problem.whole
   return problem
 end

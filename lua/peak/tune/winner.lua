@@ -1,5 +1,6 @@
 -- Search, minimise and check: again without the culprit, for as long as the winner fails its check.
 -- A search that is run again retraces its steps from the samples that it has.
+local functions = require("peak.tune.functions")
 local guard = require("peak.rate.guard")
 local minimise = require("peak.tune.minimise")
 local progress = require("peak.progress")
@@ -8,6 +9,7 @@ local search = require("peak.tune.search")
 ---@class peak.Winner
 ---@field candidate peak.Candidate
 ---@field contributions peak.Contribution[] one for each of its parts
+---@field wishes peak.Wish[] of functions that want other flags than their file
 ---@field unfit string? why it cannot be written
 
 ---@param problem peak.Problem
@@ -25,6 +27,7 @@ return function(problem, rater, committed, trial, budget, series)
   while true do
     budget:enter("search")
     local found = search.run(problem, rater)
+    local wishes = functions.search(problem, found.finalists, budget)
 
     budget:enter("minimise")
     progress.phase("minimising")
@@ -38,7 +41,8 @@ return function(problem, rater, committed, trial, budget, series)
     local tried = #best > 0 and trial(best) or { status = "ok" }
     if not guard.is_failure(tried.status) then
       local unfit = tried.status ~= "ok" and "there was no time left to check the winner" or nil
-      return { candidate = best, contributions = minimise.contributions(best, defended), unfit = unfit }
+      local contributions = minimise.contributions(best, defended)
+      return { candidate = best, contributions = contributions, wishes = wishes, unfit = unfit }
     end
 
     budget:enter("isolate")

@@ -2,6 +2,7 @@
 -- that it cannot compile, place or run is handed to the whole-program rater, whose word is final.
 local candidate = require("peak.toolchain.candidate")
 local consultant = require("peak.rate.section.consultant")
+local functions = require("peak.rate.section.functions")
 local progress = require("peak.progress")
 local review = require("peak.rate.section.review")
 local samplers = require("peak.rate.section.sampler")
@@ -13,6 +14,8 @@ local rater = {}
 
 ---After this many candidates that fail only when instrumented, sections are given up.
 local MOST_FALSE_ALARMS = 3
+---Where there are several functions, this many batches are kept back for `by_function`, within this share of all.
+local KEPT_BATCHES, KEPT_SHARE = 2, 0.25
 ---How much longer than the baseline a version is taken to compile.
 local COMPILE_FACTOR = 1.3
 
@@ -23,6 +26,7 @@ local COMPILE_FACTOR = 1.3
 ---@field seen table<string, {subject: peak.Candidate, reference: peak.Candidate, ids: string[]}> all that was rated
 ---@field batches integer those that held something new
 ---@field false_alarms integer
+---@field kept number room that the search may not use
 ---@field compile_s number wall time to compile one candidate
 local Rater = {}
 Rater.__index = Rater
@@ -44,7 +48,17 @@ function rater.new(whole, builder, runner, heat, journal)
   for _, host in ipairs(consultation.hosts) do
     self.compile_s = self.compile_s + COMPILE_FACTOR * host.file.compile_s / runner.clock.costs.cores
   end
-  return setmetatable(self, Rater)
+  self.kept = 0
+  if setmetatable(self, Rater):by_function() then
+    self.kept = math.min(KEPT_BATCHES * self.width, KEPT_SHARE * self:room(1))
+  end
+  return self
+end
+
+---@return peak.FunctionRater? # nil unless several functions are rated
+function Rater:by_function()
+  local view = functions.rater(self)
+  return not self.consultation.why and view.functions[2] and view or nil
 end
 
 ---@return number # seconds for one more candidate in a full batch
@@ -59,7 +73,7 @@ function Rater:room(runs)
   if self.consultation.why then
     return self.whole:room(runs)
   end
-  return math.max(0, self.whole.clock:left() - self.sampler:run_s(0)) / self:each_s()
+  return math.max(0, (self.whole.clock:left() - self.sampler:run_s(0)) / self:each_s() - self.kept)
 end
 
 ---The next batch is not known to compile as sections, so nothing is built ahead.

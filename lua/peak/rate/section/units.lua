@@ -114,6 +114,20 @@ local function command_for(folder, order)
   )
 end
 
+---@param builder peak.Builder
+---@param file peak.SectionFile
+---@param copy string text to compile in its place
+---@param words string[] added to the project's own
+---@return string? # the object; nil if it does not compile
+function units.object(builder, file, copy, words)
+  local stem = builder.project.trees.work .. "/tmp/" .. text.digest(file.path .. copy .. text.join(words))
+  local source = units.source_words(file, ("#line 1 %q\n"):format(file.source) .. copy, stem .. ".c")
+  local argv = tablex.insertvalues(tablex.insertvalues({ file.compiler }, source), file.arguments)
+  tablex.insertvalues(tablex.insertvalues(argv, builder.compiler:resolve(words)), { "-c", "-o", stem .. ".o" })
+  local job = units.job(builder.project, 1, file, text.join(argv))
+  return builder.project.make:run({ job }, builder.clock:ends_at())[1].ok and stem .. ".o" or nil
+end
+
 ---@class peak.Compiled
 ---@field unit peak.Unit?
 ---@field why string? it did not compile

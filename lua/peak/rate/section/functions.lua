@@ -1,0 +1,85 @@
+-- Shows a section rater's ratings function by function. The loops of one function count as it.
+local candidate = require("peak.toolchain.candidate")
+local consultant = require("peak.rate.section.consultant")
+local engine = require("peak.rate.section.engine")
+local review = require("peak.rate.section.review")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local functions = {}
+
+---Up to this many runs make a rating precise.
+local RUNS = 2
+
+---@param sections peak.Section[]
+---@return (peak.Tuned|{sections: peak.Section[]})[]
+function functions.of(sections)
+  local list, by_name = {}, {}
+  for _, section in ipairs(sections) do
+    local key = section.file .. ":" .. (section.within or section.symbol)
+    if not by_name[key] then
+      by_name[key] = { name = section.within or section.name, file = section.file, share = 0, sections = {} }
+      table.insert(list, by_name[key])
+    end
+    by_name[key].share = by_name[key].share + section.share
+    table.insert(by_name[key].sections, section)
+  end
+  return list
+end
+
+---@param rater peak.SectionRater
+---@return peak.FunctionRater
+function functions.rater(rater)
+  local view = { functions = functions.of(rater.consultation.sections), width = rater.width }
+  ---@return peak.Eval?
+  local function rating(tuned, version, reference)
+    local parts = {}
+    for _, section in ipairs(tuned.sections) do
+      local eval = rater.sampler.ledger:rating(version, reference, consultant.part(section))
+      if eval then
+        table.insert(parts, { share = section.share / tuned.share, eval = eval })
+      end
+    end
+    return parts[1] and engine.combine(parts)
+  end
+
+  function view.rate(batch, reference)
+    local compiled, against = rater:sample(batch, reference, RUNS)
+    local results = {}
+    for i in ipairs(batch) do
+      results[i] = {}
+      for _, tuned in
+        ipairs(against and compiled[i] and not rater.sampler.unfit[compiled[i].id] and view.functions or {})
+      do
+        results[i][tuned] = rating(tuned, compiled[i].id, assert(against).id)
+      end
+    end
+    return results
+  end
+
+  function view.promising(tuned)
+    local gains, choices = {}, {}
+    for _, key in ipairs(text.keys(rater.seen)) do
+      local seen = rater.seen[key]
+      local eval = rating(tuned, seen.ids[1], seen.ids[2])
+      local gain = eval and eval.log_ratio or 0
+      -- A loss speaks for what the candidate lacked.
+      local better, worse = seen.subject, seen.reference
+      if gain < 0 then
+        better, worse, gain = worse, better, -gain
+      end
+      for _, made in ipairs(gain > review.THRESHOLD and candidate.without(better, worse) or {}) do
+        gains[made.id], choices[made.id] = math.max(gains[made.id] or 0, gain), tablex.copy(made)
+        choices[made.id].scope = nil
+      end
+    end
+    local list = tablex.values(choices)
+    table.sort(list, function(a, b)
+      return gains[a.id] > gains[b.id] or (gains[a.id] == gains[b.id] and a.id < b.id)
+    end)
+    return list
+  end
+  return view
+end
+
+return functions
