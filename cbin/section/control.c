@@ -4,7 +4,26 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { CALIBRATION_NS = 2000000 };
+enum { CALIBRATION_NS = 2000000, READINGS = 5 };
+
+struct moment {
+    uint64_t ns, ticks;
+};
+
+/* Both clocks at once. Another process may run between the two, so the tightest reading is kept. */
+static struct moment read_both(void)
+{
+    struct moment best = {0, 0};
+    uint64_t tightest = UINT64_MAX;
+    for (int i = 0; i < READINGS; i++) {
+        uint64_t before = ticks(), ns = clock_ns(CLOCK_MONOTONIC), width = ticks() - before;
+        if (width < tightest) {
+            tightest = width;
+            best = (struct moment){ns, before};
+        }
+    }
+    return best;
+}
 
 struct control *peak_section_open(const char *path)
 {
@@ -15,10 +34,10 @@ struct control *peak_section_open(const char *path)
     struct control *control = map_memory((size_t)bytes, MAP_SHARED, file);
     call_kernel(SYS_close, file, 0, 0, 0);
     if (control && !control->ns_per_tick) {
-        uint64_t start_ns = clock_ns(CLOCK_MONOTONIC), start = ticks(), ns = 0;
-        while (ns < CALIBRATION_NS)
-            ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
-        control->ns_per_tick = (ns << SCALE_BITS) / (ticks() - start);
+        struct moment start = read_both(), end = start;
+        while (end.ns - start.ns < CALIBRATION_NS)
+            end = read_both();
+        control->ns_per_tick = ((end.ns - start.ns) << SCALE_BITS) / (end.ticks - start.ticks);
     }
     return control;
 }
