@@ -4,10 +4,11 @@
 #include <stdbool.h>
 #include <string.h>
 
-/* True for cc, g++, clang-14, x86_64-linux-gnu-gcc-12 and the like. */
+/* True for cc, g++, clang-14, gfortran, x86_64-linux-gnu-gcc-12 and the like. */
 static inline bool is_driver_name(const char *name)
 {
-    static const char *const drivers[] = {"cc", "c++", "gcc", "g++", "clang", "clang++"};
+    static const char *const drivers[] = {"cc",      "c++",      "gcc", "g++", "clang",
+                                          "clang++", "gfortran", "f77", "f95"};
     size_t end = strlen(name);
     const char *dash = strrchr(name, '-');
     if (dash && dash[1] && dash[1 + strspn(dash + 1, "0123456789.")] == '\0')

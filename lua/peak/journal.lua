@@ -167,6 +167,7 @@ local SHAPES = {
     series = maybe(words),
     costs = { cost, cost },
     max_rss_kb = { amount, amount },
+    metrics = maybe(each({ cost, cost }, "string")),
     wall_s = maybe({ cost, cost }),
   },
   failure = { program = words, status = failure, detail = words },

@@ -9,6 +9,8 @@ local lines = require("peak.deliver.lines")
 local options = require("peak.toolchain.options")
 local path = require("pl.path")
 local profiles = require("peak.toolchain.profile")
+local sources = require("peak.deliver.sources")
+local source_languages = require("peak.toolchain.languages")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local tools = require("peak.tools")
@@ -69,6 +71,23 @@ local function profile_lines(project, compiler, id)
 end
 
 ---@param project peak.Project
+---@param spelt peak.Spelt
+---@return string # lines that keep each flag to the languages that it fits
+local function unfit_lines(project, spelt)
+  local unfit, result = sources.unfit(project, { candidate.parse({ flags = spelt.flags }) }), ""
+  if not unfit then
+    return result
+  end
+  for i, words in ipairs({ unfit.for_fortran, unfit.for_others }) do
+    for _, word in ipairs(words) do
+      local line = '  string(REPLACE " %s " " $<$<COMPILE_LANGUAGE:%s>:%s> " flags " ${flags} ")\n'
+      result = result .. line:format(word, i == 1 and "C,CXX" or "Fortran", word)
+    end
+  end
+  return result
+end
+
+---@param project peak.Project
 ---@param compiler peak.Compiler
 ---@param spelt peak.Spelt
 ---@param name string
@@ -77,11 +96,11 @@ end
 local function mechanism(project, compiler, spelt, name, way)
   local languages, own = {}, {}
   for _, language in ipairs(text.keys(compiler.languages)) do
-    table.insert(languages, LANGUAGES[language] or "Fortran")
-    table.insert(
-      own,
-      ("${CMAKE_%s_FLAGS} ${CMAKE_%s_FLAGS_${type}}"):format(languages[#languages], languages[#languages])
-    )
+    language = LANGUAGES[language] or "Fortran"
+    if not tablex.find(languages, language) then
+      table.insert(languages, language)
+      table.insert(own, ("${CMAKE_%s_FLAGS} ${CMAKE_%s_FLAGS_${type}}"):format(language, language))
+    end
   end
   local build_dir = path.relpath(path.abspath(project.build_dir, project.trees.root))
   return fill("mechanism", {
@@ -94,7 +113,7 @@ local function mechanism(project, compiler, spelt, name, way)
     on = build_type(project):lower() == "debug" and "1" or "$<NOT:$<CONFIG:Debug>>",
     profile = spelt.profile and profile_lines(project, compiler, spelt.profile),
     malloc = spelt.malloc and fill("malloc", { link = levers.allocator_option("${peak_malloc}") }),
-    compile = fill(way),
+    compile = unfit_lines(project, spelt) .. fill(way),
     files = fill("files", {
       build_dir = build_dir:match("^[%w_./-]+$") or "build",
       up = name:gsub("[^/]*$", ""):gsub("[^/]+/", "/.."),
@@ -118,7 +137,8 @@ return {
     })
     tablex.insertvalues(result, assignment("peak_flags", compiler, spelt.flags))
     for _, file in ipairs(text.keys(spelt.files)) do
-      tablex.insertvalues(result, assignment("peak_flags." .. file, compiler, spelt.files[file]))
+      local words = options.fitting(spelt.files[file], (source_languages.of(file) or {}).fortran)
+      tablex.insertvalues(result, assignment("peak_flags." .. file, compiler, words))
     end
     for _, field in ipairs({ "malloc", "profile" }) do
       if spelt[field] then

@@ -4,12 +4,12 @@
 local candidate = require("peak.toolchain.candidate")
 local compilers = require("peak.toolchain.compiler")
 local fill = require("peak.deliver.template")
-local languages = require("peak.toolchain.languages")
 local levers = require("peak.deliver.levers")
 local lines = require("peak.deliver.lines")
 local observe = require("peak.project.observe")
 local files = require("peak.files")
 local profiles = require("peak.toolchain.profile")
+local sources = require("peak.deliver.sources")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local targets = require("peak.deliver.targets")
@@ -19,19 +19,10 @@ local mechanism = {}
 
 ---@alias peak.Way "plain"|"shim"
 
----The sources that peak tunes, as make patterns.
-local SOURCES = ""
-for _, language in ipairs(languages.all) do
-  SOURCES = SOURCES .. (language.compiled and " %" .. table.concat(language.suffixes, " %") or "")
-end
-SOURCES = SOURCES:sub(2)
----Sources that recipes compile with the C flags, though peak's flags are not for them.
-local FOREIGN = "%.s %.S %.asm %.f %.f90 %.F %.F90 %.cu"
-
 ---@param step peak.Step
 ---@return string? # the make variable that names its compiler
 local function compiler_variable(step)
-  for _, name in ipairs({ "cc", "cxx" }) do
+  for _, name in ipairs({ "cc", "cxx", "fc" }) do
     if (" " .. (step[name] or "") .. " "):find(" " .. step.called .. " ", 1, true) then
       return name:upper()
     end
@@ -141,6 +132,18 @@ local function words_of(project, block)
   return tablex.insertvalues(levers.words(project, block), { ("$(peak_flags%s)"):format(block.tag) })
 end
 
+---@param project peak.Project
+---@param all peak.Block[]
+---@return peak.Unfit?
+local function unfit_of(project, all)
+  return sources.unfit(
+    project,
+    tablex.imap(function(block)
+      return block.candidate
+    end, all)
+  )
+end
+
 ---@param all peak.Block[]
 ---@return string
 local function tuned_for(all)
@@ -184,6 +187,7 @@ end
 ---@return string
 local function through_variables(project, all, debug, by_file)
   local appending, shows_level = appends(project)
+  local unfit, first = unfit_of(project, all), ("$(_peak.tuned%s)"):format(all[1].tag)
   local names = { "_peak.name = $(subst $(_peak_source)/,,$(_peak.path))" }
   for depth = 1, depth_of(project) do
     table.insert(
@@ -193,14 +197,17 @@ local function through_variables(project, all, debug, by_file)
   end
   -- Without flags, none are missed under another compiler.
   local is_quiet = #all == 1 and #all[1].candidate == 0 and not all[1].profile
-  return (by_file and fill("by-file", { sources = SOURCES, names = table.concat(names, "\n") }) .. "\n" or "")
+  return (
+    by_file and fill("by-file", { sources = sources.tuned(project), names = table.concat(names, "\n") }) .. "\n" or ""
+  )
     .. (tablex.find_if(all, levers.has_allocator) and levers.allocator_by_variables(project) .. "\n" or "")
     .. fill("variables", {
-      skip = table.concat(debug, " ") .. " " .. FOREIGN,
+      skip = table.concat(debug, " ") .. " " .. sources.foreign(project),
       warn = not is_quiet
         and ("$(warning peak: %s, not for $1; building untuned)$(eval _peak.warn :=)"):format(tuned_for(all)),
       blocks = block_variables(project, all, by_file),
-      first = "_peak.tuned" .. all[1].tag,
+      unfit = unfit and sources.unfit_variable(unfit),
+      first = unfit and ("$(filter-out $(_peak.unfit),%s)"):format(first) or first,
       no_level = shows_level and "-O0",
       appends = table.concat(appending, "\n"),
     })
@@ -213,8 +220,9 @@ end
 ---@return string flags
 local function through_shim(project, all, debug)
   local names, has_level, levels, others, blocks = {}, true, "", {}, {}
+  local by_fc = false
   for _, step in ipairs(project.steps) do
-    names[step.called:match("[^/]*$")] = true
+    names[step.called:match("[^/]*$")], by_fc = true, by_fc or compiler_variable(step) == "FC"
     has_level = has_level and (#step.sources == 0 or compilers.level_of(step) ~= "-O0")
   end
   for _, mark in ipairs(debug) do
@@ -225,16 +233,19 @@ local function through_shim(project, all, debug)
     end
   end
   local before, within = levers.by_shim(project, all)
+  local unfit = unfit_of(project, all)
+  local dropping = unfit and sources.unfit_script(unfit)
   for i, block in ipairs(all) do
     local words = table.concat(words_of(project, block), " ")
-    blocks[i] = fill("shim-block", { tag = block.tag, words = words, levers = within[block] })
+    blocks[i] = fill("shim-block", { tag = block.tag, words = words, levers = within[block], unfit = dropping })
   end
   local values = {
     names = table.concat(text.keys(names), " "),
     no_level = has_level and "none",
     debug = table.concat(others, "|"),
     debug_levels = levels,
-    sources = SOURCES:gsub("%%", "*"):gsub(" ", "|"),
+    variables = by_fc and "CC CXX FC" or "CC CXX",
+    sources = sources.tuned(project):gsub("%%", "*"):gsub(" ", "|"),
     levers = before,
     blocks = table.concat(blocks, "\n"),
     warn = tuned_for(all),

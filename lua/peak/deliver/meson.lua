@@ -67,9 +67,15 @@ return {
       "",
       "[built-in options]",
     })
-    for _, language in ipairs(words[1] and text.keys(compiler.languages) or {}) do
-      local prefix = PREFIXES[language] or "fortran"
-      tablex.insertvalues(result, { prefix .. "_args = peak_flags", prefix .. "_link_args = peak_flags" })
+    local prefixes = {}
+    for language in pairs(words[1] and compiler.languages or {}) do
+      prefixes[PREFIXES[language] or "fortran"] = true
+    end
+    for _, prefix in ipairs(text.keys(prefixes)) do
+      local fitting = options.fitting(words, prefix == "fortran")
+      local list = #fitting == #words and "peak_flags"
+        or ("[%s]"):format(table.concat(tablex.imap(quote, fitting), ", "))
+      tablex.insertvalues(result, { prefix .. "_args = " .. list, prefix .. "_link_args = " .. list })
     end
     return table.concat(result, "\n") .. "\n"
   end,

@@ -36,6 +36,7 @@
 ---@field program? peak.Program
 ---@field reference_failure? {status: peak.Failure, detail: string}
 ---@field by_workload number[][] log ratios
+---@field by_metric? table<string, number[][]> the same of each, if there are several
 
 ---@class peak.Sampler: peak.Rater one that can also give the pairs themselves, which intervals need
 ---@field workloads peak.Workload[]

@@ -91,6 +91,8 @@ return {
     { "ext-dce", 1, "removes needless sign and zero extensions" },
     { "avoid-store-forwarding", 1, "avoids wide loads straight after narrow stores" },
     { "devirtualize-speculatively", 2, "guesses the target of virtual calls", cxx = true },
+    { "inline-arg-packing", 2, "copies array sections for calls in line", on = true, fortran = true },
+    { "frontend-loop-interchange", 2, "orders DO CONCURRENT and FORALL loops for locality", on = true, fortran = true },
   },
   choices = {
     { "-flto=%s", { "auto" }, 5, "optimises across files at link time" },

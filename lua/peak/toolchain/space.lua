@@ -17,6 +17,7 @@ local space = {}
 ---@field profiled? boolean on whenever a profile is used
 ---@field yields_to? string a wider switch that decides this one too
 ---@field cxx? boolean
+---@field fortran? boolean
 
 ---@class peak.Valued an option with a few values, the likeliest first
 ---@field [1] string format
@@ -85,7 +86,8 @@ local function from_catalogue(compiler, for_size)
   local at_o3, at_own, factors = compiler:switches_at("-O3"), compiler:switches_at(compiler.level), {}
   for _, switch in ipairs(catalogue.switches) do
     local name = switch[1]
-    if (compiler.languages["c++"] or not switch.cxx) and not compiler.own["-fno-" .. (switch.yields_to or "")] then
+    local fits = (compiler.languages["c++"] or not switch.cxx) and (compiler.fortran or not switch.fortran)
+    if fits and not compiler.own["-fno-" .. (switch.yields_to or "")] then
       local fields = { name = name, off = "-fno-" .. name, profiled = switch.profiled }
       fields.default, fields.own = at_o3[name] or false, at_own[name] or false
       if switch.on ~= nil then

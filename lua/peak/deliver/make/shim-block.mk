@@ -1,3 +1,3 @@
 if is "$$cc" $(value peak_compiler{{tag}}); then set -- "$$@" {{words}}
   {{levers}}
-  $(call _peak.own,{{tag}}); exec "$$cc" "$$@"; fi
+  $(call _peak.own,{{tag}}); {{unfit}}exec "$$cc" "$$@"; fi

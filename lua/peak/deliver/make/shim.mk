@@ -23,5 +23,5 @@ override export PATH := $(CURDIR)/.peak-state/shim:$(value PATH)#
 # A compiler that the shim's names miss is run through it. Make expands GPATH once, after the last makefile.
 _peak.run := $(shell pwd -P | sed 's/[^[:alnum:]_./+-]/\\&/g; s|$$|/.peak-state/shim/run|')#
 _peak.wrap = $(eval _peak.$1 := $$($1))$(eval override $1 = $$(if $$(realpath .peak-state),$$(_peak.run)) $$(_peak.$1))
-GPATH += $(foreach _v,CC CXX,$(if $(value $(_v)),$(if $(filter {{names}} %/run,$($(_v))),,$(call _peak.wrap,$(_v)))))
+GPATH += $(foreach _v,{{variables}},$(if $(value $(_v)),$(if $(filter {{names}} %/run,$($(_v))),,$(call _peak.wrap,$(_v)))))
 endif

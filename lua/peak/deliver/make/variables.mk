@@ -2,6 +2,7 @@
 _peak.skip := {{skip}}
 _peak.warn = {{warn}}
 {{blocks}}
-_peak.pick = $(if $(filter $(_peak.skip),$< $(lastword {{no_level}} $(filter -O%,$2)) $(2:-O%=)),,$({{first}}))
+{{unfit}}
+_peak.pick = $(if $(filter $(_peak.skip),$< $(lastword {{no_level}} $(filter -O%,$2)) $(2:-O%=)),,{{first}})
 _peak.add = $(if $(_peak.on),$(foreach _peak.add,-w,$(call _peak.pick,$(call $1),$(foreach _v,$1 $2,$(call $(_v))))))
 {{appends}}
