@@ -140,6 +140,9 @@ function record.write(decision, contributions, way, settings, rater, log)
     delivery = way,
     notes = progress.notes,
     workloads = comparison.gain and record.workloads(comparison) or {},
+    metrics = tablex.imap(function(metric)
+      return record.gain(metric.gain, { name = metric.name })
+    end, comparison.metrics or {}),
     unconfirmed = not shipped and record.gain(comparison.gain) or nil,
     before = rater:footprint(candidate.NONE),
     after = rater:footprint(decision.candidate),
