@@ -34,6 +34,7 @@ return function(settings)
   elseif not fragment.profile then
     stop.because("%s has no profile to refresh. `make peak-tune PEAK_ALLOW=pgo` tries one.", settings.fragment)
   end
+  settings.decisive = fragment.settings or {} -- the flags are still that search's
   result.withdraw(builder.store.work)
   local rater, runner, _, journal = calibrate.all("refresh", settings, builder, budget)
 

@@ -18,6 +18,7 @@ local blocks = {}
 ---@field lines table<string, string>[]? its assignments: `variable` and `text`
 ---@field cpu string?
 ---@field speedup number?
+---@field settings string[]? those that made it, as shell text
 ---@field allow string[]? PEAK_ALLOW as it was
 
 ---@class peak.Fragment: peak.Block the file, and the block in force; its candidate has the switch if that acts

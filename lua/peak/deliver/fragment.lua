@@ -16,6 +16,8 @@ local fragment = {}
 fragment.FORMAT = 2
 
 local OPENING = "# Compiler flags tuned by peak. Commit this file; `make PEAK_TUNED=no` builds without them."
+---Starts the further lines of one entry in the header.
+local CONTINUED = "#" .. (" "):rep(13)
 
 ---@param name string the fragment's
 ---@param tag? string a block's
@@ -66,6 +68,7 @@ end
 ---@return peak.Fragment # with what its header says, and no profile
 function fragment.found(content, format, subject, compiler)
   local allow = content:match("\n#%s+levers%s+([^\r\n]*)")
+  local settings = content:gsub("%s*\n" .. CONTINUED, " "):match("\n#%s+settings%s+([^\r\n]*[^%s])")
   return {
     content = content,
     format = format,
@@ -74,6 +77,7 @@ function fragment.found(content, format, subject, compiler)
     compiler = compiler,
     cpu = content:match("\n#%s+CPU%s+([^\r\n]*[^%s])"),
     speedup = tonumber(content:match("\n#%s+speed%-up%s+([%d.]+)") or ""),
+    settings = settings and { settings },
     allow = allow and text.split(allow),
   }
 end
@@ -107,7 +111,7 @@ function fragment.header(opening, compiler, subject, claim)
     for word in value:gmatch("[^%s%c]" .. ("[^%s%c]?"):rep(99)) do
       words[#words + 1] = word:gsub("\\$", "\\ .")
     end
-    tablex.insertvalues(result, lines.pack(words, ("#   %-9s %%s"):format(label), "#" .. (" "):rep(13) .. "%s"))
+    tablex.insertvalues(result, lines.pack(words, ("#   %-9s %%s"):format(label), CONTINUED .. "%s"))
   end
   comment("compiler", compiler.banner)
   comment("CPU", machine.cpu_model())
@@ -123,7 +127,7 @@ function fragment.header(opening, compiler, subject, claim)
       comment("", claim.reference and speedup(claim.reference) .. " on the reference input" or unchecked)
     end
   end
-  if claim.settings then
+  if claim.settings and claim.settings[1] then
     comment("settings", table.concat(claim.settings, " "))
   end
   if claim.allow and claim.allow[1] then

@@ -219,7 +219,12 @@ function publish.deliver(decision, before, settings, builder)
   end
   progress.phase("writing")
   local claim = { workloads = settings.workloads, objective = settings.objective, allow = text.keys(settings.allow) }
-  claim.gain = #subject > 0 and assert(decision.comparison).gain or nil
+  if #subject > 0 then
+    claim.gain, claim.reference = assert(decision.comparison).gain, decision.comparison.reference
+  end
+  if decision.verdict ~= "kept" then -- or an earlier run made the flags
+    claim.settings = settings.decisive
+  end
   local edition = { name = name, profiles = gather_profiles(project, subject, placing) }
   for _, way in ipairs(backend.ways(project, placing)) do
     edition.content = backend.render(project, compiler, subject, claim, name, way, placing)

@@ -119,7 +119,9 @@ function gains.workloads(timeline)
       gain_table("Build", groups[i], scale),
     }
   end
-  return #content > 0 and html.section("workloads", "Each workload", content)
+  local overruled = result and result.shared and result.timing == "alone"
+  local note = overruled and html.note("Measured on a shared core. Solo runs disagreed, and gave the verdict's figure.")
+  return #content > 0 and html.section("workloads", "Each workload", { note, content })
 end
 
 ---@param timeline peak.Timeline
