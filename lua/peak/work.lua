@@ -29,6 +29,7 @@ end
 local SEAL = "seal"
 
 local lock_file ---@type file*? held until the process ends
+local opened ---@type string?
 
 ---@param folder string
 ---@return boolean
@@ -115,10 +116,14 @@ local function is_free(folder)
   return files.kind(folder) ~= "file"
 end
 
+---Opening it again changes nothing.
 ---@param settings peak.Settings
 ---@return string # the folder's real path
 function work.open(settings)
   local folder = work.path(settings)
+  if opened and opened == uv.fs_realpath(folder) then
+    return opened
+  end
   if not work.is_marked(folder) then
     if not is_free(folder) then
       stop.because("%s holds files that peak did not make. Set PEAK_WORK_DIR to a new folder.", folder)
@@ -139,6 +144,7 @@ function work.open(settings)
   process.at_exit(function()
     files.remove(folder .. "/tmp")
   end)
+  opened = folder
   return folder
 end
 
