@@ -66,4 +66,19 @@ describe("the object cache", function()
       assert.equal(p:must(("cc %s -c a.c && cksum a.o"):format(case[2])).stdout, after)
     end)
   end
+
+  it("gives each tree an object that names that tree", function()
+    local p = project.new()
+    p:must(
+      ("mkdir shims slot cache memos && : >slot/plan && %s/build/bin/peak-cc --shims=shims"):format(
+        shell.quote(shell.root)
+      )
+    )
+    local settings = "_PEAK_TREE=$PWD _PEAK_SLOT=../slot _PEAK_TARGET=x _PEAK_CACHE=../cache _PEAK_MEMO=../memos"
+    for _, tree in ipairs({ "one", "two", "longer" }) do
+      p:write(tree .. "/a.c", "const char *name = __FILE__;")
+      p:must(("cd %s && %s ../shims/cc -c $PWD/a.c && cc -c $PWD/a.c -o b.o && cmp a.o b.o"):format(tree, settings))
+    end
+    assert.equal(1, select(2, p:read("slot/log"):gsub('"cached":true', "")))
+  end)
 end)
