@@ -76,13 +76,29 @@ int main(void) {
     function()
       local p =
         project.new({ ["main.c"] = "#ifndef N\n#define N 0\n#endif\nint main(void) { return N > 1; }\nint n = N;" })
-      -- The count is kept outside the tree, and reaches the log only after calibration's four runs.
-      p:write("run", '#!/bin/sh\n./prog; echo >>"$COUNT"; n=$(wc -l <"$COUNT"); echo $((n > 5 ? n : 0)) >log\n')
-      local output = compare(p, "N", "PEAK_RUN='COUNT=$$TMPDIR/count ./run' TMPDIR=" .. p.dir .. "/.peak/tmp")
+      -- The count is kept where peak does not look, and reaches the log only after calibration's four runs.
+      p:write("run", '#!/bin/sh\n./prog; echo >>"$1"; n=$(wc -l <"$1"); echo $((n > 5 ? n : 0)) >log\n')
+      local output = compare(p, "N", "PEAK_RUN='./run $(CURDIR)/.peak/count'")
       expect.contains(output, "differ there: log", "only its exit status")
       expect.lacks(output, "wrong_output")
     end
   )
+
+  it("has its files outside the project compared, and loses only those that it created", function()
+    local p, away = project.new({ ["main.c"] = MAIN_C, input = "" }), project.new({ kept = "mine", moved = "mine" })
+    p:write(
+      "run",
+      [[#!/bin/sh
+cd "$1" && [ ! -d new ] && mkdir new new/deep data && ln -s kept link && : >input || exit
+[ -e there ] || mv moved there
+"$OLDPWD/prog" >/dev/null; rm pid.log
+]]
+    )
+    local output = compare(p, "CACHED HARMLESS", ("PEAK_RUN='./run %s'"):format(away.dir))
+    assert.matches("CACHED%s+wrong_output[^\n]*cache, line 1", output)
+    assert.matches("HARMLESS%s+same code", output)
+    assert.equal("Makefile kept main.c there work.c\n", away:must("LC_ALL=C ls | xargs").stdout)
+  end)
 
   it("that prints or forks much is still judged in full, once for each program", function()
     local main = "#include <stdio.h>\nint main(void) {\n#ifdef LATE\nputchar(49);\n#else\nputchar(48);\n#endif\n"

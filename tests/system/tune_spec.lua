@@ -239,7 +239,7 @@ describe("make peak-tune stops early", function()
     {
       "when the workload cannot run twice",
       {},
-      "PEAK_RUN='./prog && mkdir $(CURDIR)/.peak/tmp/out'",
+      "PEAK_RUN='./prog && mkdir $(CURDIR)/.peak/out'",
       "File exists",
       "repeatable",
     },

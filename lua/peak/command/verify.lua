@@ -18,8 +18,12 @@ local verdict = require("peak.tune.verdict")
 
 ---CI runs this on every change, so an interval must be wrong far less often than one time in twenty.
 local LEVEL = 0.999
-local CAUSES =
-  { build_failed = "break the build", wrong_output = "change the output", check_failed = "fail PEAK_CHECK" }
+local CAUSES = {
+  build_failed = "break the build",
+  build_differs = "change what the build makes",
+  wrong_output = "change the output",
+  check_failed = "fail PEAK_CHECK",
+}
 
 ---@param cause string
 ---@param remedy? string

@@ -2,6 +2,7 @@
 -- options given here, and the kernel does the rest: by mounts, or else by Landlock.
 local files = require("peak.files")
 local outside = require("peak.project.outside")
+local path = require("pl.path")
 local process = require("peak.process")
 local stop = require("peak.stop")
 local tools = require("peak.tools")
@@ -95,17 +96,21 @@ local function is_optional(place)
   return place:find("/%.git/.*index%.lock$") ~= nil or place:find("/__pycache__") ~= nil
 end
 
+---A path counts as new only if it was absent, and what is there now was not moved there but born in the run.
 ---@param tree peak.Tree in which a watched command has just run
----@return table<string, boolean> # the files that it has left outside all copies, and whether each is new
-function Protection:written_elsewhere(tree)
+---@param started number the time of day before that
+---@return table<string, boolean> # what it has written outside all copies, and whether each is new
+function Protection:written_elsewhere(tree, started)
   local found = {}
   for letter, name in (files.read(tree.scratch .. "/refusals") or ""):gmatch("(.)([^\0]*)\0") do
-    -- Names under /dev and /proc lead to this process's files, and not to the command's.
-    local place = not name:match("^/+dev/%f[%l][fs][dt]") and not name:match("^/+proc/") and files.resolve(name)
-    local is_other = place and not files.within(place, self.root) and not files.within(place, self.work)
-    local is_scratch = place and files.within(place, self.work .. "/tmp") and not files.within(place, tree.scratch)
-    if place and (is_other or is_scratch) and found[place] == nil and files.kind(place) == "file" then
-      found[place] = letter == "n"
+    local place = path.normpath(files.resolve(files.parent(name)) .. "/" .. path.basename(name))
+    -- /dev/stdout and /proc/self lead to this process's files, and not to the command's.
+    local is_real = not place:match("^/dev/[^/]*$") and not place:match("^/proc/") and not place:match("^/sys/")
+    local is_other = not files.within(place, self.root) and not files.within(place, self.work)
+    local is_scratch = files.within(place, self.work .. "/tmp") and not files.within(place, tree.scratch)
+    local stat = is_real and (is_other or is_scratch) and found[place] == nil and uv.fs_lstat(place)
+    if stat then
+      found[place] = letter == "n" and stat.birthtime.sec + stat.birthtime.nsec / 1e9 >= started
     end
   end
   return found

@@ -15,26 +15,34 @@ local SAME_DATE_S = 1e-3
 ---@field original string the root of the tree that the copies are made from
 ---@field files string[]
 ---@field folders table<string, number> with their dates in the original
----@field elsewhere table<string, boolean>? files outside the tree, by absolute path; true if the workload creates it
+
+---@alias peak.Elsewhere table<string, boolean> what a workload writes outside the tree; true if it creates it
 
 ---@class peak.Watch
 ---@field root string
 ---@field scope peak.Scope
 ---@field stamps table<string, string> of the files, before the run
 
+---@param name string
+---@return boolean
+local function is_elsewhere(name)
+  return name:sub(1, 1) == "/"
+end
+
 ---@param root string
 ---@param name string relative to it, or absolute
 ---@return string
 function changes.place(root, name)
-  return name:sub(1, 1) == "/" and name or root .. "/" .. name
+  return is_elsewhere(name) and name or root .. "/" .. name
 end
 
 ---Outside the tree, only what a run has created is ever removed, and nothing is put back.
----@param elsewhere table<string, boolean>
+---@param elsewhere peak.Elsewhere
 function changes.clear(elsewhere)
-  for path, is_new in pairs(elsewhere) do
-    if is_new then
-      uv.fs_unlink(path)
+  local paths = text.keys(elsewhere)
+  for i = #paths, 1, -1 do
+    if elsewhere[paths[i]] then
+      os.remove(paths[i]) -- a folder only if it is empty
     end
   end
 end
@@ -59,7 +67,7 @@ end
 function changes.narrow(scope, paths)
   local folders = { ["."] = scope.folders["."] }
   for path in pairs(paths) do
-    while path ~= "." and path ~= "/" do
+    while path ~= "." and not is_elsewhere(path) do
       folders[path], path = scope.folders[path], files.parent(path)
     end
   end
@@ -85,14 +93,15 @@ end
 ---from those just before it.
 ---@param root string
 ---@param scope peak.Scope
+---@param elsewhere peak.Elsewhere
 ---@return peak.Watch
-function changes.watch(root, scope)
+function changes.watch(root, scope, elsewhere)
   local stamps = {}
   for _, name in ipairs(scope.files) do
     stamps[name] = stamp_of(root .. "/" .. name)
   end
-  changes.clear(scope.elsewhere or {})
-  for path in pairs(scope.elsewhere or {}) do
+  changes.clear(elsewhere)
+  for path in pairs(elsewhere) do
     stamps[path] = stamp_of(path)
   end
   for name, date in pairs(scope.folders) do
@@ -140,7 +149,7 @@ function changes.list(watch)
   local kinds = {}
   for _, path in ipairs(changed_paths(watch)) do
     kinds[path] = files.kind(changes.place(watch.root, path)) or "removed"
-    if kinds[path] == "directory" then
+    if kinds[path] == "directory" and not is_elsewhere(path) then
       files.walk(watch.root, function(name, stat)
         kinds[name] = stat.type
       end, path .. "/")
@@ -165,7 +174,7 @@ end
 ---@param watch peak.Watch
 function changes.undo(watch)
   for _, path in ipairs(changed_paths(watch)) do
-    if path:sub(1, 1) ~= "/" then
+    if not is_elsewhere(path) then
       changes.restore(watch.scope.original .. "/" .. path, watch.root .. "/" .. path)
     end
   end

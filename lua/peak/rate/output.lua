@@ -32,6 +32,7 @@ local output = {}
 ---@field stderr string
 ---@field written table<string, string> the PEAK_OUTPUTS that it wrote, and their paths
 ---@field root string of its tree
+---@field elsewhere peak.Elsewhere? known of the first run only
 ---@field changed table<string, string> what else it changed there; see `changes.list`
 ---@field pipes table<string, string[]> see peak.Side
 ---@field env table<string, string>
@@ -42,6 +43,7 @@ local output = {}
 ---@field bytes integer of stdout
 ---@field endings peak.Endings?
 ---@field effects peak.Effects
+---@field elsewhere peak.Elsewhere
 ---@field scope peak.Scope? where its runs are looked at, if not everywhere
 ---@field folder string holds stdout, filtered, and the outputs by number
 ---@field written table<string, string>
@@ -110,6 +112,7 @@ function output.expect(rules, run, folder, products)
     digest = run.stdout_digest,
     bytes = run.stdout_bytes,
     effects = effects.expect(run, folder, rules.max_output, products),
+    elsewhere = run.elsewhere or {},
     folder = folder,
     written = written,
     wall_s = run.wall_ns / 1e9,
@@ -126,8 +129,8 @@ function output.note_if_blind(expected, workload)
   local prints = uv.fs_stat(expected.folder .. "/stdout").size > 0
   if not (prints or next(expected.written) or effects.has_content(expected.effects)) then
     progress.note(
-      "no output of %s is compared, only its exit status, so a wrong answer would pass. Have it print its result, "
-        .. "or name a file that it writes outside the project in PEAK_OUTPUTS.",
+      "no output of %s is compared, only its exit status, so a wrong answer would pass. "
+        .. "Have it print its result, or write it to a file; add 2>&1 if it goes to stderr.",
       workload
     )
   end

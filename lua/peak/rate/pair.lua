@@ -135,14 +135,19 @@ function pair.run(rules, sides, workload, cpus, options)
     return tools.call(line, { env = rules.env, account = "run_s" })
   end
 
-  local written, watches = tablex.imap(watch_outputs, sides), {}
-  for i, side in ipairs(sides) do
-    watches[i] =
-      changes.watch(side.tree.root, expected and not options.everywhere and expected.scope or assert(rules.scope))
+  local scope, written, watches = expected and not options.everywhere and expected.scope or assert(rules.scope), {}, {}
+  ---Just before it runs, since the other side may have written outside its tree.
+  ---@param i integer
+  ---@return peak.Side
+  local function watched(i)
+    written[i] = watch_outputs(sides[i])
+    watches[i] = changes.watch(sides[i].tree.root, scope, expected and expected.elsewhere or {})
+    return sides[i]
   end
-  local together, runs = options.shared and time(sides), {}
+
+  local together, runs = options.shared and time(tablex.imap(watched, tablex.range(1, #sides))), {}
   for i, side in ipairs(sides) do
-    local measured, tree = together and together[i] or time({ side })[1], side.tree
+    local measured, tree = together and together[i] or time({ watched(i) })[1], side.tree
     measured.stdout, measured.stderr = tree.scratch .. "/stdout", tree.scratch .. "/stderr"
     measured.written, measured.pipes, measured.env = written[i](), side.pipes, rules.env
     measured.root, measured.changed, measured.discarded = tree.root, changes.list(watches[i]), discard

@@ -1,5 +1,6 @@
 -- Runs the baseline against itself, to choose how to time and to measure the noise.
 local baseline = require("peak.rate.baseline")
+local effects = require("peak.rate.effects")
 local files = require("peak.files")
 local machine = require("peak.machine")
 local pair = require("peak.rate.pair")
@@ -43,6 +44,10 @@ local function collision(runner)
   for _, workload in ipairs(runner.settings.workloads) do
     if runner.expected[workload.name].serves then
       return "PEAK_BEFORE starts a server"
+    end
+    local common = effects.common_file(runner.expected[workload.name].effects)
+    if common then
+      return ("%s writes to %s, outside the tree"):format(workload.name, common)
     end
     local commands = table.concat({ runner.settings.before or "", workload.command, runner.settings.after or "" }, "\n")
     for target in commands:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
@@ -224,12 +229,7 @@ end
 ---@return integer[] # the CPUs that may build while a batch is rated
 function timings.spare_cpus(timing, lane_cpus, elsewhere)
   local taken = elsewhere and {} or tablex.sub(lane_cpus, #lane_cpus - timing.lanes + 1, #lane_cpus)
-  return tablex.filter(
-    (elsewhere or (timing.mode == "shared" and not timing.crowded)) and machine.cpus() or {},
-    function(cpu)
-      return not tablex.find(taken, cpu)
-    end
-  )
+  return (elsewhere or (timing.mode == "shared" and not timing.crowded)) and machine.cpus_apart(taken) or {}
 end
 
 return timings

@@ -56,7 +56,7 @@ local function perform(order, errand, deadline)
     relocate.copy(table.unpack(copy))
   end
   local options = { deadline = deadline, shared = errand.mode == "shared", lane = order.lane }
-  local runs = pair.run(order.rules, errand.sides, errand.workload.name, machine.cpus(), options)
+  local runs = pair.run(order.rules, errand.sides, errand.workload.name, machine.timing_cpus(), options)
   local sample = pair.sample(order.rules.settings, errand, runs)
   if sample then
     for _, run in ipairs(runs) do
