@@ -131,13 +131,18 @@ libdemo.so: lib.c ; $(CC) $(CFLAGS) -shared -fPIC -Wl,--version-script=versions 
 PEAK_GOAL = prog
 ]] .. project.INCLUDES,
     })
-    local result, output = p:tune("PEAK_OBJECTIVE=size PEAK_TIMING=auto PEAK_FLAGS='-DGOAL -DSYMBOL -DTABLE -DLEAN'")
+    local edit = "timeout 60 sh -c 'until [ -e .peak/journal.jsonl ]; do sleep 0.1; done; echo >>lib.c; touch gen.c'"
+    local result, output = p:tune(
+      "PEAK_BUDGET=5m PEAK_OBJECTIVE=size PEAK_TIMING=auto PEAK_FLAGS='-DGOAL -DSYMBOL -DTABLE -DLEAN'",
+      edit .. " & make"
+    )
     assert.same({ "-DLEAN" }, result.flags, output)
     for _, line in ipairs({
       "%-DGOAL[^\n]*default goal fails[^\n]*undefined reference to `missing'",
       "%-DSYMBOL[^\n]*libdemo.so no longer exports the symbol api@V1",
       "%-DTABLE[^\n]*another table.txt",
       "not compared[^\n]*link.map",
+      "peak: lib.c changed during the run",
     }) do
       assert.matches(line, output)
     end

@@ -59,7 +59,7 @@ Runner.__index = Runner
 ---@param clock peak.Clock
 ---@return peak.Runner
 function runners.new(settings, project, store, clock)
-  local cpus, call = machine.cpus(), project.make.call
+  local cpus, call = machine.timing_cpus(), project.make.call
   if settings.jobs and not settings.launch then
     cpus = tablex.sub(cpus, math.max(1, #cpus + 1 - settings.jobs), #cpus)
   end

@@ -6,6 +6,7 @@ local candidate = require("peak.toolchain.candidate")
 local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
 local confirm = require("peak.tune.confirm")
+local edits = require("peak.project.edits")
 local explain = require("peak.tune.explain")
 local find_winner = require("peak.tune.winner")
 local levers = require("peak.tune.levers")
@@ -54,6 +55,7 @@ return function(settings)
   -- Deliver: prove that a plain make gives the confirmed code, and write the fragment.
   budget:enter("deliver")
   local delivery = publish.deliver(decision, fragment, settings, builder)
+  edits.note(builder.project)
 
   -- Report.
   budget:enter("advice")
