@@ -90,6 +90,35 @@ int main() { Source *s = new Mixer; unsigned x = 1; for (int i = 0; i < 2000; i+
     assert.same({ "Mixer::next mbr", "stir mbr" }, rated_rows(made))
   end)
 
+  it("re-executes Fortran whose modules are in a folder of their own, and writes none there", function()
+    local made = project.new({
+      ["mods/.keep"] = "",
+      ["mixer.f90"] = [[
+module mixer
+  integer :: calls = 0
+contains
+  subroutine mix(values)
+    real, intent(inout) :: values(:)
+    integer, save :: turn = 0
+    integer :: i
+    do i = 2, size(values)
+      values(i) = values(i - 1) / 2 + mod(i + turn, 3)
+    end do
+    turn = turn + 1
+    calls = calls + 1
+  end subroutine
+end module
+]],
+      ["prog.f90"] = "use mixer\nreal :: v(3000) = 1\ndo i = 1, 4000\ncall mix(v)\nend do\nprint *, sum(v), calls\nend\n",
+      Makefile = "prog: prog.o mixer.o\n\tgfortran -o $@ $^\nprog.o: mixer.o\n%.o: %.f90\n\tgfortran -O2 -Jmods -c $<\n"
+        .. project.INCLUDES,
+    })
+    local before = made:listing()
+    assert.matches("^mix %(mixer.f90%): MBR", made:must("make -s peak-sections").stdout)
+    made:must("make peak-consistency PEAK_RATING=rbr")
+    assert.same({ { "mix rbr" }, before }, { rated_rows(made), made:listing() })
+  end)
+
   it("does not re-execute a section that writes on every call", function()
     local made = single([[
 static unsigned report(unsigned x) { x = spin(x); printf("%u\n", x); fflush(stdout); return x; }

@@ -54,6 +54,16 @@ local function guards(word, traits)
   return (own.stops_fma and traits.adds_fma) or (own.shows_code and traits.hides_code)
 end
 
+---@param folder string
+---@param words string[] of a command that compiles Fortran
+---@return string[] # that write modules to `folder`, and still read those in the command's own
+function options.with_modules_in(folder, words)
+  local reading = tablex.imap(function(word)
+    return (word:gsub("^%-J", "-I"))
+  end, words)
+  return tablex.insertvalues(reading, { "-J", folder })
+end
+
 ---Groups compiler arguments into flags: shell text for the words that stand or fall together.
 ---@param words string[]
 ---@return string[]

@@ -13,7 +13,7 @@ local RUNS = 2
 
 ---@param sections peak.Section[]
 ---@return (peak.Tuned|{sections: peak.Section[]})[]
-function functions.of(sections)
+local function grouped(sections)
   local list, by_name = {}, {}
   for _, section in ipairs(sections) do
     local key = section.file .. ":" .. (section.within or section.symbol)
@@ -30,7 +30,7 @@ end
 ---@param rater peak.SectionRater
 ---@return peak.FunctionRater
 function functions.rater(rater)
-  local view = { functions = functions.of(rater.consultation.sections), width = rater.width }
+  local view = { functions = grouped(rater.consultation.sections), width = rater.width }
   ---@return peak.Eval?
   local function rating(tuned, version, reference)
     local parts = {}
@@ -48,10 +48,10 @@ function functions.rater(rater)
     local results = {}
     for i in ipairs(batch) do
       results[i] = {}
-      for _, tuned in
-        ipairs(against and compiled[i] and not rater.sampler.unfit[compiled[i].id] and view.functions or {})
-      do
-        results[i][tuned] = rating(tuned, compiled[i].id, assert(against).id)
+      if against and compiled[i] and not rater.sampler.unfit[compiled[i].id] then
+        for _, tuned in ipairs(view.functions) do
+          results[i][tuned] = rating(tuned, compiled[i].id, against.id)
+        end
       end
     end
     return results

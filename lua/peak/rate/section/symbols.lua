@@ -40,7 +40,7 @@ local function demangle(language, list)
     return stringx.splitlines((names:gsub("%(anonymous namespace%)::", "")))
   end
   return tablex.imap(function(symbol)
-    return language ~= "c" and (symbol:match("_MOD_(.*)") or symbol:match("(.*)_$")) or symbol
+    return language == "fortran" and (symbol:match("_MOD_(.*)") or symbol:match("(.*)_$")) or symbol
   end, list)
 end
 
@@ -50,7 +50,7 @@ end
 local function functions_of(file, unit)
   -- A dot marks the compiler's own clones. Fortran has no way to keep a private procedure in every version.
   local list = tablex.filter(text.keys(unit.functions), function(symbol)
-    local lasts = unit.global[symbol] or file.language == "c" or file.language == "c++"
+    local lasts = unit.global[symbol] or file.language ~= "fortran"
     return lasts and not unit.aliases[symbol] and not symbol:find(".", 1, true)
   end)
   local names, found = demangle(file.language, list), {}

@@ -19,7 +19,7 @@ local KEEPERS = {
 ---@class peak.SectionFile
 ---@field path string as candidates name it
 ---@field key string
----@field language string
+---@field language string c, c++ or fortran
 ---@field dir string where it is compiled, from the tree's root
 ---@field compiler string
 ---@field source string as the command names it
@@ -57,9 +57,11 @@ function units.file(project, source)
       file.arguments[#file.arguments + 1] = word
     end
   end
-  local language = assert(languages.of(source.key)).name
-  file.compile_s, file.language =
-    source.compile_s, language == "c" and step.called:find("++", 1, true) and "c++" or language
+  local language = assert(languages.of(source.key))
+  file.compile_s, file.language = source.compile_s, language.fortran and "fortran" or language.name
+  if file.language == "c" and step.called:find("++", 1, true) then
+    file.language = "c++"
+  end
   return file.source and file or nil, source.path .. " is compiled through a link"
 end
 
@@ -93,25 +95,20 @@ end
 ---@return string
 local function command_for(folder, order)
   local file, copy = order.file, order.copy or order.file.text
-  local argv, keeper = { file.compiler }, KEEPERS[file.language]
+  local keeper, before, after = KEEPERS[file.language], {}, { file.source }
   files.make_folder(folder)
   if keeper then
     local lines = tablex.imap(function(symbol)
       return (keeper[2]:gsub("SYMBOL", symbol))
     end, order.sections)
     files.write(folder .. "/" .. keeper[1], table.concat(lines, "\n") .. "\ntypedef int peak_section_file;\n")
-    local source = units.source_words(file, copy and ("#line 1 %q\n"):format(file.source) .. copy, folder .. "/copy.h")
-    tablex.insertvalues(argv, table.move(source, 2, #source, 1, {}))
-    tablex.insertvalues(
-      tablex.insertvalues(argv, file.arguments),
-      { "-include", source[1], folder .. "/" .. keeper[1] }
-    )
-  else
-    tablex.insertvalues(tablex.insertvalues(argv, file.arguments), { file.source, "-J", folder })
+    before = units.source_words(file, copy and ("#line 1 %q\n"):format(file.source) .. copy, folder .. "/copy.h")
+    after = { "-include", table.remove(before, 1), folder .. "/" .. keeper[1] }
   end
-  return text.join(
-    tablex.insertvalues(tablex.insertvalues(argv, order.words), { "-w", "-g0", "-S", "-o", folder .. "/unit.s" })
-  )
+  local own = keeper and file.arguments or options.with_modules_in(folder, file.arguments)
+  local added = options.fitting(order.words, not keeper)
+  local output = { "-w", "-g0", "-S", "-o", folder .. "/unit.s" }
+  return text.join(tablex.reduce(tablex.insertvalues, { before, own, added, after, output }, { file.compiler }))
 end
 
 ---@param builder peak.Builder
