@@ -1,5 +1,6 @@
 local components = require("peak.rate.section.components")
 local engine = require("peak.rate.section.engine")
+local ledgers = require("peak.rate.section.ledger")
 local probe = require("peak.rate.section.probe")
 local review = require("peak.rate.section.review")
 local selector = require("peak.rate.section.selector")
@@ -46,6 +47,24 @@ describe("the rating engine", function()
     end
   end)
 
+  it("gives MBR a small VAR despite stalls on a noisy machine, and a large one where counts explain nothing", function()
+    local function var_of(time)
+      math.randomseed(3)
+      local findings, turns = { averages = { 300 }, counts = {} }, {}
+      for turn = 0, 299 do
+        findings.counts[turn + 1] = { math.random(100, 500) }
+        turns[turn + 1] = { turn = turn, ns = time(findings.counts[turn + 1][1]) }
+      end
+      return engine.methods.mbr(turns, findings)(turns).var
+    end
+    assert.is_true(0.1 > var_of(function(count)
+      return 100 * count * (0.7 + 0.7 * math.random()) + (math.random() < 0.02 and 5e7 or 0)
+    end))
+    assert.is_true(0.1 < var_of(function()
+      return 1000 << math.random(0, 4)
+    end))
+  end)
+
   it("weights sections by their time", function()
     local halved = { share = 0.6, eval = { log_ratio = math.log(2), std_error = 0 } }
     local doubled = { share = 0.1, eval = { log_ratio = -math.log(2), std_error = 0 } }
@@ -75,6 +94,24 @@ describe("the check against whole runs", function()
     assert.equal(1, review.boldest({ { log_ratio = -0.5 }, { log_ratio = 0.001 } }))
     local tablex = require("pl.tablex")
     assert.same({ 1, 3, 9, 27 }, tablex.filter(tablex.range(1, 80), review.is_due))
+  end)
+end)
+
+describe("the ledger", function()
+  it("finds a part's winner over the baseline, though the search started elsewhere", function()
+    local own, start, best = { id = "0", label = "own" }, { id = "1", label = "-O3" }, { id = "2", label = "-O3 -fx" }
+    local ledger = ledgers.open({
+      add = function() end,
+      recall = function()
+        return {}
+      end,
+    }, "plan", own)
+    for _, rated in ipairs({ { own, -0.5, 0.2 }, { best, 0.1, 0.1 } }) do
+      local parts = { a = { log_ratio = rated[2], std_error = 0.01 }, b = { log_ratio = rated[3], std_error = 0.01 } }
+      ledger:add(rated[1], start, parts.a, parts)
+    end
+    assert.same({ "-O3 -fx", "own" }, { ledger:winner("a").flags, ledger:winner("b").flags })
+    assert.near(0.6, ledger:winner("a").log_ratio, 1e-9)
   end)
 end)
 

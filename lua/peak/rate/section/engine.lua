@@ -124,13 +124,13 @@ local function regress(turns, findings)
       for i, time in ipairs(fit.times) do
         predicted = predicted + time * row[i]
       end
-      return 1 - predicted
+      return math.log(math.max(predicted, 1e-9)) -- as a share of the time; in logarithms, a stall stands out
     end, rows)
     local is_inlier, kept, residual, total = inlier_test(errors), {}, 0, 0
     for i, row in ipairs(rows) do
       if is_inlier(errors[i]) then
         table.insert(kept, row)
-        residual, total = residual + (errors[i] / row[1]) ^ 2, total + (1 / row[1]) ^ 2
+        residual, total = residual + ((1 - math.exp(errors[i])) / row[1]) ^ 2, total + (1 / row[1]) ^ 2
       end
     end
     rows, var = kept, residual / total

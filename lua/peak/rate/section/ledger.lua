@@ -9,19 +9,27 @@ local ledgers = {}
 ---@field plan string what a rating depends on, beside the journal's context
 ---@field baseline string the version with the project's own flags
 ---@field records table<string, table[]> one for each run, by version and reference
----@field parents table<string, string> each version's first reference, if that leads on to the baseline
+---@field parents table<string, string> each version's next step towards the baseline
 ---@field flags table<string, string> by version
 ---@field runs integer
 local Ledger = {}
 Ledger.__index = Ledger
+
+---@param version string
+---@return boolean # whether ratings lead from it to the baseline
+function Ledger:is_placed(version)
+  return version == self.baseline or self.parents[version] ~= nil
+end
 
 ---@param record table
 function Ledger:take(record)
   local version, key = record.version, record.version .. record.reference
   self.records[key], self.runs = self.records[key] or {}, math.max(self.runs, record.run)
   table.insert(self.records[key], record)
-  if version ~= self.baseline and (record.reference == self.baseline or self.parents[record.reference]) then
-    self.parents[version], self.flags[version] = self.parents[version] or record.reference, record.flags
+  if version == self.baseline and not self:is_placed(record.reference) then
+    self.parents[record.reference], self.flags[record.reference] = version, record.reference_flags
+  elseif not self:is_placed(version) and self:is_placed(record.reference) then
+    self.parents[version], self.flags[version] = record.reference, record.flags
   end
 end
 
@@ -47,6 +55,7 @@ end
 function Ledger:add(version, reference, eval, parts)
   local record = { plan = self.plan, run = self.runs, version = version.id, reference = reference.id, parts = parts }
   record.log_ratio, record.std_error, record.flags = eval.log_ratio, eval.std_error, version.label
+  record.reference_flags = reference.label
   self.journal:add("section_rating", record)
   self:take(record)
 end
@@ -73,6 +82,8 @@ function Ledger:standing(version, part)
   end
   local parent = self.parents[version]
   local step, rest = parent and self:rating(version, parent, part), parent and self:standing(parent, part)
+  local back = parent and self:rating(parent, version, part)
+  step = step or (back and { log_ratio = -back.log_ratio, std_error = back.std_error })
   if step and rest then
     return {
       log_ratio = step.log_ratio + rest.log_ratio,

@@ -199,6 +199,9 @@ end
 ---@param runs integer
 function Sampler:converge(compiled, reference, runs)
   local threshold, ledger = review.THRESHOLD * math.min(1, 2 / math.sqrt(runs)), self.ledger
+  if next(compiled) and not ledger:is_placed(reference.id) then -- the sections' weights depend on what it gained
+    compiled = tablex.merge(compiled, { [0] = self.baseline }, true)
+  end
   for round = 1, math.min(review.MOST_RUNS, runs) do
     local wanted, listed = {}, { [reference.id] = true }
     for _, i in ipairs(text.keys(compiled)) do
