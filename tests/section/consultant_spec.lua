@@ -76,13 +76,13 @@ struct Mixer : Source { Mixer(); unsigned next(unsigned) override; unsigned salt
       ["mixer.cc"] = [[
 #include "mixer.h"
 Mixer::Mixer() : salt(3) {}
-unsigned Mixer::next(unsigned x) { try { if (x % 99 == 0) throw 1; } catch (int) { x++; } return spin<6000>(x) + salt; }
+unsigned Mixer::next(unsigned x) { try { if (x % 99 == 0) throw 1; } catch (int) { x++; } return spin<60000>(x) + salt; }
 ]],
       ["prog.cc"] = [[
 #include "mixer.h"
 extern "C" int printf(const char *, ...);
-namespace { unsigned stir(unsigned x) { return spin<6000>(x) ^ spin<2000>(x); } }
-int main() { Source *s = new Mixer; unsigned x = 1; for (int i = 0; i < 2000; i++) x = stir(s->next(x)); printf("%u\n", x); }
+namespace { unsigned stir(unsigned x) { return spin<60000>(x) ^ spin<20000>(x); } }
+int main() { Source *s = new Mixer; unsigned x = 1; for (int i = 0; i < 200; i++) x = stir(s->next(x)); printf("%u\n", x); }
 ]],
       Makefile = "CXXFLAGS = -O2\nprog: prog.o mixer.o\n\t$(CXX) -o $@ $^\n" .. project.INCLUDES,
     })
@@ -109,7 +109,7 @@ contains
   end subroutine
 end module
 ]],
-      ["prog.f90"] = "use mixer\nreal :: v(3000) = 1\ndo i = 1, 4000\ncall mix(v)\nend do\nprint *, sum(v), calls\nend\n",
+      ["prog.f90"] = "use mixer\nreal :: v(60000) = 1\ndo i = 1, 200\ncall mix(v)\nend do\nprint *, sum(v), calls\nend\n",
       Makefile = "prog: prog.o mixer.o\n\tgfortran -o $@ $^\nprog.o: mixer.o\n%.o: %.f90\n\tgfortran -O2 -Jmods -c $<\n"
         .. project.INCLUDES,
     })
