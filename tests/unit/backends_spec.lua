@@ -23,6 +23,7 @@ local ODD = [['-DTEXT="a> b"']]
 
 local function render(p, name, spelt, way)
   local observed = { trees = { root = p.dir, work = p.dir }, base = { root = p.dir }, build_dir = ".", steps = {} }
+  observed.sources = { { key = "main.c" }, { key = "work.c" } }
   local claim = { workloads = {}, objective = "time" }
   p:write(name, backends.of(name).render(observed, COMPILER, candidate.parse(spelt), claim, name, way))
 end
@@ -60,7 +61,7 @@ describe("the result for", function()
     end
     assert.matches("%-O1 .*%-fprofile%-use=.*%-O3 ", commands["main.c.o"])
     expect.contains(commands["main.c.o"], [[-DTEXT=\"a> b\"]])
-    expect.contains(commands["work.c.o"], "-DFAST")
+    expect.contains(commands["work.c.o"], "-DFAST", "env -u PWD ")
     expect.lacks(commands["main.c.o"], "-DFAST")
     expect.contains(commands.prog, "-lmimalloc", "-O3")
     expect.lacks(commands["libwork.so"], "mimalloc")

@@ -14,4 +14,11 @@
     message(WARNING "peak: {{folder}} is missing or incomplete, so it is not used; commit all of it")
   elseif(peak_profile)
 {{use}}
+    # GCC would look for the counts under $PWD, which may lead through a link.
+    foreach(target IN LISTS targets)
+      foreach(property C_COMPILER_LAUNCHER CXX_COMPILER_LAUNCHER Fortran_COMPILER_LAUNCHER)
+        get_property(launcher TARGET ${target} PROPERTY ${property})
+        set_property(TARGET ${target} PROPERTY ${property} env -u PWD ${launcher})
+      endforeach()
+    endforeach()
   endif()
