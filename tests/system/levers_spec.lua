@@ -88,6 +88,7 @@ describe("a fragment for two compilers", function()
     assert.same({ "gcc fast", 0 }, { built(p, "make -B") })
     assert.same({ "clang more", 0 }, { built(p, "make -B CC=clang") })
     expect.contains(p:must("make peak-verify CC=clang").stdout, "verified")
+    expect.refusal(p:run("make peak-tune PEAK_FRAGMENT=second.mk"), "includes peak-flags.mk", "only one fragment")
 
     p:must("sed -i '/^peak_compiler :=/d; /^peak_flags :=/d' peak-flags.mk")
     assert.same({ "gcc plain", 1 }, { built(p, "make -B") })
@@ -110,5 +111,42 @@ describe("a fragment for two compilers", function()
     p:must("sed -i '/^peak_compiler :=/d; /^peak_flags :=/d' peak-flags.mk")
     assert.same({ "gcc plain", 1 }, { built(p, "make -j2") })
     expect.refusal(p:run("make peak-verify"), "absent-clang is not installed")
+  end)
+end)
+
+describe("link-time optimisation", function()
+  after_each(project.remove_all)
+
+  it("leaves a build the same in any folder, though its link has no CFLAGS", function()
+    local p = new("CFLAGS = -O2 -g -ffile-prefix-map=$(CURDIR)=.\nprog: main.o work.o ; $(CC) $(LDFLAGS) -o $@ $^\n")
+    assert.same({ "-flto" }, p:tune("PEAK_FLAGS=-flto").flags)
+    p:must(
+      "mkdir ../other && cp *.c Makefile peak-flags.mk ../other && make && make -C ../other && cmp prog ../other/prog"
+    )
+  end)
+end)
+
+describe("the stored fragment of format 2", function()
+  after_each(project.remove_all)
+
+  it("is read whole, and builds with each of its blocks", function()
+    local sample = require("pl.utils").readfile("tests/formats/fragment-2.mk")
+    local blocks = require("peak.deliver.read")("tests/formats/fragment-2.mk").blocks
+    local spell = require("peak.toolchain.candidate").spell
+    assert.same(
+      { flags = { "-DFAST" }, files = { ["main.c"] = { "-DONLY" } }, malloc = "mimalloc" },
+      spell(blocks[1].candidate)
+    )
+    assert.same(
+      { "@clang14", "clang version 14 x86_64", { "-DMORE" }, { "pgo" } },
+      { blocks[2].tag, blocks[2].compiler, spell(blocks[2].candidate).flags, blocks[2].allow }
+    )
+    for _, compiler in ipairs({ "gcc", "clang" }) do
+      sample = sample:gsub(":= " .. compiler .. " version [^\n]*", ":= " .. identity(compiler))
+    end
+    local p = new("CC = gcc\n" .. project.RULES, sample)
+    assert.same({ "gcc fast", 0 }, { built(p, "make") })
+    expect.contains(p:read("../log"), "-DONLY", "-lmimalloc")
+    assert.same({ "clang more", 0 }, { built(p, "make -B CC=clang") })
   end)
 end)

@@ -1,5 +1,5 @@
 -- Spells a candidate out as the words that peak-cc adds to each command.
-local compilers = require("peak.toolchain.compiler")
+local commands = require("peak.toolchain.commands")
 local files = require("peak.files")
 local levers = require("peak.toolchain.levers")
 local process = require("peak.process")
@@ -45,7 +45,7 @@ return function(subject, project, own, tree)
     elseif made.traits.switches_compiler then
       plan.drivers = words
     elseif made.traits.programs_only then
-      for _, step in ipairs(tablex.filter(project.steps, compilers.links_program)) do
+      for _, step in ipairs(tablex.filter(project.steps, commands.links_program)) do
         plan["link " .. step.output] = words
       end
     else

@@ -37,10 +37,11 @@ return function(settings)
   end
   settings.decisive = fragment.settings or {} -- the flags are still that search's
   result.withdraw(builder.store.work)
-  local rater, runner, _, journal = calibrate.all("refresh", settings, builder, budget)
+  local rater, runner, heat, journal = calibrate.all("refresh", settings, builder, budget)
 
   progress.phase("training")
-  local subject, problem = levers.preparer(builder, runner, journal)(committed.with_profile(fragment.candidate))
+  local prepare = levers.preparer(builder, runner, journal, heat)
+  local subject, problem = prepare(committed.with_profile(fragment.candidate))
   subject = subject or assert(fail(assert(problem)))
   local tried = check.trial(settings.check, builder, rater, budget)(subject)
   if tried.status ~= "ok" then

@@ -2,7 +2,7 @@
 -- block a build uses, and which blocks stay beside a new one.
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
-local compilers = require("peak.toolchain.compiler")
+local commands = require("peak.toolchain.commands")
 local tablex = require("pl.tablex")
 
 local blocks = {}
@@ -50,7 +50,7 @@ function blocks.in_force(fragment, own)
   local all = fragment.blocks or {}
   local chosen, switch = block_for(all, own), nil
   for _, block in ipairs(all) do
-    local other = block ~= chosen and block.switch and not compilers.given(own.project) and own:named(block.switch)
+    local other = block ~= chosen and block.switch and not commands.given(own.project) and own:named(block.switch)
     if other and block_for({ block }, other) then
       chosen, switch = block, choice.valued("compiler", block.switch)
     end

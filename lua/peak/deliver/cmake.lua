@@ -58,7 +58,7 @@ end
 local function profile_lines(project, compiler, id)
   local words = tablex.imap(function(word)
     return word:find("$", 1, true) and ([["\"%s\""]]):format(word) or word
-  end, profiles.using(project, compiler, "${profile}", "${build}"))
+  end, profiles.using(project, compiler, profiles.folder(project, id), "${build}", "${profile}"))
   table.insert(words, "-DPEAK_PROFILE=${peak_profile}")
   local use = lines.pack(words, "    set(use %s)", "    list(APPEND use %s)")
   table.insert(use, "    list(PREPEND peak_flags ${use})")

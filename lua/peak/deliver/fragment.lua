@@ -1,6 +1,6 @@
 -- Writes a fragment: a header for the reviewer, the flags as plain variables, and the mechanism.
 local candidate = require("peak.toolchain.candidate")
-local compilers = require("peak.toolchain.compiler")
+local commands = require("peak.toolchain.commands")
 local files = require("peak.files")
 local levers = require("peak.toolchain.levers")
 local lines = require("peak.deliver.lines")
@@ -188,7 +188,7 @@ local function assignments(compiler, subject, placing)
   local spelt, tag = candidate.spell(subject, true), placing.tag
   local result = { ("peak_compiler%s := %s"):format(tag, compiler:identity(spelt.profile ~= nil)) }
   if placing.switch then
-    tablex.insertvalues(result, assignment("switch" .. tag, { placing.switch, compilers.cxx_of(placing.switch) }))
+    tablex.insertvalues(result, assignment("switch" .. tag, { placing.switch, commands.cxx_of(placing.switch) }))
   end
   local flags = assignment("flags" .. tag, spell(compiler, spelt.flags, tag))
   tablex.insertvalues(flags, file_lines(compiler, spelt.files, tag))

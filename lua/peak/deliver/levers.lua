@@ -1,7 +1,7 @@
 -- The lines of a fragment for make that deliver what is no flag: a profile, an allocator, another compiler.
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
-local compilers = require("peak.toolchain.compiler")
+local commands = require("peak.toolchain.commands")
 local files = require("peak.files")
 local fill = require("peak.deliver.template")
 local fragments = require("peak.deliver.fragment")
@@ -52,7 +52,8 @@ local function profile_lines(project, block, name)
   local id = (block.profile_id or ""):gsub("%W", "")
   local place = staged and "$(call _peak.word,$(CURDIR))/.peak-state/profile/" .. id
     or ("$(_peak.folder%s)/default.counts"):format(tag)
-  local words = profiles.using(project, { family = family_of(block) }, place, "$(call _peak.word,$(_peak_build))")
+  local root = "$(call _peak.word,$(_peak_build))"
+  local words = profiles.using(project, { family = family_of(block) }, block.profile, root, place)
   return fill("profile", {
     tag = tag,
     folder = path.normpath(fragments.profile_folder(name, tag)),
@@ -68,7 +69,7 @@ end
 local function link_maps(project, block)
   local words = {}
   if family_of(block) == "gcc" and candidate.having(block.candidate, "relinks_whole") then
-    for _, map in ipairs(compilers.maps_that_links_lack(project)) do
+    for _, map in ipairs(commands.maps_that_links_lack(project)) do
       local inside = files.within(map.from, project.base.seen)
       if inside and inside:match("^[%w_./+-]+$") then
         local from = ("$(call _peak.word,$(abspath $(_peak_build)/%s))"):format(inside)
@@ -126,7 +127,7 @@ end
 ---@return string # defines $(call _peak.malloc,NAME,COMPILER,FLAGS)
 function delivery.allocator_by_variables(project)
   local programs = {}
-  for _, step in ipairs(tablex.filter(project.steps, compilers.links_program)) do
+  for _, step in ipairs(tablex.filter(project.steps, commands.links_program)) do
     programs[step.target:match("[%w_.+@-]*$")] = true
   end
   local listed = lines.pack(text.keys(programs), "_peak.programs := %s", "_peak.programs += %s")
@@ -140,7 +141,7 @@ local function shim_switch(project, block)
   -- Any other name, such as a cross compiler's, is the user's choice.
   local names = { c = {}, cxx = { ["*,c++"] = true, ["*,g++"] = true } }
   for _, step in ipairs(project.steps) do
-    names[compilers.is_cxx(step) and "cxx" or "c"]["*," .. lines.escape(text.quote(step.called))] = true
+    names[commands.is_cxx(step) and "cxx" or "c"]["*," .. lines.escape(text.quote(step.called))] = true
   end
   local c, cxx = table.concat(text.keys(names.c), "|"), table.concat(text.keys(names.cxx), "|")
   return fill("shim-switch", { tag = block.tag, c = c ~= "" and c or "*,cc", cxx = cxx })
@@ -159,7 +160,7 @@ function delivery.by_shim(project, all)
     end
   end
   if tablex.find_if(all, delivery.has_allocator) then
-    table.insert(before, fill("shim-malloc", { no_program = table.concat(compilers.NO_PROGRAM, "|") }))
+    table.insert(before, fill("shim-malloc", { no_program = table.concat(commands.NO_PROGRAM, "|") }))
   end
   for _, block in ipairs(all) do
     local own, name = {}, ("$(strip $(value peak_malloc%s))"):format(block.tag)

@@ -5,7 +5,7 @@ local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local generated = require("peak.project.generated")
-local compilers = require("peak.toolchain.compiler")
+local commands = require("peak.toolchain.commands")
 local levers = require("peak.toolchain.levers")
 local path = require("pl.path")
 local process = require("peak.process")
@@ -87,8 +87,8 @@ local function mislinked(project, tree, subject)
   for _, mark in ipairs(levers.answers("mark", subject)) do
     for _, step in ipairs(project.steps) do
       local bytes = step.link and step.output and files.read(tree.root .. "/" .. step.output)
-      if bytes and (bytes:find(mark, 1, true) ~= nil) ~= compilers.links_program(step) then
-        return ("%s is %slinked with %s"):format(step.output, compilers.links_program(step) and "not " or "", mark)
+      if bytes and (bytes:find(mark, 1, true) ~= nil) ~= commands.links_program(step) then
+        return ("%s is %slinked with %s"):format(step.output, commands.links_program(step) and "not " or "", mark)
       end
     end
   end

@@ -10,8 +10,10 @@ $(foreach carrier,$(_PEAK_CARRIERS),$(eval %: private override $(carrier) += -D_
 ifdef _PEAK_OBSERVING
 override _PEAK_SEEN = $(foreach _peak_v,$(_PEAK_CARRIERS),$(if $(filter -O%,$($(_peak_v))),$(_peak_v)))
 $(if $(filter-out 0,$(MAKELEVEL)),$(file >$(_PEAK_SLOT)/nested),$(file >$(_PEAK_SLOT)/top,$(CURDIR)))
+# The project's fragment has a stand-in here, so one that sets these is another.
+override _PEAK_OTHER = $(if $(filter 0,$(MAKELEVEL)),$(file >$(_PEAK_SLOT)/other,$(value _peak.self)$(value _peak_self)))
 override _PEAK_CC = $(CC)
 override _PEAK_CXX = $(CXX)
 override _PEAK_FC = $(FC)
-export _PEAK_SEEN _PEAK_CC _PEAK_CXX _PEAK_FC
+export _PEAK_SEEN _PEAK_OTHER _PEAK_CC _PEAK_CXX _PEAK_FC
 endif

@@ -124,6 +124,8 @@ function record.write(decision, contributions, way, settings, rater, log)
     flags = spelt.flags,
     files = spelt.files,
     profile = spelt.profile and require("peak.toolchain.profile").FOLDER,
+    compiler = spelt.compiler,
+    malloc = spelt.malloc,
     why = decision.why,
     objective = settings.objective,
     search = settings.search,

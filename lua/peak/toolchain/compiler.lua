@@ -1,5 +1,6 @@
 -- The compiler that the project was seen to use, or another in its place, and what it accepts.
 local candidate = require("peak.toolchain.candidate")
+local commands = require("peak.toolchain.commands")
 local files = require("peak.files")
 local languages = require("peak.toolchain.languages")
 local native = require("peak.toolchain.native")
@@ -14,10 +15,6 @@ local uv = require("luv")
 local compiler = {}
 
 local DEBUG_MARKS = { "-O0", "-Og", "-fsanitize=%", "--coverage", "-fprofile-arcs", "-pg" }
----A link with one of these makes a library, an object, or a program that loads none.
-compiler.NO_PROGRAM = { "-shared", "--shared", "-r", "-static", "--static", "-static-pie", "-nostdlib" }
-
-local NO_PROGRAM = tablex.makeset(compiler.NO_PROGRAM)
 
 ---@class peak.Driver
 ---@field path string
@@ -72,65 +69,6 @@ function compiler.kept_unoptimised(self, step)
   return self.level ~= "-O0" and compiler.level_of(step) == "-O0" and tablex.find(step.arguments, "-O0") ~= nil
 end
 
----@param step peak.Step
----@return boolean # whether it links a program that loads the C library
-function compiler.links_program(step)
-  return step.link
-    and step.output ~= nil
-    and not tablex.find_if(step.arguments, function(word)
-      return NO_PROGRAM[word]
-    end)
-end
-
----@param project peak.Project
----@return string? # CC or CXX, if the user gave it on make's command line or in the environment
-function compiler.given(project)
-  local call = project.make.call
-  for _, name in ipairs({ "CC", "CXX" }) do
-    local value = call.build_env[name]
-    local obeyed = value
-      and tablex.find_if(project.steps, function(step)
-        return (step[name:lower()] or value) == value
-      end)
-    if obeyed or call.makeflags:find("[^\\] " .. name .. "[:+]*=") then
-      return name
-    end
-  end
-end
-
----@param step peak.Step
----@return boolean # whether it runs the driver for C++
-function compiler.is_cxx(step)
-  return step.called:find("%+%+[^/]*$") ~= nil
-end
-
----Under link-time optimisation, GCC's link writes its own folder into the debug information.
----@param project peak.Project
----@return {from: string, to: string, format: string}[] # the project's renamings of folders, if a link has none
-function compiler.maps_that_links_lack(project)
-  local maps, lacking = {}, false
-  for _, step in ipairs(project.steps) do
-    local has_map = false
-    for _, word in ipairs(step.arguments) do
-      local kind, from, to = word:match("^%-f(%l+)%-prefix%-map=(.*)=(.*)$")
-      if kind == "file" or kind == "debug" then
-        maps[from], has_map = { from = from, to = to, format = "-fdebug-prefix-map=%s=%s" }, true
-      end
-    end
-    lacking = lacking or (step.link and not has_map)
-  end
-  return tablex.imap(function(from)
-    return maps[from]
-  end, lacking and text.keys(maps) or {})
-end
-
----@param command string such as clang-19
----@return string # its counterpart for C++
-function compiler.cxx_of(command)
-  local folder, name = command:match("^(.-)([^/]*)$")
-  return folder .. name:gsub("%f[%a]%l+%f[^%a]", { cc = "c++", gcc = "g++", clang = "clang++" })
-end
-
 ---@param weights table<string, number>
 ---@return string
 local function heaviest(weights)
@@ -150,7 +88,7 @@ local function examine(project, stand_ins)
   self.own, self.compiles, self.drivers, self.languages = {}, 0, {}, {}
   local paths, levels, drivers = {}, {}, {}
   for _, step in ipairs(project.steps) do
-    local driver = stand_ins and stand_ins[compiler.is_cxx(step) and "cxx" or "c"]
+    local driver = stand_ins and stand_ins[commands.is_cxx(step) and "cxx" or "c"]
       or path.abspath(step.compiler, project.trees.root .. "/" .. step.dir)
     if #step.sources > 0 then
       local level, language = compiler.level_of(step), languages.of(step.sources[1]) or { name = "c" }
@@ -217,8 +155,8 @@ function Compiler:named(command)
     return process.run({ "sh", "-c", 'command -v -- "$0"', name }, { env = env }).stdout:match("^/[^\n]*")
   end
   if self.others[command] == nil then
-    local stand_ins = { c = find(command), cxx = find(compiler.cxx_of(command)) }
-    local lacks_cxx = not stand_ins.cxx and tablex.find_if(self.project.steps, compiler.is_cxx)
+    local stand_ins = { c = find(command), cxx = find(commands.cxx_of(command)) }
+    local lacks_cxx = not stand_ins.cxx and tablex.find_if(self.project.steps, commands.is_cxx)
     local other = stand_ins.c and not lacks_cxx and not self.fortran and examine(self.project, stand_ins)
     self.others[command] = other
         and other.banner

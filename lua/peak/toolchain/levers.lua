@@ -10,6 +10,7 @@ local levers = {}
 ---@field project peak.Project
 ---@field compiler peak.Compiler the project's own
 ---@field journal peak.Journal
+---@field heat peak.Heat?
 ---@field build fun(subject: peak.Candidate): peak.Build
 ---@field train fun(program: peak.Program): string? runs the training workloads; says what went wrong
 

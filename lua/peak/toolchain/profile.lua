@@ -15,8 +15,8 @@ local profiles = {}
 profiles.FOLDER = "peak-profile"
 local SOURCES, FLAGS = "sources.txt", "flags.txt"
 ---The compilers' suffixes are in many a .gitignore and `make clean`, so a committed profile has its own.
-local SUFFIXES, COMMITTED = { gcc = ".gcda", clang = ".profdata" }, ".counts"
-profiles.SUFFIXES = SUFFIXES
+profiles.SUFFIXES = { gcc = ".gcda", clang = ".profdata" }
+local COMMITTED = ".counts"
 local KEEP_ALL = "# Made by peak. All of this folder belongs in the repository."
 ---A profile is stale once it lacks this share of what the training runs execute.
 local STALE_SHARE = 0.1
@@ -34,13 +34,17 @@ local PATHLESS = {
   clang = { "-mllvm", "-static-func-full-module-prefix=false" },
 }
 
----Code that training never ran is optimised as without a profile, and not for size. The warnings are off so that a
----build with -Werror survives an edit. GCC would copy the profile's path into the debug information.
-local USING = {
-  gcc = [[-fprofile-correction -fprofile-partial-training -gno-record-gcc-switches -Wno-missing-profile
-    -Wno-coverage-mismatch]],
-  clang = [[-mllvm -pgso=false -Qunused-arguments -Wno-backend-plugin -Wno-profile-instr-unprofiled
-    -Wno-profile-instr-out-of-date]],
+---The warnings are off so that a build with -Werror survives an edit.
+local TOLERANT = {
+  gcc = { "-fprofile-correction", "-Wno-missing-profile", "-Wno-coverage-mismatch" },
+  clang = { "-Wno-backend-plugin", "-Wno-profile-instr-unprofiled", "-Wno-profile-instr-out-of-date" },
+}
+
+---Code that training never ran is optimised as without a profile, and not for size. GCC would copy the profile's path
+---into the debug information.
+local PARTIAL = {
+  gcc = { "-fprofile-partial-training", "-gno-record-gcc-switches" },
+  clang = { "-mllvm", "-pgso=false", "-Qunused-arguments" },
 }
 
 ---@param project peak.Project
@@ -70,12 +74,17 @@ end
 
 ---@param project peak.Project
 ---@param compiler {family: string}
----@param place string a folder with the compiler's own suffixes, or Clang's one file under any name
+---@param folder string
 ---@param root string
+---@param place? string where the build finds it: a folder with the compiler's suffixes, or Clang's file by any name
 ---@return string[]
-function profiles.using(project, compiler, place, root)
-  local words = { "-fprofile-use=" .. place, table.unpack(naming(project, compiler, root)) }
-  return tablex.insertvalues(words, assert(text.split(USING[compiler.family])))
+function profiles.using(project, compiler, folder, root, place)
+  local words = { "-fprofile-use=" .. (place or folder), table.unpack(TOLERANT[compiler.family]) }
+  if files.kind(folder .. "/" .. FLAGS) then
+    return tablex.insertvalues(tablex.insertvalues(words, naming(project, compiler, root)), PARTIAL[compiler.family])
+  end
+  -- A profile of the first release has no such record, and keeps the options that it was confirmed with.
+  return tablex.insertvalues(words, compiler.family == "gcc" and naming(project, compiler, root) or {})
 end
 
 ---@param file string
@@ -156,7 +165,7 @@ end
 ---@return string[] # its files of counts, under either suffix
 local function counts_in(folder)
   return tablex.filter(files.list(folder), function(name)
-    return path.extension(name) == COMMITTED or tablex.find({ SUFFIXES.gcc, SUFFIXES.clang }, path.extension(name))
+    return path.extension(name) == COMMITTED or tablex.find(tablex.values(profiles.SUFFIXES), path.extension(name))
   end)
 end
 
@@ -166,6 +175,9 @@ local function id_of(folder)
   local names, digests = counts_in(folder), {}
   for i, file in ipairs(tools.code(folder, names)) do
     digests[i] = file.path .. (file.digest or "")
+  end
+  if files.kind(folder .. "/" .. FLAGS) then
+    table.insert(digests, digest_of(folder .. "/" .. FLAGS))
   end
   return names[1] and text.digest(table.concat(digests))
 end
@@ -211,7 +223,7 @@ end
 function profiles.adopt(project, compiler, folder)
   local draft = profiles.folder(project, "draft")
   files.remove(draft)
-  copy(folder, draft, SUFFIXES[compiler.family])
+  copy(folder, draft, profiles.SUFFIXES[compiler.family])
   local id = id_of(draft)
   if id then
     files.remove(profiles.folder(project, id))

@@ -2,6 +2,7 @@
 local blocks = require("peak.deliver.blocks")
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
+local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local guard = require("peak.rate.guard")
 local levers = require("peak.toolchain.levers")
@@ -9,6 +10,7 @@ local path = require("pl.path")
 local profiles = require("peak.toolchain.profile")
 local progress = require("peak.progress")
 local publish = require("peak.deliver.publish")
+local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -32,12 +34,24 @@ function committed.has_flags(block)
   return (block.candidate[1] or block.profile or block.switch) ~= nil
 end
 
+---Fragments set the same variables, so a build cannot read two.
+---@param project peak.Project
+---@param name string
+local function refuse_second(project, name)
+  local other = (files.read(project.base.scratch .. "/other") or ""):match("^%s*(.-)%s*$")
+  if other ~= "" and path.basename(other) ~= path.basename(name) then
+    local format = "the Makefile includes %s, and a build can have only one fragment. It holds a block for each "
+    stop.because(format .. "compiler, so set PEAK_FRAGMENT=%s and do not include %s.", other, other, name)
+  end
+end
+
 ---Unless PEAK_ALLOW is given, opens the levers that the fragment was made with.
 ---@param fragment peak.Fragment?
 ---@param settings peak.Settings
 ---@param compiler peak.Compiler
 ---@return peak.Fragment? # with its block in force
 function committed.open(fragment, settings, compiler)
+  refuse_second(compiler.project, settings.fragment)
   fragment = fragment and blocks.in_force(fragment, compiler)
   if fragment and not next(settings.allow) then
     local subject = fragment.profile and committed.with_profile(fragment.candidate) or fragment.candidate

@@ -28,9 +28,11 @@ end
 ---@param builder peak.Builder
 ---@param runner peak.Runner
 ---@param journal peak.Journal
+---@param heat? peak.Heat
 ---@return peak.Prepare
-function stage.preparer(builder, runner, journal)
-  local workshop, trained = { project = builder.project, compiler = builder.compiler, journal = journal }, {}
+function stage.preparer(builder, runner, journal, heat)
+  local workshop, trained =
+    { project = builder.project, compiler = builder.compiler, journal = journal, heat = heat }, {}
   function workshop.build(subject)
     return builder:build({ subject }, true)[1]
   end

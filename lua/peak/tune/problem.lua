@@ -80,7 +80,7 @@ return function(rater, heat, seeds, budget)
     links_files = #project.sources > 1,
     calls_across_files = scopes.calls_across_files(heat),
     space_under = space_under,
-    prepare = levers.preparer(builder, runner, journal),
+    prepare = levers.preparer(builder, runner, journal, heat),
     witnesses = {},
     outcomes = outcomes.new(space, rater),
     affords = function(builds)

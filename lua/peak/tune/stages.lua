@@ -35,8 +35,8 @@ return function(settings)
   local heat = calibrate.profile(runner, builder, journal)
   local rater = calibrate.rater(runner, builder, heat, journal, budget)
   local trial = check.trial(settings.check, builder, rater, budget)
-  local incumbent =
-    committed.incumbent(fragment, settings, builder, levers.preparer(builder, runner, journal), trial, budget)
+  local prepare = levers.preparer(builder, runner, journal, heat)
+  local incumbent = committed.incumbent(fragment, settings, builder, prepare, trial, budget)
 
   -- Levers, search and minimise. The levers that are not allowed will be rated last, as advice.
   local closed = advice.plan(settings, builder, heat, budget)

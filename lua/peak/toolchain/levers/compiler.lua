@@ -1,6 +1,7 @@
 -- Another installed GCC or Clang in the place of the project's.
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
+local commands = require("peak.toolchain.commands")
 local compilers = require("peak.toolchain.compiler")
 local factor = require("peak.toolchain.factor")
 local files = require("peak.files")
@@ -15,7 +16,7 @@ local OLDER = 2
 ---@param project peak.Project
 ---@return string? # why the compiler must stay
 local function obstacle(own, project)
-  local given = compilers.given(project)
+  local given = commands.given(project)
   if given then
     return ("you gave %s, and it stands"):format(given)
   end

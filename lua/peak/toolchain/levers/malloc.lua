@@ -1,7 +1,7 @@
 -- Another allocator, linked into programs. A library must leave that decision to the program that loads it.
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
-local compilers = require("peak.toolchain.compiler")
+local commands = require("peak.toolchain.commands")
 local factor = require("peak.toolchain.factor")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -50,7 +50,7 @@ local function obstacle(compiler, project, heat)
   end
   if own then
     return "the project chooses its own with " .. own
-  elseif not tablex.find_if(project.steps, compilers.links_program) then
+  elseif not tablex.find_if(project.steps, commands.links_program) then
     return "the build links no program that loads the C library"
   elseif heat and heat.functions[1] and allocation_share(heat) < LEAST_SHARE then
     return ("under %.0f%% of the time is spent in allocation"):format(100 * LEAST_SHARE)

@@ -41,11 +41,11 @@ end
 
 ---@param compiler peak.Compiler
 ---@param folder string
----@param journal peak.Journal
+---@param heat peak.Heat?
 ---@return string? # that most of the hot code left no counts
-local function unseen(compiler, folder, journal)
+local function unseen(compiler, folder, heat)
   local counted, share, lost, first = counts.read(compiler, folder), 0, 0, nil
-  for _, hot in ipairs((journal:recall("heat")[1] or {}).functions or {}) do
+  for _, hot in ipairs(heat and heat.functions or {}) do
     share = share + hot.share
     if not counts.covers(compiler, counted, hot) then
       lost, first = lost + hot.share, first or hot.name
@@ -86,7 +86,7 @@ local function train(on, workshop)
     compiler:ask({ counts.llvm_tool(compiler), "merge", "-o", folder .. "/default.profdata", table.unpack(raw) })
     tablex.imap(files.remove, raw)
   end
-  problem = unseen(compiler, folder, workshop.journal)
+  problem = unseen(compiler, folder, workshop.heat)
   if problem then
     return nil, problem
   end

@@ -1,0 +1,99 @@
+-- A committed profile through the life of a project. Nothing is timed: the Makefile links ballast into a program that
+-- was compiled without a profile, so that one pays in size.
+local expect = require("support.expect")
+local project = require("support.project")
+local shell = require("support.shell")
+
+local WORK_C = [[
+static __attribute__((noinline)) unsigned step(unsigned x) { return x % 3 ? x * 5 + 1 : x / 3 + 7; }
+unsigned work(unsigned rounds) {
+    unsigned x = 1;
+    for (unsigned i = 0; i < rounds; i++)
+        x = step(x);
+    return x;
+}
+void untrained(float *restrict a, const float *restrict b, int n) {
+    for (int i = 0; i < n; i++)
+        a[i] *= b[i];
+}
+]]
+-- With a profile of `step`, its section is .text.hot.
+local MAKEFILE = [[
+CFLAGS = -O3 -g -Wall -Werror -ffile-prefix-map=$(CURDIR)=.
+prog: main.o work.o | ballast.o
+	$(CC) $(LDFLAGS) -o $@ $^ $$(readelf -SW work.o | grep -q text.hot || echo ballast.o)
+clean: ; rm -f *.o prog; find . -name '*.gcda' -delete -o -name '*.profdata' -delete
+PEAK_OBJECTIVE = size
+PEAK_FLAGS = -DUNUSED
+]]
+local ABSOLUTE = "CC = clang\n%.o: %.c ; $(CC) $(CFLAGS) -c $(CURDIR)/$<\n"
+local GIT = "git -c user.name=t -c user.email=t@example.invalid "
+
+local function tuned(rules)
+  local p = project.new({
+    ["work.c"] = WORK_C,
+    ["ballast.c"] = "__attribute__((used)) static const char ballast[50000] = {1};\n",
+    [".gitignore"] = "*.o\nprog\n*.gc??\n*.profdata\n",
+    Makefile = MAKEFILE .. rules .. project.INCLUDES,
+  })
+  local result, output = p:tune("PEAK_ALLOW=pgo")
+  assert.same({ "improved", "peak-profile" }, { result.verdict, result.profile }, output)
+  return p
+end
+
+local function has_profile(p)
+  return p:must("readelf -SW work.o").stdout:find("text.hot", 1, true) ~= nil
+end
+
+describe("a committed profile", function()
+  after_each(project.remove_all)
+
+  for compiler, rules in pairs({ gcc = "", ["clang and absolute paths"] = ABSOLUTE }) do
+    it("gives the same program in every clone, until hot code changes, with " .. compiler, function()
+      local p = tuned(rules)
+      p:must("make -j2 && make -q && git init -q && git add -A && " .. GIT .. "commit -qm tuned")
+      assert.is_true(has_profile(p))
+      expect.contains(p:must("objdump --disassemble=untrained prog").stdout, "mulps")
+      p:must("git clone -q . ../elsewhere && cd ../elsewhere && make -j2 && cmp prog ../project/prog")
+      p:must("cd ../elsewhere && make clean && make && cmp prog ../project/prog")
+      p:must("cd ../elsewhere && make clean prog && cmp prog ../project/prog")
+
+      local away = "mv $(ls peak-profile/*.counts | tail -1) ../away && make -s && git checkout -q peak-profile"
+      expect.contains(p:must(away).stderr, "peak-profile is missing or incomplete")
+      assert.is_false(has_profile(p))
+      p:must("make && cmp prog ../elsewhere/prog")
+
+      p:write("work.c", "/* A comment */\n" .. WORK_C:gsub("a%[i%] %*= b%[i%];", "if (b[i]) a[i] /= b[i];"))
+      expect.contains(p:must("make peak-verify").stdout, "verified")
+      p:write("work.c", (WORK_C:gsub("{ return x %% 3", "{ while (x %% 7 == 0 && x) x /= 7; return x %% 3")))
+      p:must("make")
+      expect.refusal(p:run("make peak-verify"), "stale", "work.c", "make peak-refresh")
+      expect.contains(p:must("make peak-refresh && make").stdout, "improved")
+      assert.is_true(has_profile(p))
+    end)
+  end
+
+  it("works from a path with any characters, is renewed by tuning again, and never goes unannounced", function()
+    local p = tuned("CFLAGS = -O3\n")
+    local odd = shell.quote([[../R&D; it's "#1" 100% $x]])
+    p:must(("make && mkdir %s && cp -r *.c Makefile peak-profile %s"):format(odd, odd))
+    p:must(("ln -s ./%s ../link"):format(odd:gsub("%.%./", "")))
+    p:must("sed 's/$/ /' peak-flags.mk >../link/peak-flags.mk && cd ../link && make")
+    assert.equal(p:code("prog"), p:code("../link/prog"))
+
+    p:write("work.c", (WORK_C:gsub("{ return x %% 3", "{ while (x %% 7 == 0 && x) x /= 7; return x %% 3")))
+    local result, output = p:tune("")
+    expect.contains(output, "PEAK_ALLOW is 'pgo'", "stale", "trained again")
+    assert.same({ "improved", "peak-profile" }, { result.verdict, result.profile })
+
+    -- All the work is now done by a process that writes no counts.
+    local forking = "#include <unistd.h>\n#include <sys/wait.h>\n"
+      .. project.MAIN_C
+        :gsub("    printf", "    if (fork()) return wait(0) < 0;\n%0")
+        :gsub("return 0;", "fflush(0); _exit(0);")
+    p:write("main.c", forking)
+    result, output = p:tune("PEAK_RUN='./prog 10000000'")
+    expect.contains(output, "no profile of the hot function", "_exit", "__gcov_dump", "peak-profile/ was removed")
+    assert.same({ "no_gain", false }, { result.verdict, p:exists("peak-profile") })
+  end)
+end)
