@@ -111,7 +111,8 @@ function generated.fragment(commands)
   local words = text.split((commands:gsub("[;&|()]", " "))) or {}
   for _, generator in ipairs(GENERATORS) do
     local is_called = tablex.find_if(words, function(word)
-      return path.basename(word):match("^%l*") == generator.name:lower() and files.kind(word) ~= "directory"
+      local is_folder = word:find("/") and files.kind(word) == "directory"
+      return path.basename(word):match("^%l*") == generator.name:lower() and not is_folder
     end)
     if generator.fragment and is_called then
       for _, word in ipairs({ ".", table.unpack(words) }) do
