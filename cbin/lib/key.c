@@ -94,7 +94,7 @@ static char *make_memo(const char *draft, const struct record *record, const str
 {
     const struct command *command = record->command;
     char *listing = format_text("%s.inputs", draft);
-    const char *const common[] = {"-w", "-MD", "-MF", listing, command->sources.items[0], NULL};
+    const char *const common[] = {"-w", "-MD", "-MF", listing, command->sources.items[0]};
     const char *const preprocess[] = {"-E", "-P", "-dD", "-fpch-preprocess", "-o", draft, NULL};
     const char *const parse[] = {"-cpp", "-fsyntax-only", NULL};
     struct words line = {0};
@@ -103,8 +103,8 @@ static char *make_memo(const char *draft, const struct record *record, const str
     words_add_all(&line, shaping);
     for (const char *const *word = command->fortran ? parse : preprocess; *word; word++)
         words_add(&line, *word);
-    for (const char *const *word = common; *word; word++)
-        words_add(&line, *word);
+    for (size_t i = 0; i < sizeof common / sizeof *common; i++)
+        words_add(&line, common[i]);
     size_t size = 0;
     char *text =
         !run(&line) ? NULL : read_file(command->fortran ? command->sources.items[0] : draft, &size);

@@ -33,15 +33,16 @@ end
 local function quota()
   local least = math.huge
   for controllers, group in read("/proc/self/cgroup"):gmatch("%d+:([^:]*):([^\n]*)") do
-    local top = controllers == "" and "/sys/fs/cgroup" or controllers:find("%f[%w]cpu%f[^%w_]") and "/sys/fs/cgroup/cpu"
-    while top do
+    local top = controllers == "" and "/sys/fs/cgroup" or "/sys/fs/cgroup/cpu"
+    local more = controllers == "" or controllers:find("%f[%w]cpu%f[^%w_]") ~= nil
+    while more do
       local folder = top .. group
       local limits = read(folder .. "/cpu.max")
         .. read(folder .. "/cpu.cfs_quota_us")
         .. read(folder .. "/cpu.cfs_period_us")
       local allowed_us, period_us = limits:match("^(%d+)%s+(%d+)")
       least = math.min(least, allowed_us and allowed_us / period_us or math.huge)
-      top, group = group ~= "" and top, group:match("^(.*)/") or ""
+      more, group = group ~= "", group:match("^(.*)/") or ""
     end
   end
   return least

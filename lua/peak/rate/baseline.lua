@@ -14,7 +14,7 @@ local baseline = {}
 ---How far the clock that dates files may lag.
 local FILE_CLOCK_S = 0.02
 ---What it takes to watch one path during a run, and the time that may go on that: a little, and a share of the run.
-local WATCH_PATH_S, WATCH_S, WATCH_SHARE = 15e-6, 0.002, 0.02
+local WATCH_PATH_S, WATCH_S, WATCH_SHARE = 40e-6, 0.002, 0.02
 
 ---@param workload peak.Workload
 ---@param run peak.Run

@@ -11,16 +11,16 @@ local changes = {}
 ---Dates pass through JSON and utime as floating-point seconds, which rounds them by less than this.
 local SAME_DATE_S = 1e-3
 
----@class peak.Scope plain data; paths are relative to a tree's root
+---@class peak.WatchList plain data; paths are relative to a tree's root
 ---@field original string the root of the tree that the copies are made from
 ---@field files string[]
 ---@field folders table<string, number> with their dates in the original
 
----@alias peak.Elsewhere table<string, boolean> what a workload writes outside the tree; true if it creates it
+---@alias peak.OutsideFiles table<string, boolean> what a workload writes outside the tree; true if it creates it
 
 ---@class peak.Watch
 ---@field root string
----@field scope peak.Scope
+---@field scope peak.WatchList
 ---@field stamps table<string, string> of the files, before the run
 
 ---@param name string
@@ -37,7 +37,7 @@ function changes.place(root, name)
 end
 
 ---Outside the tree, only what a run has created is ever removed, and nothing is put back.
----@param elsewhere peak.Elsewhere
+---@param elsewhere peak.OutsideFiles
 function changes.clear(elsewhere)
   local paths = text.keys(elsewhere)
   for i = #paths, 1, -1 do
@@ -48,7 +48,7 @@ function changes.clear(elsewhere)
 end
 
 ---@param original string
----@return peak.Scope # all of it
+---@return peak.WatchList # all of it
 function changes.scope(original)
   local scope = { original = original, files = {}, folders = { ["."] = files.mtime(uv.fs_lstat(original)) } }
   files.walk(original, function(name, stat)
@@ -61,9 +61,9 @@ function changes.scope(original)
   return scope
 end
 
----@param scope peak.Scope
+---@param scope peak.WatchList
 ---@param paths table<string, any>
----@return peak.Scope # those paths, and the folders that lead to them
+---@return peak.WatchList # those paths, and the folders that lead to them
 function changes.narrow(scope, paths)
   local folders = { ["."] = scope.folders["."] }
   for path in pairs(paths) do
@@ -92,8 +92,8 @@ end
 ---Folders are dated back, because the clock of a file system is too coarse to tell a run's writes
 ---from those just before it.
 ---@param root string
----@param scope peak.Scope
----@param elsewhere peak.Elsewhere
+---@param scope peak.WatchList
+---@param elsewhere peak.OutsideFiles
 ---@return peak.Watch
 function changes.watch(root, scope, elsewhere)
   local stamps = {}

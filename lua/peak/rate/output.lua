@@ -32,7 +32,7 @@ local output = {}
 ---@field stderr string
 ---@field written table<string, string> the PEAK_OUTPUTS that it wrote, and their paths
 ---@field root string of its tree
----@field elsewhere peak.Elsewhere? known of the first run only
+---@field elsewhere peak.OutsideFiles? known of the first run only
 ---@field changed table<string, string> what else it changed there; see `changes.list`
 ---@field pipes table<string, string[]> see peak.Side
 ---@field env table<string, string>
@@ -43,8 +43,8 @@ local output = {}
 ---@field bytes integer of stdout
 ---@field endings peak.Endings?
 ---@field effects peak.Effects
----@field elsewhere peak.Elsewhere
----@field scope peak.Scope? where its runs are looked at, if not everywhere
+---@field elsewhere peak.OutsideFiles
+---@field scope peak.WatchList? where its runs are looked at, if not everywhere
 ---@field folder string holds stdout, filtered, and the outputs by number
 ---@field written table<string, string>
 ---@field wall_s number

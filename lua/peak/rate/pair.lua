@@ -20,7 +20,7 @@ local BULKY_BYTES, MANY_STOPS = 16 << 20, 40
 ---@field settings peak.Settings
 ---@field env table<string, string>
 ---@field expected table<string, peak.Expected> by workload
----@field scope peak.Scope? the whole tree; needed while a workload has no scope of its own
+---@field scope peak.WatchList? the whole tree; needed while a workload has no scope of its own
 ---@field max_output integer bytes of stdout kept from one run
 
 ---@class peak.Side

@@ -26,8 +26,8 @@ local SYMBOL_EDITS = { "%-%-redefine%-sym", "%-%-localize%-", "%-%-weaken", "%-%
 ---@return string? # the first such file that has one of them
 local function file_with(project, role, patterns)
   for _, entry in ipairs(project.trees.survey.entries) do
-    local content = entry.role == role and files.read(project.trees.snapshot.root .. "/" .. entry.path)
-    for _, pattern in ipairs(content and patterns or {}) do
+    local content = entry.role == role and files.read(project.trees.snapshot.root .. "/" .. entry.path) or ""
+    for _, pattern in ipairs(patterns) do
       if content:find(pattern) then
         return entry.path
       end

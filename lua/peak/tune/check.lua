@@ -72,7 +72,8 @@ function check.trial(command, builder, rater, budget)
   end
   local rebuild, own_s = rebuilds.open(builder, budget.total_s), own and own.seconds + budget.costs.link or 0
   local several = tablex.size(rater.runner.settings.metrics or {}) > 1
-  local fixed_s = own_s + (several and METRIC_PAIRS * budget.costs.full_round or 0)
+  local watched_s = budget.costs.full_round / 2
+  local fixed_s = own_s + watched_s + (several and METRIC_PAIRS * budget.costs.full_round or 0)
   budget:tell({ check = fixed_s + rebuild.seconds })
   return function(subject)
     local result = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
