@@ -15,6 +15,8 @@ local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local verdict = require("peak.tune.verdict")
+local verification = require("peak.report.verification")
+local work = require("peak.work")
 
 ---CI runs this on every change, so an interval must be wrong far less often than one time in twenty.
 local LEVEL = 0.999
@@ -33,6 +35,7 @@ end
 
 ---@param settings peak.Settings
 return function(settings)
+  local outcome <close> = verification.begin(work.open(settings), settings.fragment)
   require("peak.tune.settings").need_workload(settings)
   local name, budget = settings.fragment, budgets.new(settings.budget)
   local fragment = backends.of(name).read(name) or assert(fail("there is no " .. name))
@@ -46,7 +49,7 @@ return function(settings)
   if misfit then
     fail(misfit)
   elseif not builder or not committed.has_flags(fragment) then
-    return print(("peak: verified: %s holds no flags, so there is nothing to check."):format(name))
+    return outcome:pass(("verified: %s holds no flags, so there is nothing to check."):format(name))
   end
   local rater, runner, _, journal = calibrate.all("verify", settings, builder, budget)
   progress.phase("verifying")
@@ -68,6 +71,7 @@ return function(settings)
 
   local request = { runs = 2 * budget:plan(0.45 * budget:left()).pairs, series = "verify-" .. require("luv").hrtime() }
   local result = compare.workloads(rater, subject, {}, request, LEVEL)
+  outcome:measured(result, LEVEL, fragment.speedup)
   local lapse = verdict.lapse(result, settings.min_gain, fragment.speedup)
   if lapse then
     fail("the flags " .. lapse)
@@ -81,6 +85,6 @@ return function(settings)
   end
   progress.finish()
   local doubt = result.gain.low <= 0 and " The machine is too noisy to show the gain, but does not rule it out." or ""
-  local format = "peak: verified: the flags reach the compiler, keep the output and give %s, 99.9%% interval.%s"
-  print(format:format(text.estimate(result.gain), doubt))
+  local format = "verified: the flags reach the compiler, keep the output and give %s, 99.9%% interval.%s"
+  outcome:pass(format:format(text.estimate(result.gain), doubt))
 end
