@@ -1,4 +1,5 @@
 -- Fortran, alone and beside C: modules, the cache, and flags that fit one language only.
+local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
 
@@ -39,6 +40,14 @@ PEAK_TIMING = auto
 
 describe("Fortran beside C", function()
   after_each(project.remove_all)
+
+  it("gets the catalogue, with Fortran's own flags, and the levers", function()
+    local p = project.new(MIXED)
+    p:write("Makefile", RULES:format("FFLAGS", "FFLAGS", "FFLAGS", "FFLAGS") .. project.INCLUDES)
+    local listed = p:must("make peak-list PEAK_ALLOW='pgo native'").output
+    expect.contains(listed, "-O3", "-funroll-loops", "-flto=auto", "inline-arg-packing", "-march=native")
+    expect.lacks(listed, "not tried")
+  end)
 
   for _, case in ipairs({ { "FCFLAGS", "plain", "auto" }, { "OPT", "shim", "no" } }) do
     local variable, delivery, mount = table.unpack(case)

@@ -13,15 +13,15 @@ int main(void)
         if (fscanf(in, "%u", &rounds) != 1) return 1;
         fclose(in);
         FILE *out = fopen("answer", "w");
-        fprintf(out, "%u\n", work(rounds));
+        fprintf(out, "%u\n", work(rounds) ? work(0) : 0);
         fclose(out);
     }
 }
 ]]
 
 local SETTINGS = [[
-PEAK_BEFORE = mkfifo ask answer; ./prog & sleep 0.1
-PEAK_RUN = echo 8000000 >ask; cat answer
+PEAK_BEFORE = mkfifo ask answer; ./prog &
+PEAK_RUN = echo 2000000 >ask; cat answer
 PEAK_AFTER = rm ask answer
 PEAK_TIMING = auto
 ]]
@@ -32,13 +32,15 @@ describe("a server", function()
     return project.new({ ["main.c"] = SERVER, Makefile = project.RULES .. SETTINGS .. project.INCLUDES }, "my project")
   end
 
-  it("is profiled and tuned, without its start being timed", function()
+  it("is profiled, trained and tuned", function()
     local p = new()
-    local result, output = p:tune("PEAK_FLAGS=-DFAST PEAK_MOUNT=no")
+    -- The answer is the metric, and -DWRONG doubles it.
+    local metric = "PEAK_OBJECTIVE=max-metric PEAK_METRIC=cat PEAK_FILTER='wc -l'"
+    local result, output = p:tune(metric .. " PEAK_FLAGS=-DWRONG PEAK_ALLOW=pgo PEAK_MOUNT=no")
     expect.contains(output, "timing alone (PEAK_BEFORE starts a server)")
-    assert.same({ "improved", { "-DFAST" } }, { result.verdict, result.flags })
-    assert.is_true(result.speedup > 1.5)
+    assert.same({ "improved", { "-DWRONG" } }, { result.verdict, result.flags })
     assert.equal("work", p:journal("heat")[1].functions[1].name)
+    expect.contains(p:must("ls .peak/profiles/" .. p:journal("profile")[1].id).stdout, "work")
     assert.same({}, p:processes())
   end)
 

@@ -206,8 +206,12 @@ function Compiler:accepts(flags, linking)
     linking = linking or options.traits(word).relinks_whole
   end
   for _, driver in ipairs(self.drivers) do
-    files.write(self.folder .. "/probe", driver.fortran and "      end\n" or "int main(void) { return 0; }\n")
-    local compile = { driver.path, "-O2", "-Werror", "-x", driver.language, "probe", "-o", "probe.out" }
+    local source, language = "probe", driver.language
+    if driver.fortran then -- gfortran warns unless the suffix tells it the form
+      source, language = "probe.f90", "f95"
+    end
+    files.write(self.folder .. "/" .. source, driver.fortran and "end\n" or "int main(void) { return 0; }\n")
+    local compile = { driver.path, "-O2", "-Werror", "-x", language, source, "-o", "probe.out" }
     tablex.insertvalues(compile, linking and { "-Wno-unused-command-line-argument" } or { "-c" })
     if self:ask(tablex.insertvalues(compile, options.fitting(words, driver.fortran))).status ~= 0 then
       return false
