@@ -7,7 +7,7 @@ local progress = {}
 
 local PLAIN_INTERVAL_S = 20
 
----@class peak.Status
+---@class peak.Progress
 ---@field phase string?
 ---@field variants integer
 ---@field best number? log ratio to the baseline, as the search sees it

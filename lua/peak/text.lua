@@ -101,7 +101,7 @@ function text.gain(log_ratio)
   return ("%+.1f%%"):format(100 * (math.exp(log_ratio) - 1))
 end
 
----@param estimate peak.Estimate
+---@param estimate {mean: number, low: number, high: number} log ratios
 ---@return string
 function text.estimate(estimate)
   if estimate.low == estimate.high then

@@ -63,7 +63,7 @@ end
 
 ---Runs a tool and decodes what it prints.
 ---@param argv string[] the tool's name, then its arguments
----@param options? peak.Spawn|{may_refuse: boolean} may_refuse: give nil if the tool refuses its input
+---@param options? peak.Spawn|{may_refuse: boolean?} may_refuse: give nil if the tool refuses its input
 ---@return any
 function tools.call(argv, options)
   local finished = process.run({ tools.bin .. "/" .. argv[1], table.unpack(argv, 2) }, options)

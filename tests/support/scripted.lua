@@ -3,7 +3,7 @@ local candidate = require("peak.toolchain.candidate")
 local factor = require("peak.toolchain.factor")
 local guard = require("peak.rate.guard")
 local minimise = require("peak.tune.minimise")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local text = require("peak.text")
 
 local scripted = {}

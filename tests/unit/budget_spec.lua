@@ -22,7 +22,7 @@ describe("the budget", function()
     assert.is_true(ends("search") > 0.75 * 300)
     assert.is_true(ends("search") < ends("minimise") and ends("minimise") < ends("confirm"))
     assert.is_true(ends("confirm") + 8 < 1.05 * 300)
-    assert.same({ math.huge, 300 }, { ends("deliver"), ends("advice") })
+    assert.same({ math.huge, 294 }, { ends("deliver"), ends("advice") })
   end)
 
   it("takes from the search what a later stage is found to cost", function()

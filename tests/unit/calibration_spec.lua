@@ -8,7 +8,7 @@ local function choose(fields)
   local runner = {
     settings = { workloads = { workload }, outputs = {}, objective = "time", timing = fields.timing or "auto" },
     training = { workload },
-    expected = { PEAK_RUN = { wall_s = 1, cpu_s = fields.cpu_s or 1, max_rss_kb = 1000 } },
+    expected = { PEAK_RUN = { wall_s = 1, cpu_s = fields.cpu_s or 1, max_rss_kb = 1000, effects = { known = {} } } },
     cpus = { 0, 1, 2, 3 },
     store = { room = { lanes = 4 } },
     project = { base = { root = "/copy" } },

@@ -8,7 +8,7 @@ local function choose(seconds, env, openmp)
     settings = { objective = "time", timing = "auto", workloads = workloads, outputs = {} },
     project = {},
     training = workloads,
-    expected = { PEAK_RUN = { wall_s = 1, cpu_s = 2 } },
+    expected = { PEAK_RUN = { wall_s = 1, cpu_s = 2, effects = { known = {} } } },
     env = env,
     clock = {
       share = function()

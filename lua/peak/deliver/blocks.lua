@@ -93,7 +93,7 @@ function blocks.place(before, own, subject)
   local was_in_force = before and (was_switched or block_for({ before }, own))
   local others, tags = {}, {}
   for _, block in ipairs(all) do
-    local has_failed = was_in_force and block.tag == before.tag and (before.problem or #subject == 0)
+    local has_failed = before and was_in_force and block.tag == before.tag and (before.problem or #subject == 0)
     if block ~= replaced and not has_failed then
       table.insert(others, block.switch and (switch or was_switched) and without_switch(block) or block)
       tags[block.tag] = true

@@ -20,7 +20,7 @@ local DIVIDE = "#\n# You may edit the flags above. The rest delivers them, and n
 local LANGUAGES = { c = "C", ["c++"] = "CXX" }
 
 ---@param name string
----@param values? table<string, string|false> false leaves the placeholder's line out
+---@param values? table<string, string|false|nil> false leaves the placeholder's line out
 ---@return string
 local function fill(name, values)
   local template = assert(files.read(("%s/lua/peak/deliver/cmake/%s.cmake"):format(tools.home, name))):gsub("\r", "")

@@ -76,7 +76,7 @@ end
 local function appends(project)
   local carriers, groups, result, shows_level = assert(carriers_of(project)), {}, {}, true
   for _, name in ipairs(text.keys(carriers)) do
-    local variable = compiler_variable(carriers[name]) or "_peak.real-" .. carriers[name].called:match("[%w+.-]*$")
+    local variable = compiler_variable(carriers[name]) or ("_peak.real-" .. carriers[name].called:match("[%w+.-]*$"))
     if not groups[variable] and variable:match("^_") then
       table.insert(result, ("%s := %s"):format(variable, lines.escape(text.quote(carriers[name].called))))
     end

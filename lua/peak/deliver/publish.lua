@@ -190,9 +190,9 @@ end
 ---@param subject peak.Candidate
 ---@param placing peak.Placing
 local function announce_removals(before, subject, placing)
-  local stays = { [placing.tag] = candidate.having(subject, "needs_training") }
+  local stays = { [placing.tag] = candidate.having(subject, "needs_training") ~= nil }
   for _, block in ipairs(placing.others) do
-    stays[block.tag] = block.profile
+    stays[block.tag] = block.profile ~= nil
   end
   for _, block in ipairs(before and (before.blocks or { before }) or {}) do
     if block.profile and not stays[block.tag] then
@@ -242,14 +242,14 @@ function publish.deliver(decision, before, settings, builder)
     progress.say("delivery by %s does not work here: %s", means, proof.problem)
   end
   local spelt = candidate.spell(subject, true)
-  if project.make.build_command and not (spelt.profile or spelt.compiler or spelt.malloc) and not next(spelt.files) then
-    return { fragment = name, by_hand = text.join(compiler:resolve(spelt.flags)) }
+  if not project.make.build_command or spelt.profile or spelt.compiler or spelt.malloc or next(spelt.files) then
+    stop.because(
+      "%s was confirmed, but no fragment reproduces its code, so none was written. Add the flags to the Makefile "
+        .. "by hand. If two clean builds differ from each other, make them reproducible and run again.",
+      candidate.describe(subject)
+    )
   end
-  return stop.because(
-    "%s was confirmed, but no fragment reproduces its code, so none was written. Add the flags to the Makefile "
-      .. "by hand. If two clean builds differ from each other, make them reproducible and run again.",
-    candidate.describe(subject)
-  )
+  return { fragment = name, by_hand = text.join(compiler:resolve(spelt.flags)) }
 end
 
 return publish

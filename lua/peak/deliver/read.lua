@@ -86,7 +86,7 @@ local function assign(name, line, written, conditional)
   local tag = variable:match("^%l+(@[%w_]+)") or ""
   local block = written[tag] or { tag = tag, values = {}, lines = {}, header = {} }
   written[tag], variable = block, variable:gsub("^(%l+)" .. tag, "%1")
-  value = expand(value, tag, block.values.native or "")
+  value = expand(assert(value), tag, block.values.native or "")
   if not KNOWN[variable] and not variable:match("^flags%.[%w_./+,-]+$") then
     refuse(name, line, "that is no variable of a fragment")
   elseif not value or conditional then

@@ -3,7 +3,7 @@ local files = require("peak.files")
 local tools = require("peak.tools")
 
 ---@param name string
----@param values? table<string, string|false> false leaves the placeholder's line out
+---@param values? table<string, string|false|nil> no text leaves the placeholder's line out
 ---@return string
 return function(name, values)
   local template = assert(files.read(("%s/lua/peak/deliver/make/%s.mk"):format(tools.home, name))):gsub("\r", "")

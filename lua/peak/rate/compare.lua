@@ -2,7 +2,7 @@
 -- Every check fails closed: one that crashes, prints wrongly or shows no gain fails the comparison.
 local candidate = require("peak.toolchain.candidate")
 local guard = require("peak.rate.guard")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 

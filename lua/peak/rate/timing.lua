@@ -5,7 +5,7 @@ local files = require("peak.files")
 local machine = require("peak.machine")
 local pair = require("peak.rate.pair")
 local process = require("peak.process")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 

@@ -6,7 +6,7 @@ local candidate = require("peak.toolchain.candidate")
 local pair = require("peak.rate.pair")
 local process = require("peak.process")
 local progress = require("peak.progress")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 

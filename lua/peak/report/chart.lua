@@ -146,13 +146,13 @@ function chart.share(share)
   })
 end
 
----@class peak.Lead
+---@class peak.Milestone
 ---@field seconds number
 ---@field speedup number
 ---@field flags string
 
 ---The best gain as a staircase over time.
----@param leads peak.Lead[]
+---@param leads peak.Milestone[]
 ---@param seconds number where the time axis ends
 ---@param confirmed number? speed-up, drawn as a dashed line
 ---@return peak.Markup

@@ -110,7 +110,7 @@ function summary.text(result, delivery)
   end
   for i, item in ipairs(result.advice) do
     local gain = item.speedup and "would add " .. figures.gain(item)
-    advice[i] = ("PEAK_ALLOW=%s %s"):format(item.allow, gain or "not rated: " .. item.note)
+    advice[i] = ("PEAK_ALLOW=%s %s"):format(item.allow, gain or ("not rated: " .. item.note))
   end
   add("workloads", gains)
   add(

@@ -12,7 +12,7 @@ local timeline = {}
 ---@field runs integer
 ---@field seconds number
 ---@field variants integer builds recorded
----@field leads peak.Lead[]
+---@field leads peak.Milestone[]
 ---@field levels table<string, table> `level` records by flag
 ---@field advice table<string, table> `advice` records by lever
 ---@field rejected table<string, table> `rejected` records by flags

@@ -1,7 +1,7 @@
 -- What a training run costs before and after, in its own unit, from the journal's pairs.
 -- The value after is the value before, moved by the confirmed ratio. A median of its own would hold the
 -- machine's drift, which pairs cancel, and could disagree with the gain that stands beside it.
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 
 local values = {}

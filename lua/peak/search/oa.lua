@@ -4,7 +4,7 @@ local arrays = require("peak.search.arrays")
 local candidate = require("peak.toolchain.candidate")
 local common = require("peak.search.common")
 local progress = require("peak.progress")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 
 local RUNS, SIGNIFICANCE = 10, 0.05

@@ -105,7 +105,7 @@ local function examine(project, stand_ins)
   for i, key in ipairs(text.keys(drivers)) do
     self.drivers[i] = drivers[key]
   end
-  self.target_options = text.split(self:own_with("target") or "")
+  self.target_options = assert(text.split(self:own_with("target") or ""))
 
   return tablex.update(self, self:describe(self.path))
 end

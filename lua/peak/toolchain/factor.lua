@@ -29,7 +29,7 @@ function factor.new(on, group, weight, about, fields)
   local made = { group = group, weight = weight, about = about, default = false, own = false }
   tablex.update(made, fields or {})
   made.on = type(on) == "string" and choice.flag(on) or on
-  made.off, made.name = made.off and choice.flag(made.off), made.name or made.on.id
+  made.off, made.name = fields and fields.off and choice.flag(fields.off), made.name or made.on.id
   for _, side in ipairs({ made.on, made.off }) do
     side.factor, side.group = made, group
   end

@@ -2,7 +2,7 @@
 local candidate = require("peak.toolchain.candidate")
 local levers = require("peak.toolchain.levers")
 local space = require("peak.toolchain.space")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 
 local advice = {}

@@ -132,10 +132,11 @@ function budgets.new(total_s, options)
   local now = options and options.now or process.now
   local self = setmetatable({ total_s = total_s, now = now, started = now(), stage = 1 }, Budget)
   self.deadline = self.started + (options and options.unlimited and UNLIMITED_S or total_s)
-  self.costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone" }
+  local costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone" }
   for name in ("build link whole relink spread parts gain round full_round check advice tidy noise"):gmatch("%S+") do
-    self.costs[name] = 0
+    costs[name] = 0
   end
+  self.costs = costs
   return self
 end
 

@@ -87,8 +87,8 @@ local function draft(builder, wishes, shipped)
       return wish.file == source.path
     end)
     local path, file = project.trees:file(project.base, source.path), own[1] and units.file(project, source)
-    local before = file and assert(files.read(path))
-    local after = file and annotate(builder, file, before, own, shipped)
+    local before = file and assert(files.read(path)) or ""
+    local after = file and annotate(builder, file, before, own, shipped) or before
     if file and after ~= before then
       local argv = { "diff", "-u", "--label", source.path, "--label", source.path, path, "-" }
       local object = units.object(builder, file, after, candidate.words(search.in_force(shipped, source.path)))

@@ -5,7 +5,7 @@ local factor = require("peak.toolchain.factor")
 local guard = require("peak.rate.guard")
 local progress = require("peak.progress")
 local race = require("peak.search.race")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 
 local minimise = {}

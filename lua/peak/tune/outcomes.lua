@@ -1,7 +1,7 @@
 -- What became of each lever, for the summary, the report and result.json.
 local candidate = require("peak.toolchain.candidate")
 local levers = require("peak.toolchain.levers")
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local text = require("peak.text")
 
 local outcomes = {}

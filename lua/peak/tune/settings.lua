@@ -336,7 +336,7 @@ local DECISIVE = "ALLOW COMPILERS FLAGS EXCLUDE OBJECTIVE TOLERANCE SEARCH RATIN
 local function decisive(given)
   local named = {}
   for name in DECISIVE:gmatch("%S+") do
-    local typed, default = given["PEAK_" .. name] or "", assert(spec_of("PEAK_" .. name)).default
+    local typed, default = given["PEAK_" .. name] or "", assert(spec_of("PEAK_" .. name)).default or ""
     if name == "BUDGET" or (typed ~= "" and typed ~= default) then
       table.insert(named, ("PEAK_%s=%s"):format(name, text.quote(typed ~= "" and typed or default)))
     end

@@ -1,6 +1,6 @@
 -- Turns a section's timings into ratings. Each method gives, for one version, EVAL as a log ratio to
 -- the reference, and its standard error, which unlike the sample variance shrinks as the window grows.
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 local tools = require("peak.tools")
 
@@ -21,11 +21,7 @@ local DOMINANT = 0.9
 ---@param values number[]
 ---@return fun(value: number): boolean
 local function inlier_test(values)
-  local centre = stats.median(values)
-  local deviation = 1.4826
-    * stats.median(tablex.imap(function(value)
-      return math.abs(value - centre)
-    end, values))
+  local centre, deviation = stats.median(values), stats.robust_deviation(values)
   return function(value)
     return math.abs(value - centre) <= OUTLIER * math.max(deviation, 0.002)
   end
@@ -142,8 +138,8 @@ local function regress(turns, findings)
   return times, var
 end
 
----@alias peak.Comparison fun(own: peak.Turn[]): peak.Eval?
----@alias peak.Method fun(reference: peak.Turn[], findings: peak.Findings, context: integer?): peak.Comparison
+---@alias peak.Evaluate fun(own: peak.Turn[]): peak.Eval?
+---@alias peak.Method fun(reference: peak.Turn[], findings: peak.Findings, context: integer?): peak.Evaluate
 
 ---@type table<string, peak.Method>
 engine.methods = {}

@@ -1,6 +1,6 @@
 -- Judges the methods while they are in use. One gives way to the next if its ratings are too
 -- imprecise, if its model does not fit, or if whole runs contradict it.
-local stats = require("peak.rate.stats")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 
 local review = {}

@@ -30,7 +30,7 @@ end
 ---@param made peak.Choice
 ---@return boolean
 local function is_open(state, scope, made)
-  return (made.stage == "compile" or made.traits.under_lto) and state:changes(scope, made)
+  return (made.stage == "compile" or made.traits.under_lto == true) and state:changes(scope, made)
 end
 
 ---Adds choices that have been tried least for their weight.
@@ -62,11 +62,11 @@ end
 ---@return peak.Candidate
 local function exploit(state, effects, scope)
   local subject, promising = state.best, {}
-  local as_one = not scope.files or candidate.having(subject, "relinks_whole")
+  local as_one = not scope.files or candidate.having(subject, "relinks_whole") ~= nil
   for i, effect in ipairs(effects) do
     local made = state.model.features[i].scope == scope and state.model.features[i].choice
     local present = made and models.choice_at(subject, scope, made.group)
-    if present and present.id == made.id and (present.scope == nil) == (as_one and true or false) then
+    if made and present and present.id == made.id and (present.scope == nil) == as_one then
       -- Choices that merely rode along in a winning row are shed here.
       if (effect < 0 or (effect == 0 and math.random(2) == 1)) and made.stage == "compile" then
         subject = as_one and candidate.without(subject, { present }) or state:without(subject, made, scope)

@@ -35,7 +35,7 @@ return {
     local problem = obstacle(compiler)
     local missing = not problem and name ~= "native" and native.missing(compiler, { "-march=" .. name })[1]
     if problem or missing then
-      return nil, problem or "this CPU lacks " .. missing
+      return nil, problem or ("this CPU lacks " .. missing)
     end
     -- With these instructions the compiler would fuse multiply and add, which rounds differently.
     local flag = "-march=" .. name .. (allow["fast-math"] and "" or " -ffp-contract=off")
