@@ -84,7 +84,7 @@ describe("the committed fragment", function()
     p:write("work.c", "#ifdef FAST\n#undef FAST\n#define SLOW\n#endif\n" .. work)
     expect.refusal(p:run("make peak-verify"), "no longer pay")
     assert.equal("no_gain", p:tune().verdict)
-    expect.lacks(p:read("peak-flags.mk"), "-DFAST")
+    expect.contains(p:read("peak-flags.mk"), "\npeak_flags :=\n")
   end)
 
   it("states its CPU requirement, and is refused on another CPU", function()

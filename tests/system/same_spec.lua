@@ -91,13 +91,14 @@ int main(void) {
       [[#!/bin/sh
 cd "$1" && [ ! -d new ] && mkdir new new/deep data && ln -s kept link && : >input || exit
 [ -e there ] || mv moved there
+echo ran >>history
 "$OLDPWD/prog" >/dev/null; rm pid.log
 ]]
     )
     local output = compare(p, "CACHED HARMLESS", ("PEAK_RUN='./run %s'"):format(away.dir))
     assert.matches("CACHED%s+wrong_output[^\n]*cache, line 1", output)
     assert.matches("HARMLESS%s+same code", output)
-    assert.equal("Makefile kept main.c there work.c\n", away:must("LC_ALL=C ls | xargs").stdout)
+    assert.equal("Makefile history kept main.c there work.c\n", away:must("LC_ALL=C ls | xargs").stdout)
   end)
 
   it("that prints or forks much is still judged in full, once for each program", function()

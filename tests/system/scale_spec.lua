@@ -54,7 +54,7 @@ describe("a large or unruly project", function()
     assert.is_true(result.variants >= 5)
     assert.is_true(select(2, log:gsub("work%.c", "")) >= result.variants)
     -- The baseline, -O3, and at most the widened winner and its proof.
-    assert.is_true(select(2, log:gsub("cold7%.c", "")) <= 4)
+    assert.is_true(select(2, log:gsub("%-c %-o cold7%.o", "")) <= 4)
   end)
 
   it("stops and records a variant that eats memory, forks without end or hangs the compiler", function()

@@ -149,11 +149,12 @@ function Trees:use_duplicates(reason)
   for _, folder in ipairs(outside.siblings(self.root, self.work)) do
     self.duplicates:make_if_small(folder)
   end
-  -- Git looks upwards for a history, and from the work folder it would find the user's.
+  -- Git looks upwards for a history, and from the work folder it would find the user's. It passes a
+  -- broken link, but stops at a file.
   local repository = outside.repository(self.root)
   if repository then
     self.duplicates:make(repository)
-    uv.fs_symlink(self.duplicates:path(repository), self.work .. "/trees/.git")
+    files.write(self.work .. "/trees/.git", ("gitdir: %s\n"):format(self.duplicates:path(repository)))
   end
 end
 

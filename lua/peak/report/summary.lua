@@ -84,7 +84,7 @@ function summary.text(result, delivery)
       and ("%d more in the fragment"):format(#result.contributions - i)
     add(i == 1 and "flags" or "", { candidate.label(part.flag, part.files) .. ": " .. figures.gain(part), more or nil })
   end
-  if result.verdict == "kept" then
+  if result.verdict == "kept" and #result.contributions == 0 then
     add("flags", { candidate.describe(candidate.parse(result)) })
   end
   local gains, checks, levels, rejected, advice = {}, {}, {}, {}, {}

@@ -19,6 +19,7 @@ local committed = {}
 ---@class peak.Committed
 ---@field candidate peak.Candidate
 ---@field claimed number? the speed-up in its header
+---@field migrates boolean its format is old; the upgrade keeps all its flags, so they are not trimmed
 ---@field arrives fun(): boolean builds through the fragment, to see that it still delivers
 
 ---@param subject peak.Candidate
@@ -167,16 +168,15 @@ function committed.incumbent(fragment, settings, builder, prepare, trial, budget
     return progress.note("the committed flags will be replaced: %s", problem)
   end
   budget:tell({ confirmations = 2 })
+  local migrates = fragment.format < fragments.FORMAT
   return {
     candidate = subject,
     claimed = fragment.speedup,
+    migrates = migrates,
     arrives = function()
       -- An old format is rewritten in any case, and is better not run.
       local arrives = not outdated
-        and (
-          fragment.format < fragments.FORMAT
-          or publish.prove(builder, subject, committed.edition(fragment, settings.fragment)).ok
-        )
+        and (migrates or publish.prove(builder, subject, committed.edition(fragment, settings.fragment)).ok)
       if not arrives and not outdated then
         progress.say("the committed fragment no longer delivers its flags, so it is written again")
       end

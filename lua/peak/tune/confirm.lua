@@ -66,7 +66,7 @@ function confirm.gather(winner, committed, rater, budget, series, min_gain)
     return { runs = budget:plan_now(INCUMBENT_SHARE).pairs, series = series }
   end
   if committed then
-    evidence.incumbent, evidence.claimed = committed.candidate, committed.claimed
+    evidence.incumbent, evidence.claimed, evidence.migrates = committed.candidate, committed.claimed, committed.migrates
     evidence.duel = contends and compare.workloads(rater, winner.candidate, committed.candidate, request()) or nil
     if
       not verdict.replaces(evidence, min_gain) and weigh_incumbent(evidence, committed, rater, request(), min_gain)

@@ -18,6 +18,7 @@ verdict.LAPSE_LEVEL = 0.999
 ---@field standing peak.Comparison? they against the project's own
 ---@field strictly peak.Comparison? the same, with intervals at LAPSE_LEVEL
 ---@field claimed number? the speed-up in their fragment's header
+---@field migrates boolean? they are not replaced merely for being many
 ---@field arrives boolean? their fragment still delivers them
 
 ---@class peak.Verdict
@@ -63,7 +64,7 @@ end
 ---@return boolean # whether the winner is better than the committed flags, or as good with fewer of them
 function verdict.replaces(evidence, min_gain)
   local gain, winner, incumbent = (evidence.duel or {}).gain, evidence.winner, evidence.incumbent or {}
-  local trims = #candidate.parts(winner) < #candidate.parts(incumbent)
+  local trims = not evidence.migrates and #candidate.parts(winner) < #candidate.parts(incumbent)
   local no_worse = gain and gain.mean >= -math.log(1 + min_gain) / 2
   return not verdict.objection(evidence.duel, min_gain) or (trims and no_worse or false)
 end
