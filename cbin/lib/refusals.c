@@ -86,9 +86,9 @@ static void note(int log, pid_t pid, const struct call_info *entry, int64_t erro
         return;
     char *line = format_text("?%s%s%s", folder, *folder ? "/" : "", name);
     bool exists = access(line + 1, F_OK) == 0;
-    /* A log is meant to outlast the run, so it never counts as new. */
-    bool is_log = call->flags >= 0 && (entry->arguments[call->flags] & O_APPEND);
-    *line = (char)(error == 0 ? (exists || is_log ? 'o' : 'n') : error == EACCES ? 'a' : 'm');
+    bool appends = call->flags >= 0 && (entry->arguments[call->flags] & O_APPEND);
+    int tried = exists ? 'o' : appends ? 'l' : 'n';
+    *line = (char)(error == 0 ? tried : error == EACCES ? 'a' : 'm');
     /* A read-only mount also refuses to remove what is not there. */
     if ((!call->must_exist || exists) && write(log, line, strlen(line) + 1) < 0)
         die("cannot list a refused write: %s", strerror(errno));

@@ -97,6 +97,7 @@ local function is_optional(place)
 end
 
 ---A path counts as new only if it was absent, and what is there now was not moved there but born in the run.
+---A log is meant to outlast the run, so it counts only inside a new folder.
 ---@param tree peak.Tree in which a watched command has just run
 ---@param started number the time of day before that
 ---@return table<string, boolean> # what it has written outside all copies, and whether each is new
@@ -110,7 +111,8 @@ function Protection:written_elsewhere(tree, started)
     local is_scratch = files.within(place, self.work .. "/tmp") and not files.within(place, tree.scratch)
     local stat = is_real and (is_other or is_scratch) and found[place] == nil and uv.fs_lstat(place)
     if stat then
-      found[place] = letter == "n" and stat.birthtime.sec + stat.birthtime.nsec / 1e9 >= started
+      local is_absent = letter == "n" or (letter == "l" and found[files.parent(place)] == true)
+      found[place] = is_absent and stat.birthtime.sec + stat.birthtime.nsec / 1e9 >= started
     end
   end
   return found
