@@ -19,7 +19,8 @@ local MOST_NAMED = 4
 ---@param gain peak.Gain
 ---@return boolean
 function figures.is_meaningful(gain)
-  return gain.interval ~= nil and (gain.interval[1] == gain.interval[2] or gain.pairs >= LEAST_PAIRS)
+  local interval = gain.speedup and gain.interval
+  return interval ~= nil and (interval[1] == interval[2] or gain.pairs >= LEAST_PAIRS)
 end
 
 ---@param gain peak.Gain
