@@ -104,7 +104,7 @@ UPSTREAM = (
         train=_sums(250, 2, 1, unseen=False),
         ref=_sums(280, 2, 2, unseen=True),
         long=_sums(600, 12, 3, unseen=True),
-        configure=("./configure", "MAKEINFO=true"),
+        configure=("./configure",),
     ),
     Program(
         "sqlite3",

@@ -5,6 +5,7 @@ local guard = require("peak.rate.guard")
 local minimise = require("peak.tune.minimise")
 local stats = require("peak.stats")
 local text = require("peak.text")
+local witnesses = require("peak.tune.witnesses")
 
 local scripted = {}
 
@@ -96,7 +97,7 @@ function scripted.minimise(rater, subject, court, level)
   local usual = {
     rater = rater,
     series = "parts",
-    witnesses = {},
+    witnesses = witnesses.new({}),
     prepare = function(same)
       return same
     end,
@@ -117,7 +118,7 @@ function scripted.problem(count, script, fields)
   factor.choices(problem.factors)
   problem.rater = guard.new(inner, function() end)
   problem.whole, problem.levers, problem.levels, problem.start = problem.rater, {}, {}, { candidate = {}, gain = 0 }
-  problem.lead, problem.witness = function() end, function() end
+  problem.lead = function() end
   problem.affords = function(builds)
     return inner.room() >= builds
   end

@@ -27,9 +27,9 @@ describe("the budget", function()
 
   it("takes from the search what a later stage is found to cost", function()
     local before = ends("search")
-    budget:tell({ check = 10, advice = 5 })
-    assert.near(before - 25, ends("search"), 1e-9)
-    budget:tell({ check = 0, advice = 0, parts = 4 })
+    budget:tell({ check = 10, advice = 5, defend = 7, check_links = 2 })
+    assert.near(before - 22.4, ends("search"), 1e-9)
+    budget:tell({ check = 0, advice = 0, defend = 0, check_links = 0, parts = 4 })
     assert.is_true(ends("search") < before)
   end)
 
@@ -43,12 +43,15 @@ describe("the budget", function()
     time = 1100
     assert.near(minimising_ends - 100, budget:left(), 1e-9)
     assert.same({ true, false }, { budget:affords(2), budget:affords(30) })
+    -- A candidate must leave time to ship itself, too.
+    assert.same({ true, false }, { budget:affords(1, { whole = 60 }), budget:affords(1, { whole = 100 }) })
+    assert.equal(8, budget.costs.whole)
     time = 1299
     assert.equal(0, budget:left())
   end)
 
   it("gives the search half of what it shares with minimising, however little that is", function()
-    budget:tell({ check = 110, parts = 100 })
+    budget:tell({ check = 200, parts = 100 })
     local search, minimise = ends("search"), ends("minimise")
     assert.is_true(minimise < 2 * budget:share("minimise"))
     assert.near(minimise / 2, search, 1e-9)

@@ -5,7 +5,7 @@ local minimise = require("peak.tune.minimise")
 local scripted = require("support.scripted")
 local tablex = require("pl.tablex")
 
-local of, flags_of = scripted.candidate, scripted.flags
+local of, flags_of, find_among = scripted.candidate, scripted.flags, require("peak.tune.witnesses").new
 
 describe("minimising", function()
   it("keeps exactly the flags that matter, each with an interval above zero, and one of two stand-ins", function()
@@ -40,8 +40,23 @@ describe("minimising", function()
     local gain = scripted.additive({ ["-a"] = 0.1, ["-b"] = 0.1, ["-c"] = 0.1 })
     local rater = scripted.rater({ budget = 0, gain = gain })
     rater.built[""] = true
-    local witnesses = { ["-b"] = { with = of({ "-b" }), without = candidate.NONE } }
+    local witnesses = find_among({ of({ "-b" }) })
     assert.same({ "-b" }, flags_of((scripted.minimise(rater, of({ "-a", "-b", "-c" }), { witnesses = witnesses }))))
+  end)
+
+  it("keeps a profile and link-time optimisation with no build, and else falls back on what is built", function()
+    local steps = { of({ "-O3" }), candidate.with(of({ "-O3" }), { choice.valued("profile", "p") }) }
+    steps[3] = candidate.with(steps[2], { choice.flag("-flto") })
+    local winner = candidate.with(steps[3], of({ "-a", "-b" }))
+    for built = 2, 3 do
+      local effects = { ["-O3"] = 0.1, ["-fprofile-use"] = 0.1, ["-flto"] = 0.1, ["-a"] = 0.1 }
+      local rater, witnesses = scripted.rater({ budget = 0, gain = scripted.additive(effects) }), find_among({})
+      for i, subject in ipairs({ candidate.NONE, table.unpack(steps, 1, built) }) do
+        rater.built[candidate.key(subject)], witnesses.built[i] = true, subject
+      end
+      local result = scripted.minimise(rater, winner, { witnesses = witnesses })
+      assert.equal(candidate.key(steps[built]), candidate.key(result))
+    end
   end)
 
   it("drops a choice that paid once, but no longer does beside the others", function()
@@ -50,7 +65,7 @@ describe("minimising", function()
         return has["-b"] and 0.2 or has["-a"] and 0.1 or 0
       end,
     })
-    local witnesses = { ["-a"] = { with = of({ "-a" }), without = candidate.NONE } }
+    local witnesses = find_among({ of({ "-a" }) })
     assert.same({ "-b" }, flags_of((scripted.minimise(rater, of({ "-a", "-b" }), { witnesses = witnesses }))))
   end)
 
@@ -83,7 +98,9 @@ describe("minimising", function()
   it("goes back to the best for the project's compiler when another does not hold", function()
     local other = candidate.with(of({ "-mllvm -x" }), { choice.valued("compiler", "clang") })
     local rater = scripted.rater({ gain = scripted.additive({ ["-mllvm -x"] = 0.1, ["-own"] = 0.1 }) })
-    local witnesses = { ["CC=clang"] = { with = other, without = of({ "-own" }) } }
+    local witnesses = find_among({})
+    witnesses:lead(of({ "-own" }))
+    witnesses:lead(other)
     assert.equal("-own", candidate.describe((scripted.minimise(rater, other, { witnesses = witnesses }))))
   end)
 

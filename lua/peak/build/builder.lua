@@ -6,9 +6,9 @@ local tablex = require("pl.tablex")
 
 local builders = {}
 
----How much longer than the baseline a candidate is taken to compile, until it has been built; and how
----much of its compiling moves to the link, under link-time optimisation.
-local UNKNOWN_COMPILE, COMPILED_AT_LINK = 1.5, 0.8
+---How much longer than the baseline a candidate is taken to compile, until it has been built: without and with
+---link-time optimisation. And how much of its compiling that moves to the link.
+local UNKNOWN_COMPILE, UNKNOWN_WHOLE_PROGRAM, COMPILED_AT_LINK = 1.4, 2.2, 0.7
 ---What make itself is taken to add to a link, until that has been measured.
 local MAKE_OVERHEAD_S = 0.1
 
@@ -73,9 +73,10 @@ end
 ---@return number whole_s wall time to build it without the cache
 ---@return number relink_s
 function Builder:costs(subject)
-  local project = self.project
-  local compile_s = (self.known[candidate.key(subject)] or {}).compile_s or UNKNOWN_COMPILE * project.compile_s
-  local at_link_s = candidate.having(subject, "relinks_whole") and COMPILED_AT_LINK * compile_s or 0
+  local project, at_link = self.project, candidate.having(subject, "relinks_whole")
+  local compile_s = (self.known[candidate.key(subject)] or {}).compile_s
+    or (at_link and UNKNOWN_WHOLE_PROGRAM or UNKNOWN_COMPILE) * project.compile_s
+  local at_link_s = at_link and COMPILED_AT_LINK * compile_s or 0
   return math.max(project.build_s * compile_s / project.compile_s, at_link_s), self.clock.costs.link + at_link_s
 end
 

@@ -30,6 +30,8 @@ local PRIOR_SAMPLES = 4
 ---@field degrees number
 ---@field memory_kb table<string, integer> the most that each program held
 ---@field tried table<string, boolean>
+---@field built peak.Candidate[] those of them that have a program
+---@field is_built table<string, boolean>
 ---@field variants integer
 local Whole = {}
 Whole.__index = Whole
@@ -64,6 +66,7 @@ function whole.new(builder, runner, timing, journal, cluster)
   self.width = math.max(builder.store.room.builds, cluster and cluster.jobs or timing.lanes)
   self.squares, self.degrees, self.variants = PRIOR_SAMPLES * timing.noise ^ 2, PRIOR_SAMPLES, 0
   self.samples, self.failures, self.doubts, self.spreads, self.memory_kb, self.tried = {}, {}, {}, {}, {}, {}
+  self.built, self.is_built = {}, {}
   setmetatable(self, Whole)
   for _, record in ipairs(journal:recall("pair")) do
     self:take(record)
@@ -240,6 +243,10 @@ function Whole:build(subjects)
   for i, subject in ipairs(subjects) do
     if builds[i].status ~= "unrated" then
       self:count(subject)
+    end
+    local key = candidate.key(subject)
+    if builds[i].program and self.tried[key] and not self.is_built[key] then
+      self.built[#self.built + 1], self.is_built[key] = subject, true
     end
   end
   return builds

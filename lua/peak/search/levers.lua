@@ -12,6 +12,10 @@ local levers = {}
 levers.WORTH_SLOW_BUILDS = 0.03
 ---A lever that seldom pays is tried only if there is time for it this many times over.
 local TIME_TO_SPARE = 4
+---What training a profile takes, in builds with it.
+local INSTRUMENTED_BUILD = 0.7
+---With time for so many builds, flags that a profile depends on are settled first, and none is trained twice.
+local BUILDS_FOR_ALL = 7
 local NO_TIME = "no time was left; raise PEAK_BUDGET"
 
 ---@class peak.Lead
@@ -21,14 +25,17 @@ local NO_TIME = "no time was left; raise PEAK_BUDGET"
 ---@class peak.Move
 ---@field factor peak.Factor that is on trial
 ---@field subject peak.Candidate not yet prepared
+---@field trained boolean? its profile exists already
 
 ---@param problem peak.Problem
 ---@param move peak.Move
 ---@return peak.Candidate?
 local function prepared(problem, move)
-  local builds = candidate.having(move.subject, "needs_training") and not move.factor.on.traits.keeps_profile and 2 or 1
-  builds = move.factor.on.traits.programs_only and 0 or builds
-  if not problem.affords(move.factor.weight < factor.STRONG and TIME_TO_SPARE * builds or builds) then
+  local traits = move.factor.on.traits
+  local trains = candidate.having(move.subject, "needs_training") and not traits.keeps_profile and not move.trained
+  local builds = traits.programs_only and 0 or 1 + (trains and INSTRUMENTED_BUILD or 0)
+  builds = move.factor.weight < factor.STRONG and TIME_TO_SPARE * builds or builds
+  if not problem.affords(builds, move.subject) then
     return problem.outcomes:note(move.factor, "not_tried", NO_TIME)
   end
   local subject, why = problem.prepare(move.subject)
@@ -61,7 +68,6 @@ local function attempt(problem, lead, moves)
     end
   end
   if gains[1] then
-    problem.witness(batch[gains[1]], lead.candidate)
     lead = { candidate = batch[gains[1]], gain = lead.gain + ratings[gains[1]].log_ratio }
     problem.lead(lead.candidate, lead.gain)
   end
@@ -96,26 +102,50 @@ local function offered(space, trait)
   end)
 end
 
----What an expert would try: a profile with link-time optimisation, which gain more together than apart.
----Each is left out in turn if the whole cannot be built.
+---@param problem peak.Problem
+---@param subject peak.Candidate
+---@return peak.Choice? # link-time optimisation, under its compiler
+local function whole_program(problem, subject)
+  return problem.links_files and problem.space_under(subject).whole_program or nil
+end
+
+---Link-time optimisation is tried on top of the profile even if that has lost: they gain more together than apart.
 ---@param problem peak.Problem
 ---@param lead peak.Lead
----@param on_trial peak.Factor the profile, or a compiler
+---@param profile peak.Factor
+---@return peak.Lead best
+---@return peak.Lead # the best without link-time optimisation
+local function try_profile(problem, lead, profile)
+  local subject, joining = candidate.with(lead.candidate, { profile.on }), whole_program(problem, lead.candidate)
+  local quick, was_built = attempt(problem, lead, { { factor = profile, subject = subject } })
+  local joined = was_built
+    and joining
+    and { factor = profile, subject = candidate.with(subject, { joining }), trained = true }
+  return joined and attempt(problem, quick, { joined }) or quick, quick
+end
+
+---Another compiler gets what an expert would give it at once: a profile, and link-time optimisation. Those are
+---left out if there is no time for them, if they cannot be built, or if they lose and there is time to spare.
+---@param problem peak.Problem
+---@param lead peak.Lead
+---@param compiler peak.Factor
 ---@param from peak.Candidate
 ---@return peak.Lead
-local function try_recipe(problem, lead, on_trial, from)
-  local bare = candidate.with(from, { on_trial.on })
-  local space = problem.space_under(bare)
-  local profile = offered(space, "needs_training")[1]
-  local subject = candidate.with(bare, { profile and profile.on })
-  local whole = problem.links_files and space.whole_program and candidate.with(subject, { space.whole_program })
-  local after, was_built = attempt(problem, lead, { { factor = on_trial, subject = whole or subject } })
-  if after == lead and was_built and whole and problem.affords(TIME_TO_SPARE - 1) then
-    return (attempt(problem, lead, { { factor = on_trial, subject = subject } }))
-  elseif not was_built and profile and on_trial ~= profile then
-    return (attempt(problem, lead, { { factor = on_trial, subject = bare } }))
+local function try_compiler(problem, lead, compiler, from)
+  local bare = candidate.with(from, { compiler.on })
+  local profile, joining = offered(problem.space_under(bare), "needs_training")[1], whole_program(problem, bare)
+  local recipes = { candidate.with(bare, { profile and profile.on }), profile and bare }
+  if joining then
+    table.insert(recipes, 1, candidate.with(recipes[1], { joining }))
   end
-  return after
+  for _, subject in ipairs(recipes) do
+    local after, was_built = attempt(problem, lead, { { factor = compiler, subject = subject } })
+    local is_last = not candidate.having(subject, "relinks_whole") or not problem.affords(TIME_TO_SPARE)
+    if after ~= lead or (was_built and is_last) then
+      return after
+    end
+  end
+  return lead
 end
 
 ---@param problem peak.Problem
@@ -123,14 +153,13 @@ end
 function levers.level(problem)
   local batch, lead = {}, { candidate = candidate.NONE, gain = 0 }
   for i, level in ipairs(problem.levels) do
-    batch[i] = candidate.with(candidate.NONE, { level.on }, problem.confined and problem.hot or nil)
+    batch[i] = candidate.with(candidate.NONE, { level.on }, problem.level_files)
   end
   for i, rating in ipairs(select(2, race.best(problem.whole, batch, candidate.NONE))) do
     if rating.log_ratio > math.max(lead.gain, race.MARGIN) then
       lead = { candidate = batch[i], gain = rating.log_ratio }
     end
   end
-  problem.witness(lead.candidate, candidate.NONE)
   problem.lead(lead.candidate, lead.gain)
   return lead
 end
@@ -140,32 +169,41 @@ end
 ---@return peak.Lead best
 ---@return peak.Lead start for a search of flags: the same, or one that is nearly as good and quicker to vary
 function levers.try(problem, level)
+  ---@param space peak.Space
+  ---@return peak.Factor[]
+  local function flags_of(space)
+    return tablex.filter(space.levers, function(made)
+      return made.on.stage == "compile"
+    end)
+  end
   local plain = add_each(problem, level, offered(problem, "programs_only"))
-  local lead = plain
-  for _, trait in ipairs({ "needs_training", "switches_compiler" }) do
-    for _, made in ipairs(offered(problem, trait)) do
-      lead = try_recipe(problem, lead, made, plain.candidate)
-    end
+  local flags_first = problem.decide("levers' flags first", problem.affords(BUILDS_FOR_ALL))
+  plain = add_each(problem, plain, flags_first and flags_of(problem) or {})
+  local lead, quick = plain, plain
+  for _, profile in ipairs(offered(problem, "needs_training")) do
+    lead, quick = try_profile(problem, lead, profile)
+  end
+  for _, compiler in ipairs(offered(problem, "switches_compiler")) do
+    lead = try_compiler(problem, lead, compiler, plain.candidate)
   end
   local space = problem.space_under(lead.candidate)
-  local flags = tablex.filter(space.levers, function(made)
-    return made.on.stage == "compile"
-  end)
+  local flags = flags_first and {} or flags_of(space)
   -- A profile or another compiler may change which level is best.
-  local top = lead ~= plain and not problem.confined and space.levels[1]
+  local top = lead ~= plain and not problem.level_files and space.levels[1]
   if top and top.default and not candidate.at(lead.candidate, nil, top.group) then
     table.insert(flags, top)
   end
   lead = add_each(problem, lead, flags)
 
   local slow = candidate.having(lead.candidate, "relinks_whole")
-  local quick = slow and problem.affords(1) and candidate.without(lead.candidate, slow)
-  local rating = quick and problem.whole:rate({ quick }, lead.candidate, { runs = 4 })[1]
-  if not (quick and rating and rating.status == "ok") then
+  local rest = slow and candidate.without(lead.candidate, slow)
+  local may_build = rest and (candidate.key(rest) == candidate.key(quick.candidate) or problem.affords(1, rest))
+  local rating = rest and may_build and problem.whole:rate({ rest }, lead.candidate, { runs = 4 })[1]
+  if not (rest and rating and rating.status == "ok") then
     return lead, lead
   end
-  problem.witness(lead.candidate, quick)
-  local start = { candidate = quick, gain = lead.gain + rating.log_ratio }
+  problem.lead(lead.candidate) -- link-time optimisation now has its witness
+  local start = { candidate = rest, gain = lead.gain + rating.log_ratio }
   return lead, rating.log_ratio > -levers.WORTH_SLOW_BUILDS and start or lead
 end
 

@@ -13,10 +13,11 @@
 ---@field seeds peak.Candidate[] worth trying first
 ---@field space_under fun(subject: peak.Candidate): peak.Space that of the compiler which builds it
 ---@field prepare peak.Prepare
----@field affords fun(builds: number): boolean whether there is time to build the whole program so often
+---@field affords fun(builds: number, subject: peak.Candidate?): boolean whether there is time for so many whole
+---builds, of the best unless `subject` is given, and then to ship that
 ---@field lead fun(best: peak.Candidate, log_ratio: number?) reports a new best, against the baseline
----@field witness fun(better: peak.Candidate, worse: peak.Candidate) reports two that may show what one choice gains
----@field witnesses table<string, peak.Witness> by choice
+---@field witnesses peak.Witnesses
+---@field level_files? string[] where plain levels are tried; nil: on every command
 ---@field outcomes peak.Outcomes
 ---@field note fun(kind: string, fields: table) records a finding
 ---@field decide fun(name: string, value: any): any the value, or the one that an interrupted run chose

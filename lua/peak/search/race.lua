@@ -11,6 +11,8 @@ race.SIGNIFICANT = 2.3
 local STAGES = { 1, 2, 4, 8, 16, 32 }
 ---Standard errors that a gain must show after so many runs, or more runs are better spent elsewhere.
 local FUTILE_BELOW = { [2] = 0.3, [4] = 0.9, [8] = 1.5, [16] = 2 }
+---A smaller gain would seldom be shown again on the fresh runs that must defend it.
+local WORTH_LONG_RACE = 0.007
 
 ---@param rating peak.Rating
 ---@return boolean
@@ -61,7 +63,9 @@ end
 ---@return boolean # whether more runs could change the answer to "is it a gain?"
 local function is_open(rating, runs)
   local gain, std_error = rating.log_ratio, rating.std_error
-  local hopeless = gain + std_error < race.MARGIN or gain < (FUTILE_BELOW[runs] or -math.huge) * std_error
+  local hopeless = gain + std_error < race.MARGIN
+    or gain < (FUTILE_BELOW[runs] or -math.huge) * std_error
+    or (runs >= 8 and gain < WORTH_LONG_RACE)
   local proven = runs >= 2 and gain > race.MARGIN + (runs >= 4 and 3 or 6) * std_error
   return not hopeless and not proven and std_error > (runs < 2 and 0 or race.FINEST)
 end

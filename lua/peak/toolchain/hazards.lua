@@ -142,7 +142,8 @@ function hazards.apply(factors, project, compiler, asked)
       if danger and asked then
         progress.note("%s is tried as you ask, but %s", side.id, danger)
       elseif danger and not silent then
-        progress.note("%s is not tried: %s", side.id, danger)
+        local under = compiler.stand_ins and " under " .. compiler:identity() or ""
+        progress.note("%s is not tried%s: %s", side.id, under, danger)
       end
       if danger and not asked then
         return false

@@ -16,10 +16,12 @@ local budgets = {}
 ---@field relink number the leader, when only its link changes
 ---@field spread number to put the leader's flags on every file, where it must be
 ---@field parts integer choices of the leader that must be defended
+---@field defend number the builds that this takes
 ---@field gain number the leader's log ratio; optimistic
 ---@field round number a pair of runs of each training workload
 ---@field full_round number the same of every workload
----@field check number PEAK_CHECK
+---@field check number PEAK_CHECK and the other checks of a winner
+---@field check_links integer how often those link it again
 ---@field advice number
 ---@field tidy number to remove the copies
 ---@field lanes integer pairs at once
@@ -29,12 +31,14 @@ local budgets = {}
 ---@field mode "shared"|"alone"|"exact"
 
 ---The most of the whole budget that is kept back for each.
-local SHARES = { minimise = 0.12, confirm = 0.15, advice = 0.1, explain = 0.02, calibrate = 0.02, copies = 0.1 }
+local SHARES = { minimise = 0.25, confirm = 0.15, advice = 0.1, explain = 0.02, calibrate = 0.02, copies = 0.1 }
 ---The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming or explaining.
 local GRACE = 0.03
 ---Pairs that it takes to tell whether one choice matters.
-local PAIRS_A_CHOICE = 12
+local PAIRS_A_CHOICE = 10
 local UNLIMITED_S = 30 * 86400
+local ZERO_AT_FIRST =
+  "build link whole relink spread parts defend gain round full_round check check_links advice tidy noise"
 
 ---@class peak.Budget: peak.Clock
 ---@field total_s number
@@ -77,17 +81,17 @@ local STAGES = {
   },
   {
     "minimise",
-    -- One choice more than the leader has, which the next round may add, and its duel with the best level.
+    -- With one build for a choice that the next round may add, and one rating for the duel with the best level.
     needs = function(costs, budget)
-      local build_s, rating_s = math.max(costs.build, costs.relink), PAIRS_A_CHOICE * costs.round / costs.lanes
-      return math.min(budget:share("minimise"), (costs.parts + 1) * build_s + (costs.parts + 2) * rating_s)
+      local rating_s = PAIRS_A_CHOICE * costs.round / costs.lanes
+      return math.min(budget:share("minimise"), costs.defend + costs.build + (costs.parts + 1) * rating_s)
     end,
   },
   {
     "check",
     ends_at = vital,
     needs = function(costs)
-      return 2 * costs.check + costs.spread
+      return costs.check + costs.check_links * costs.relink + costs.spread
     end,
   },
   { "isolate" },
@@ -133,7 +137,7 @@ function budgets.new(total_s, options)
   local self = setmetatable({ total_s = total_s, now = now, started = now(), stage = 1 }, Budget)
   self.deadline = self.started + (options and options.unlimited and UNLIMITED_S or total_s)
   local costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone" }
-  for name in ("build link whole relink spread parts gain round full_round check advice tidy noise"):gmatch("%S+") do
+  for name in ZERO_AT_FIRST:gmatch("%S+") do
     costs[name] = 0
   end
   self.costs = costs
@@ -188,10 +192,12 @@ function Budget:left()
 end
 
 ---@param builds number
+---@param supposing? table some fields of peak.Costs, as they would be afterwards
 ---@return boolean # whether the stage has time for so many builds of the whole program, and to rate the last
-function Budget:affords(builds)
-  local costs = self.costs
-  return self:left() >= builds * costs.whole + PAIRS_A_CHOICE / 2 * costs.round / costs.lanes
+function Budget:affords(builds, supposing)
+  local costs = tablex.merge(self.costs, supposing or {}, true)
+  local supposed = setmetatable({ costs = costs }, { __index = self })
+  return supposed:left() >= builds * costs.whole + PAIRS_A_CHOICE / 2 * costs.round / costs.lanes
 end
 
 ---@param share number of the time that confirming has left

@@ -70,18 +70,20 @@ function check.trial(command, builder, rater, budget)
   elseif own and own.status ~= "ok" then
     stop.because("PEAK_CHECK fails with the project's own flags. Make it pass first.\n%s", own.detail)
   end
-  local rebuild, own_s = rebuilds.open(builder, budget.total_s), own and own.seconds + budget.costs.link or 0
+  local rebuild, own_s = rebuilds.open(builder, budget.total_s), own and own.seconds or 0
   local several = tablex.size(rater.runner.settings.metrics or {}) > 1
   local watched_s = budget.costs.full_round / 2
   local fixed_s = own_s + watched_s + (several and METRIC_PAIRS * budget.costs.full_round or 0)
-  budget:tell({ check = fixed_s + rebuild.seconds })
+  budget:tell({ check = fixed_s + rebuild.seconds, check_links = (own and 1 or 0) + (rebuild:is_needed() and 1 or 0) })
   return function(subject)
     local result = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
     result = result.status == "ok" and several and weigh_metrics(rater, subject) or result
     result = result.status == "ok" and run_watched(rater.runner, subject, builder) or result
     result = result.status == "ok" and rebuild:try(subject) or result
-    budget:tell({ check = fixed_s + rebuild.seconds })
-    return command and result.status == "ok" and run_check(builder, subject, command, 10 + 10 * own_s) or result
+    return command
+        and result.status == "ok"
+        and run_check(builder, subject, command, 10 + 10 * (own_s + budget.costs.link))
+      or result
   end
 end
 

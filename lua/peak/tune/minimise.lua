@@ -10,8 +10,6 @@ local tablex = require("pl.tablex")
 
 local minimise = {}
 
----Up to this many choices are taken out one by one; more are first taken out together, and then by halves.
-local FEW = 6
 ---Pairs after which a contest is looked at. After the first look they are spread over the layouts.
 local LOOKS, LAYOUTS = { 4, 8, 16, 32 }, 4
 ---A choice must gain this much to be worth a maintainer's attention.
@@ -19,15 +17,11 @@ local LEAST_GAIN = 0.004
 ---Under this standard error a measure does not vary at all, as a size does not.
 local EXACT = 1e-9
 
----@class peak.Witness two candidates that are built already, and differ by one choice
----@field with peak.Candidate
----@field without peak.Candidate
-
 ---@class peak.Court all that minimising needs
 ---@field rater peak.Sampler
 ---@field series string names the fresh runs
 ---@field prepare peak.Prepare
----@field witnesses table<string, peak.Witness> by choice
+---@field witnesses peak.Witnesses
 
 ---@class peak.Contest
 ---@field outcome "gains"|"needless"|"unrated"
@@ -92,17 +86,16 @@ end
 ---@param parts peak.Candidate[]
 ---@return peak.Candidate
 local function reduced(court, current, parts)
-  -- The other choices were made for this compiler, so without it they all give way to the best for the project's.
-  local rival = #parts == 1 and parts[1][1].traits.switches_compiler and court.witnesses[parts[1][1].id]
   local rest = tablex.reduce(candidate.without, parts, current)
-  return rival and rival.without or court.prepare(rest) or rest
+  return parts[1][1].traits.switches_compiler and court.witnesses.own_best or court.prepare(rest) or rest
 end
 
+---Takes all of `parts` out; if that is a loss, half of them, and so on until some are gone or one is defended.
 ---@param court peak.Court
 ---@param current peak.Candidate
 ---@param parts peak.Candidate[]
 ---@param defended table<string, peak.Contest> by choice; added to
----@return peak.Candidate # without those of `parts` that it can do without
+---@return peak.Candidate
 local function shed(court, current, parts, defended)
   if #candidate.without(parts[1], current) > 0 then -- gone with its compiler
     return current
@@ -111,14 +104,15 @@ local function shed(court, current, parts, defended)
   local result = contest(court, { with = current, without = smaller })
   if result.outcome == "needless" then
     return smaller
-  elseif #parts > 1 then
-    current = shed(court, current, tablex.sub(parts, #parts // 2 + 1), defended)
-    return shed(court, current, tablex.sub(parts, 1, #parts // 2), defended)
+  elseif #parts > 1 and result.outcome == "gains" then
+    return shed(court, current, tablex.sub(parts, #parts // 2 + 1), defended)
   elseif result.outcome == "gains" then
     defended[id] = result
   elseif not defended[id] then
     progress.note("some choices were left out, since there was no time to show that they pay. Raise PEAK_BUDGET.")
-    return smaller
+    -- Nor is there time for a build of the whole program.
+    return (parts[1][1].scope and not candidate.having(smaller, "relinks_whole")) and smaller
+      or court.witnesses:within(smaller)
   end
   return current
 end
@@ -132,7 +126,8 @@ local function defend(court, winner, defended)
   ---@return boolean
   local function is_open(part)
     local id = part[1].id
-    local result = not defended[id] and court.witnesses[id] and contest(court, court.witnesses[id])
+    local witness = not defended[id] and court.witnesses:find(part, winner)
+    local result = witness and contest(court, witness)
     if result and result.outcome == "gains" then
       defended[id] = result
     end
@@ -142,7 +137,11 @@ local function defend(court, winner, defended)
   if #open == 0 then
     return winner
   end
-  return defend(court, shed(court, winner, #open > FEW and open or { open[#open] }, defended), defended)
+  -- Without another compiler the others are gone too, and without link-time optimisation they are quicker to try.
+  local first = tablex.filter(open, function(part)
+    return part[1].traits.switches_compiler or part[1].traits.relinks_whole
+  end)[1]
+  return defend(court, shed(court, winner, first and { first } or open, defended), defended)
 end
 
 ---Witnesses go first, since they need no build. Whatever time is left then rates each choice beside all the others.
@@ -153,6 +152,13 @@ end
 ---@return table<string, peak.Contest> # by choice
 function minimise.run(court, winner, level)
   local defended = {}
+  -- Each gets a first look before any gets a second, so that a small gain cannot use up the time of a large one.
+  for _, part in ipairs(candidate.parts(winner)) do
+    local witness = court.witnesses:find(part, winner)
+    if witness then
+      gains_of(court, witness, LOOKS[1], 1)
+    end
+  end
   winner = defend(court, winner, defended)
   local needs_beating = #level > 0 and candidate.key(winner) ~= candidate.key(level)
   if needs_beating and contest(court, { with = winner, without = level }).outcome == "needless" then

@@ -8,6 +8,10 @@ local scopes = require("peak.tune.scopes")
 local sections = require("peak.rate.section.rater")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local witnesses = require("peak.tune.witnesses")
+
+---Whole builds of the baseline that a level and a profile take, and so many that one more does not matter.
+local BUILDS_FOR_A_LEVER, BUILDS_TO_SPARE = 5, 20
 
 ---@param rejection peak.Rejection
 ---@param journal peak.Journal
@@ -18,6 +22,25 @@ local function report(rejection, journal)
     return part[1].id
   end, candidate.parts(culprits))
   journal:add("rejected", { flags = flags, reason = reason, detail = detail, candidate = candidate.spell(culprits) })
+end
+
+---@param problem peak.Problem
+---@param builder peak.Builder
+---@param best peak.Candidate
+---@param proposed? boolean it is not built yet, and will be the witness of what it adds
+---@return table # what it would take to defend and ship it, as in peak.Costs
+local function costs_of(problem, builder, best, proposed)
+  local whole_s, relink_s = builder:costs(best)
+  local parts, defend_s = candidate.parts(best), 0
+  for _, part in ipairs(proposed and {} or parts) do
+    if not problem.witnesses:find(part, best) then
+      local rest = candidate.without(best, part)
+      local is_local = part[1].scope and not candidate.having(rest, "relinks_whole")
+      defend_s = defend_s + (is_local and builder.clock.costs.build or builder:costs(rest))
+    end
+  end
+  local spread_s = problem.must_spread and tablex.find_if(parts, candidate.files) and whole_s or 0
+  return { whole = whole_s, relink = relink_s, spread = spread_s, parts = #parts, defend = defend_s }
 end
 
 ---@param problem table gets the functions by which a search reports
@@ -40,20 +63,31 @@ local function add_reporting(problem, rater, budget)
       progress.best(log_ratio)
       journal:add("best", { candidate = candidate.spell(best), log_ratio = log_ratio })
     end
-    local whole_s, relink_s = rater.builder:costs(best)
-    local spreads = problem.must_spread and tablex.find_if(candidate.parts(best), candidate.files)
-    budget:tell({ whole = whole_s, relink = relink_s, spread = spreads and whole_s or 0 })
-    budget:tell({ parts = #candidate.parts(best), gain = math.max(0, best_gain) })
+    problem.witnesses:lead(best)
+    budget:tell(costs_of(problem, rater.builder, best))
+    budget:tell({ gain = math.max(0, best_gain) })
   end
-  function problem.witness(better, worse)
-    local added = candidate.parts(candidate.without(better, worse))
-    local switch = candidate.having(candidate.without(better, worse), "switches_compiler")
-    if switch and not candidate.having(worse, "switches_compiler") then
-      problem.witnesses[switch[1].id] = { with = better, without = worse }
-    elseif #added == 1 and #candidate.without(worse, better) == 0 then
-      problem.witnesses[added[1][1].id] = { with = better, without = worse }
+  function problem.affords(builds, subject)
+    return budget:affords(builds, subject and costs_of(problem, rater.builder, subject, true))
+  end
+end
+
+---A plain level goes on the hot files alone where whole builds are dear, unless a lever is about to need those anyway.
+---@param problem peak.Problem
+---@return string[]?
+local function level_files(problem)
+  local needs_whole = tablex.find_if(problem.levers, function(made)
+    return not made.on.traits.programs_only
+  end)
+  local builds = needs_whole and BUILDS_FOR_A_LEVER or BUILDS_TO_SPARE
+  local dear = problem.hot and not problem.custom and not problem.decide("whole levels", problem.affords(builds))
+  if dear and not problem.confined then
+    progress.note("-O2 and -O3 were rated on the hot files alone, to save time")
+    for flag, subject in pairs(problem.yardsticks) do
+      problem.yardsticks[flag] = candidate.with(candidate.NONE, subject, problem.hot)
     end
   end
+  return (dear or problem.confined) and problem.hot or nil
 end
 
 ---Stops the run if there is no time to search.
@@ -81,15 +115,14 @@ return function(rater, heat, seeds, budget)
     calls_across_files = scopes.calls_across_files(heat),
     space_under = space_under,
     prepare = levers.preparer(builder, runner, journal, heat),
-    witnesses = {},
+    witnesses = witnesses.new(rater.built),
     outcomes = outcomes.new(space, rater),
-    affords = function(builds)
-      return budget:affords(builds)
-    end,
   })
   add_reporting(problem, rater, budget)
   problem.lead(candidate.NONE)
   budget:require_enough()
+  budget:enter("search")
+  problem.level_files = level_files(problem)
 
   problem.whole = guards.new(rater, function(rejection)
     report(rejection, journal)

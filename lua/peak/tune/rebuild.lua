@@ -17,7 +17,7 @@ local DEFAULT_GOAL_SHARE = 0.15
 ---@field plain peak.Artifacts
 ---@field default_goal boolean? it is not PEAK_GOAL, and builds with the project's own flags
 ---@field steady table<string, true> generated files that some flags change, but harmless ones do not
----@field seconds number what a trial is expected to take
+---@field seconds number what a trial is expected to take, besides the link
 local Rebuild = {}
 Rebuild.__index = Rebuild
 
@@ -43,7 +43,7 @@ function rebuild.open(builder, budget_s)
   project.makes_archives = project.makes_archives or self.plain.has_archive
   if self:is_needed() then
     local clean_s = next(self.plain.generated) and project.make.configure_s or 0
-    self.seconds = self.seconds + project.trees.clone_s + builder.clock.costs.link + clean_s
+    self.seconds = self.seconds + project.trees.clone_s + clean_s
   end
   return self
 end
@@ -101,12 +101,10 @@ function Rebuild:try(subject)
   if not self:is_needed() then
     return { status = "ok" }
   end
-  local started = process.now()
   local tree, failure = self:build(subject)
   if not tree then
     return assert(failure)
   end
-  self.seconds = process.now() - started
   local detail, changed = artifacts.symbol_difference(self.plain, tree), artifacts.changed_files(self.plain, tree)
   if not detail and changed[1] then
     local name, late = self:blame(changed)

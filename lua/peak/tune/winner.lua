@@ -22,7 +22,6 @@ local search = require("peak.tune.search")
 return function(problem, rater, committed, trial, budget, series)
   local court = { rater = rater, series = series, prepare = problem.prepare, witnesses = problem.witnesses }
   local earlier ---@type peak.Candidate?
-  budget:enter("search")
   search.rate_yardsticks(problem, rater)
   while true do
     budget:enter("search")

@@ -131,7 +131,6 @@ end
 ---@param subject peak.Candidate
 ---@param rating peak.Rating
 function State:adopt(subject, rating)
-  self.problem.witness(subject, self.best)
   self.best, self.gain, self.inert = subject, self.gain + rating.log_ratio, {}
   if not self.loose or self.gain > self.loose.gain then
     self.problem.lead(subject, self.gain)
