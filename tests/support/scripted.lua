@@ -41,6 +41,7 @@ end
 -- candidates allowed.
 function scripted.rater(script)
   local rater = { width = 4, runs = 0, built = {}, builds = 0, asked = {}, taken = {}, expect = function() end }
+  rater.subjects = {}
   local function truth(subject, mode)
     return script.gain(reaching(subject), function(file)
       return reaching(subject, file)
@@ -55,6 +56,7 @@ function scripted.rater(script)
       local key, rating, values = candidate.key(subject), { status = "unrated", log_ratio = 0, std_error = 0 }, {}
       local noise = precision.mode == "alone" and script.solo_noise or script.noise or 0
       if rater.built[key] or rater.room() > 0 then
+        rater.subjects[#rater.subjects + 1] = not rater.built[key] and subject or nil
         rater.builds, rater.built[key] = rater.builds + (rater.built[key] and 0 or 1), true
         local gain = truth(subject, precision.mode)
         local pair = key .. candidate.key(reference) .. (precision.series or "") .. (precision.mode or "")
@@ -119,6 +121,9 @@ function scripted.problem(count, script, fields)
   problem.rater = guard.new(inner, function() end)
   problem.whole, problem.levers, problem.levels, problem.start = problem.rater, {}, {}, { candidate = {}, gain = 0 }
   problem.lead = function() end
+  problem.defend = function(subject)
+    return (scripted.minimise(inner, subject, { witnesses = witnesses.new(inner.subjects) }))
+  end
   problem.affords = function(builds)
     return inner.room() >= builds
   end

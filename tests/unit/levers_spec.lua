@@ -66,6 +66,15 @@ describe("the levers", function()
     end)))
   end)
 
+  it("train no profile under a level whose gain does not hold", function()
+    assert.equal(
+      PROFILE,
+      (try(function(has, _, layout)
+        return (has[PROFILE] and 0.2 or 0) + (has["-O3"] and not has[PROFILE] and (layout and -0.01 or 0.02) or 0)
+      end))
+    )
+  end)
+
   it("say which there was no time for", function()
     local _, _, ended = try(scripted.additive({ [MALLOC] = 0.1 }), 2)
     assert.same({ compiler = "not_tried", malloc = "kept", pgo = "not_tried", native = "not_tried" }, ended)

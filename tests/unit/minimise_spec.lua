@@ -59,6 +59,15 @@ describe("minimising", function()
     end
   end)
 
+  it("keeps a doubtful choice, with no gain to its name, only where a defended one would go with it", function()
+    local winner = candidate.with(of({ "-O3" }), { choice.valued("profile", "p") })
+    local rater = scripted.rater({ budget = 0, gain = scripted.additive({ ["-fprofile-use"] = 0.3 }) })
+    rater.built = { [""] = true, [candidate.key(of({ "-O3" }))] = true }
+    local result, defended = scripted.minimise(rater, winner, { witnesses = find_among({ of({ "-O3" }), winner }) })
+    assert.equal(candidate.key(winner), candidate.key(result))
+    assert.same({ outcome = "unrated" }, defended["-O3"])
+  end)
+
   it("drops a choice that paid once, but no longer does beside the others", function()
     local rater = scripted.rater({
       gain = function(has)

@@ -125,7 +125,8 @@ local function try_profile(problem, lead, profile)
 end
 
 ---Another compiler gets what an expert would give it at once: a profile, and link-time optimisation. Those are
----left out if there is no time for them, if they cannot be built, or if they lose and there is time to spare.
+---left out if there is no time for them, if they cannot be built, or if they lose and there is time to spare; an
+---older compiler gets only the one try.
 ---@param problem peak.Problem
 ---@param lead peak.Lead
 ---@param compiler peak.Factor
@@ -138,7 +139,7 @@ local function try_compiler(problem, lead, compiler, from)
   if joining then
     table.insert(recipes, 1, candidate.with(recipes[1], { joining }))
   end
-  for _, subject in ipairs(recipes) do
+  for _, subject in ipairs(compiler.weight < factor.STRONG and { recipes[1] } or recipes) do
     local after, was_built = attempt(problem, lead, { { factor = compiler, subject = subject } })
     local is_last = not candidate.having(subject, "relinks_whole") or not problem.affords(TIME_TO_SPARE)
     if after ~= lead or (was_built and is_last) then
@@ -179,9 +180,13 @@ function levers.try(problem, level)
   local plain = add_each(problem, level, offered(problem, "programs_only"))
   local flags_first = problem.decide("levers' flags first", problem.affords(BUILDS_FOR_ALL))
   plain = add_each(problem, plain, flags_first and flags_of(problem) or {})
+  local profile = offered(problem, "needs_training")[1]
   local lead, quick = plain, plain
-  for _, profile in ipairs(offered(problem, "needs_training")) do
-    lead, quick = try_profile(problem, lead, profile)
+  if profile then
+    -- What a profile is trained under cannot be taken out later without training it again.
+    plain = { candidate = problem.defend(plain.candidate), gain = plain.gain }
+    problem.lead(plain.candidate)
+    lead, quick = try_profile(problem, plain, profile)
   end
   for _, compiler in ipairs(offered(problem, "switches_compiler")) do
     lead = try_compiler(problem, lead, compiler, plain.candidate)

@@ -16,6 +16,7 @@
 ---@field affords fun(builds: number, subject: peak.Candidate?): boolean whether there is time for so many whole
 ---builds, of the best unless `subject` is given, and then to ship that
 ---@field lead fun(best: peak.Candidate, log_ratio: number?) reports a new best, against the baseline
+---@field defend fun(subject: peak.Candidate): peak.Candidate without the choices that fresh runs do not bear out
 ---@field witnesses peak.Witnesses
 ---@field level_files? string[] where plain levels are tried; nil: on every command
 ---@field outcomes peak.Outcomes

@@ -84,56 +84,74 @@ end
 ---@param court peak.Court
 ---@param current peak.Candidate
 ---@param parts peak.Candidate[]
----@return peak.Candidate
+---@return peak.Candidate? # nil if it needs a profile of its own, and gets none
 local function reduced(court, current, parts)
   local rest = tablex.reduce(candidate.without, parts, current)
-  return parts[1][1].traits.switches_compiler and court.witnesses.own_best or court.prepare(rest) or rest
+  return parts[1][1].traits.switches_compiler and court.witnesses.own_best or (court.prepare(rest))
+end
+
+---With no time for a build of the whole program, a choice can go only by a return to something that is built.
+---@param court peak.Court
+---@param current peak.Candidate
+---@param parts peak.Candidate[] that there was no time to defend
+---@return peak.Candidate
+local function give_up(court, current, parts)
+  local rest, defended = tablex.reduce(candidate.without, parts, current), court.witnesses.defended
+  local is_quick = parts[1][1].scope and not candidate.having(rest, "relinks_whole")
+  local left = is_quick and rest or court.witnesses:within(rest)
+  local lost = tablex.find_if(candidate.without(rest, left), function(made)
+    return defended[made.id]
+  end)
+  if not lost then
+    progress.note("some choices were left out, since there was no time to show that they pay. Raise PEAK_BUDGET.")
+    return left
+  end
+  for _, part in ipairs(parts) do
+    defended[part[1].id] = { outcome = "unrated" }
+    local format = "%s may be needless, but there was no time to build the other choices without it. Raise PEAK_BUDGET."
+    progress.note(format, part[1].id)
+  end
+  return current
 end
 
 ---Takes all of `parts` out; if that is a loss, half of them, and so on until some are gone or one is defended.
 ---@param court peak.Court
 ---@param current peak.Candidate
 ---@param parts peak.Candidate[]
----@param defended table<string, peak.Contest> by choice; added to
 ---@return peak.Candidate
-local function shed(court, current, parts, defended)
-  if #candidate.without(parts[1], current) > 0 then -- gone with its compiler
-    return current
-  end
-  local smaller, id = reduced(court, current, parts), parts[1][1].id
-  local result = contest(court, { with = current, without = smaller })
-  if result.outcome == "needless" then
+local function shed(court, current, parts)
+  local smaller, id, defended = reduced(court, current, parts), parts[1][1].id, court.witnesses.defended
+  local result = smaller and contest(court, { with = current, without = smaller }) or { outcome = "unrated" }
+  if smaller and result.outcome == "needless" then
     return smaller
-  elseif #parts > 1 and result.outcome == "gains" then
-    return shed(court, current, tablex.sub(parts, #parts // 2 + 1), defended)
-  elseif result.outcome == "gains" then
-    defended[id] = result
-  elseif not defended[id] then
-    progress.note("some choices were left out, since there was no time to show that they pay. Raise PEAK_BUDGET.")
-    -- Nor is there time for a build of the whole program.
-    return (parts[1][1].scope and not candidate.having(smaller, "relinks_whole")) and smaller
-      or court.witnesses:within(smaller)
+  elseif result.outcome == "unrated" then
+    return defended[id] and current or give_up(court, current, parts)
+  elseif #parts > 1 then
+    return shed(court, current, tablex.sub(parts, #parts // 2 + 1))
   end
+  defended[id] = result
   return current
 end
 
+---Witnesses go first, since they need no build.
 ---@param court peak.Court
 ---@param winner peak.Candidate
----@param defended table<string, peak.Contest>
 ---@return peak.Candidate # each of whose choices is defended
-local function defend(court, winner, defended)
-  ---@param part peak.Candidate
-  ---@return boolean
-  local function is_open(part)
-    local id = part[1].id
-    local witness = not defended[id] and court.witnesses:find(part, winner)
-    local result = witness and contest(court, witness)
-    if result and result.outcome == "gains" then
-      defended[id] = result
+function minimise.defend(court, winner)
+  local defended, witness_of = court.witnesses.defended, {}
+  -- Each gets a first look before any gets a second, so that a small gain cannot use up the time of a large one.
+  local open = tablex.filter(candidate.parts(winner), function(part)
+    witness_of[part] = not defended[part[1].id] and court.witnesses:find(part, winner)
+    if witness_of[part] then
+      gains_of(court, witness_of[part], LOOKS[1], 1)
     end
-    return not defended[id]
-  end
-  local open = tablex.filter(candidate.parts(winner), is_open)
+    return not defended[part[1].id]
+  end)
+  open = tablex.filter(open, function(part)
+    local result = witness_of[part] and contest(court, witness_of[part])
+    defended[part[1].id] = result and result.outcome == "gains" and result or nil
+    return not defended[part[1].id]
+  end)
   if #open == 0 then
     return winner
   end
@@ -141,35 +159,27 @@ local function defend(court, winner, defended)
   local first = tablex.filter(open, function(part)
     return part[1].traits.switches_compiler or part[1].traits.relinks_whole
   end)[1]
-  return defend(court, shed(court, winner, first and { first } or open, defended), defended)
+  return minimise.defend(court, shed(court, winner, first and { first } or open))
 end
 
----Witnesses go first, since they need no build. Whatever time is left then rates each choice beside all the others.
+---Whatever time is left after defending rates each choice beside all the others.
 ---@param court peak.Court
 ---@param winner peak.Candidate
 ---@param level peak.Candidate the best plain level, which is the result unless the winner beats it
 ---@return peak.Candidate
 ---@return table<string, peak.Contest> # by choice
 function minimise.run(court, winner, level)
-  local defended = {}
-  -- Each gets a first look before any gets a second, so that a small gain cannot use up the time of a large one.
-  for _, part in ipairs(candidate.parts(winner)) do
-    local witness = court.witnesses:find(part, winner)
-    if witness then
-      gains_of(court, witness, LOOKS[1], 1)
-    end
-  end
-  winner = defend(court, winner, defended)
+  winner = minimise.defend(court, winner)
   local needs_beating = #level > 0 and candidate.key(winner) ~= candidate.key(level)
   if needs_beating and contest(court, { with = winner, without = level }).outcome == "needless" then
-    winner = defend(court, level, defended)
+    winner = minimise.defend(court, level)
   end
   for _, part in ipairs(candidate.parts(winner)) do
     if not part[1].traits.switches_compiler then
-      winner = shed(court, winner, { part }, defended)
+      winner = shed(court, winner, { part })
     end
   end
-  return winner, defended
+  return winner, court.witnesses.defended
 end
 
 ---Puts a choice that several hot files have, or the only one, on every command, if that costs nothing. The result is

@@ -31,7 +31,10 @@ end
 ---@return table # what it would take to defend and ship it, as in peak.Costs
 local function costs_of(problem, builder, best, proposed)
   local whole_s, relink_s = builder:costs(best)
-  local parts, defend_s = candidate.parts(best), 0
+  local parts = tablex.filter(candidate.parts(best), function(part)
+    return not problem.witnesses.defended[part[1].id]
+  end)
+  local defend_s = 0
   for _, part in ipairs(proposed and {} or parts) do
     if not problem.witnesses:find(part, best) then
       local rest = candidate.without(best, part)
@@ -39,7 +42,7 @@ local function costs_of(problem, builder, best, proposed)
       defend_s = defend_s + (is_local and builder.clock.costs.build or builder:costs(rest))
     end
   end
-  local spread_s = problem.must_spread and tablex.find_if(parts, candidate.files) and whole_s or 0
+  local spread_s = problem.must_spread and tablex.find_if(candidate.parts(best), candidate.files) and whole_s or 0
   return { whole = whole_s, relink = relink_s, spread = spread_s, parts = #parts, defend = defend_s }
 end
 

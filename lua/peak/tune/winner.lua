@@ -22,6 +22,9 @@ local search = require("peak.tune.search")
 return function(problem, rater, committed, trial, budget, series)
   local court = { rater = rater, series = series, prepare = problem.prepare, witnesses = problem.witnesses }
   local earlier ---@type peak.Candidate?
+  function problem.defend(subject)
+    return minimise.defend(court, subject)
+  end
   search.rate_yardsticks(problem, rater)
   while true do
     budget:enter("search")

@@ -11,19 +11,28 @@ local witnesses = {}
 ---@class peak.Witnesses
 ---@field built peak.Candidate[] in order; others add to it
 ---@field own_best peak.Candidate so far, under the project's compiler
+---@field defended table<string, peak.Contest> the choices that have shown their gain on fresh runs, by id
 local Witnesses = {}
 Witnesses.__index = Witnesses
 
 ---@param built peak.Candidate[]
 ---@return peak.Witnesses
 function witnesses.new(built)
-  return setmetatable({ built = built, own_best = candidate.NONE }, Witnesses)
+  return setmetatable({ built = built, own_best = candidate.NONE, defended = {} }, Witnesses)
 end
 
 ---@param subject peak.Candidate
 ---@return string
 local function compiler_of(subject)
   return candidate.key(candidate.having(subject, "switches_compiler") or {})
+end
+
+---@param subject peak.Candidate
+---@return string # the same whichever profile it has, since each is trained under the other choices
+local function choices_of(subject)
+  return candidate.key(tablex.imap(function(made)
+    return made.traits.needs_training and { id = made.id } or made
+  end, subject))
 end
 
 ---@param best peak.Candidate
@@ -39,10 +48,13 @@ function Witnesses:find(part, winner)
   if part[1].traits.switches_compiler then
     return { with = winner, without = self.own_best }
   end
-  local keys, found = tablex.makeset(tablex.imap(candidate.key, self.built)), {}
+  local by_choices, found = { [""] = candidate.NONE }, {}
+  for _, built in ipairs(self.built) do
+    by_choices[choices_of(built)] = built
+  end
   for _, with in ipairs(self.built) do
-    local without = candidate.without(with, part)
-    if #without < #with and (#without == 0 or keys[candidate.key(without)]) then
+    local without = by_choices[choices_of(candidate.without(with, part))]
+    if without and #without < #with then
       found[compiler_of(with) == compiler_of(winner)] = { with = with, without = without }
     end
   end
