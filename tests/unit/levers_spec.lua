@@ -15,6 +15,7 @@ end
 -- Returns the best, where the search of flags starts, and each lever's outcome.
 local function try(gain, budget)
   local problem, rater = scripted.problem(0, { gain = gain, noise = 0.002, budget = budget }, { links_files = true })
+  rater.built[""] = true
   problem.levels = { factor.new("-O3", "level", factor.STRONG, "", { default = true }) }
   problem.whole_program, problem.obstacles = choice.flag(LTO), {}
   problem.levers = {
