@@ -95,7 +95,7 @@ function scripted.additive(effects)
 end
 
 -- The result of minimising, and each choice's defence. `court` overrides parts of what minimising is given.
-function scripted.minimise(rater, subject, court, level)
+function scripted.minimise(rater, subject, court, level, levered)
   local usual = {
     rater = rater,
     series = "parts",
@@ -104,7 +104,12 @@ function scripted.minimise(rater, subject, court, level)
       return same
     end,
   }
-  return minimise.run(require("pl.tablex").update(usual, court or {}), subject, level or candidate.NONE)
+  return minimise.run(
+    require("pl.tablex").update(usual, court or {}),
+    subject,
+    level or candidate.NONE,
+    levered or level or candidate.NONE
+  )
 end
 
 -- Factors -f1 to -fN, each present or absent; script.off gives some an opposite. `fields` overrides parts of the problem.

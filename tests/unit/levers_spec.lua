@@ -68,12 +68,9 @@ describe("the levers", function()
   end)
 
   it("train no profile under a level whose gain does not hold", function()
-    assert.equal(
-      PROFILE,
-      (try(function(has, _, layout)
-        return (has[PROFILE] and 0.2 or 0) + (has["-O3"] and not has[PROFILE] and (layout and -0.01 or 0.02) or 0)
-      end))
-    )
+    assert.equal(PROFILE, (try(function(has, _, layout)
+      return (has[PROFILE] and 0.2 or 0) + (has["-O3"] and not has[PROFILE] and (layout and -0.01 or 0.02) or 0)
+    end)))
   end)
 
   it("say which there was no time for", function()

@@ -104,6 +104,13 @@ describe("minimising", function()
     end
   end)
 
+  it("gives the levers alone unless flags add to them", function()
+    for effect, wanted in pairs({ [0.05] = { "-flto" }, [0.15] = { "-a" } }) do
+      local rater = scripted.rater({ gain = scripted.additive({ ["-a"] = effect, ["-flto"] = 0.1 }) })
+      assert.same(wanted, flags_of((scripted.minimise(rater, of({ "-a" }), {}, candidate.NONE, of({ "-flto" })))))
+    end
+  end)
+
   it("goes back to the best for the project's compiler when another does not hold", function()
     local other = candidate.with(of({ "-mllvm -x" }), { choice.valued("compiler", "clang") })
     local rater = scripted.rater({ gain = scripted.additive({ ["-mllvm -x"] = 0.1, ["-own"] = 0.1 }) })

@@ -9,12 +9,32 @@ local USUAL_ROUND = 8
 local IDLE_ROUNDS = 3
 ---Nothing is left to find when, since the last gain, there were this many rows for each choice and scope.
 local IDLE_ROWS_A_CHOICE = 1
----Whole-program choices are tried last only if there is time for this many whole builds, of which they get the last.
-local BUILDS_TO_PUT_OFF, BUILDS_KEPT = 8, 1.5
+---Whole-program choices are put off only if there is time for this many whole builds, and tried when so few are left.
+local BUILDS_TO_PUT_OFF, BUILDS_KEPT = 10, 4
+
+---@param state peak.State
+---@param idle_rows integer since the last gain
+---@param builds_kept? number whole builds to leave time for
+---@return integer idle_rows
+local function rounds(state, idle_rows, builds_kept)
+  local problem, rater = state.problem, state.problem.rater
+  local size = math.max(USUAL_ROUND, rater.width)
+  local enough =
+    math.max(IDLE_ROUNDS * size, problem.custom and 0 or IDLE_ROWS_A_CHOICE * #state.choices * #problem.scopes)
+  while idle_rows < enough and rater:room(2) >= 1 and (not builds_kept or problem.affords(builds_kept)) do
+    -- A row that is built with no time left to race it is wasted.
+    local batch = propose.round(state, math.min(size, math.ceil(rater:room(4) / 2)))
+    if #batch == 0 then
+      break
+    end
+    idle_rows = state:challenge(batch) and 0 or idle_rows + #batch
+  end
+  return idle_rows
+end
 
 ---@type peak.Search
 return function(problem)
-  local state, rater = states.new(problem), problem.rater
+  local state = states.new(problem)
   local put_off = strong.try(state)
   if problem.custom then
     local batch = {}
@@ -26,22 +46,14 @@ return function(problem)
   until not (gained and problem.custom)
 
   put_off = problem.decide("whole-program choices", problem.affords(BUILDS_TO_PUT_OFF)) and put_off or {}
-  local size, idle_rows = math.max(USUAL_ROUND, rater.width), 0
-  local enough =
-    math.max(IDLE_ROUNDS * size, problem.custom and 0 or IDLE_ROWS_A_CHOICE * #state.choices * #problem.scopes)
-  while idle_rows < enough and rater:room(2) >= 1 and (not put_off[1] or problem.affords(BUILDS_KEPT + 1)) do
-    -- A row that is built with no time left to race it is wasted.
-    local batch = propose.round(state, math.min(size, math.ceil(rater:room(4) / 2)))
-    if #batch == 0 then
-      break
-    end
-    idle_rows = state:challenge(batch) and 0 or idle_rows + #batch
-  end
+  local idle_rows = rounds(state, 0, put_off[1] and BUILDS_KEPT)
   local last = {}
   for i, made in ipairs(put_off) do
     last[i] = state:with(state.best, made)
   end
-  state:challenge(last)
+  if last[1] and not state:challenge(last) then
+    rounds(state, idle_rows)
+  end
   problem.note("rank_test", { round = 1, rows = #state.model.rows, tests = state.model:rank_test() })
   return state:finalists()
 end

@@ -34,8 +34,8 @@ local budgets = {}
 local SHARES = { minimise = 0.25, confirm = 0.15, advice = 0.1, explain = 0.02, calibrate = 0.02, copies = 0.1 }
 ---The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming or explaining.
 local GRACE = 0.03
----Pairs that it takes to tell whether one choice matters.
-local PAIRS_A_CHOICE = 10
+---Pairs, and links behind paddings, that it takes to tell whether one choice matters.
+local PAIRS_A_CHOICE, LINKS_A_CHOICE = 10, 4
 local UNLIMITED_S = 30 * 86400
 local ZERO_AT_FIRST =
   "build link whole relink spread parts defend gain round full_round check check_links advice tidy noise"
@@ -83,7 +83,8 @@ local STAGES = {
     "minimise",
     -- With one build for a choice that the next round may add, and one rating for the duel with the best level.
     needs = function(costs, budget)
-      local rating_s = PAIRS_A_CHOICE * costs.round / costs.lanes
+      local rating_s = PAIRS_A_CHOICE * costs.round / costs.lanes + LINKS_A_CHOICE * costs.link / costs.cores
+      rating_s = rating_s + math.min(rating_s, costs.build) -- where that is cheap, it is also built away
       return math.min(budget:share("minimise"), costs.defend + costs.build + (costs.parts + 1) * rating_s)
     end,
   },

@@ -162,17 +162,25 @@ function minimise.defend(court, winner)
   return minimise.defend(court, shed(court, winner, first and { first } or open))
 end
 
----Whatever time is left after defending rates each choice beside all the others.
+---The winner must beat each of two simpler candidates, or that one is the result. Whatever time is left then rates
+---each choice beside all the others.
 ---@param court peak.Court
 ---@param winner peak.Candidate
----@param level peak.Candidate the best plain level, which is the result unless the winner beats it
+---@param level peak.Candidate the best plain level
+---@param levered peak.Candidate the best before flags were searched
 ---@return peak.Candidate
 ---@return table<string, peak.Contest> # by choice
-function minimise.run(court, winner, level)
+function minimise.run(court, winner, level, levered)
+  local found = candidate.key(winner)
   winner = minimise.defend(court, winner)
-  local needs_beating = #level > 0 and candidate.key(winner) ~= candidate.key(level)
-  if needs_beating and contest(court, { with = winner, without = level }).outcome == "needless" then
-    winner = minimise.defend(court, level)
+  for _, rival in ipairs({ levered, level }) do
+    local differs = #rival > 0 and candidate.key(winner) ~= candidate.key(rival)
+    local outcome = differs and contest(court, { with = winner, without = rival }).outcome
+    -- What is left of a winner that was cut down in haste may be worse than the levers alone.
+    local untried = outcome == "unrated" and candidate.key(winner) ~= found and #rival > #level
+    if outcome == "needless" or untried then
+      winner = minimise.defend(court, rival)
+    end
   end
   for _, part in ipairs(candidate.parts(winner)) do
     if not part[1].traits.switches_compiler then

@@ -35,7 +35,7 @@ return function(problem, rater, committed, trial, budget, series)
     progress.phase("minimising")
     local chosen = search.choose(problem, rater, found, earlier)
     chosen = search.or_committed(problem.whole, chosen, committed, rater.runner.settings.min_gain)
-    local narrow, defended = minimise.run(court, chosen, found.level)
+    local narrow, defended = minimise.run(court, chosen, found.level, found.levered)
     local best = minimise.widen(problem.whole, narrow, problem)
     problem.lead(best)
 
