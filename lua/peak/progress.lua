@@ -17,9 +17,9 @@ local live = uv.guess_handle(2) == "tty" and os.getenv("TERM") ~= "dumb"
 local timer, shown_at = nil, 0
 
 local function show()
-  local line = ("peak: %s, %d variants, best %s, %s left"):format(
+  local line = ("peak: %s, %s, best %s, %s left"):format(
     status.phase,
-    status.variants,
+    text.count(status.variants, "variant"),
     status.best and text.gain(status.best) or "none yet",
     text.duration(status.deadline - process.now())
   )

@@ -122,6 +122,13 @@ function text.tail(log, count)
   return table.concat(lines, "\n", math.max(1, #lines - (count or 12) + 1))
 end
 
+---@param count integer
+---@param noun string
+---@return string # "1 variant", "2 variants"
+function text.count(count, noun)
+  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+end
+
 ---@param names string[]
 ---@return string # the first few, and how many more there are
 function text.some(names)

@@ -163,6 +163,7 @@ local cases = {
     },
     setup = "autoreconf -i && ./configure -q --disable-static",
     product = ".libs/libwork.so.0.0.0",
+    says = "an out-of-tree build passes GNUmakefile by",
   },
   {
     "CMake's Makefile generator",
@@ -177,7 +178,7 @@ local cases = {
       GNUmakefile = "include Makefile\n" .. project.INCLUDES,
     },
     setup = "cmake -DCMAKE_BUILD_TYPE=Release ../source",
-    delivery = "plain",
+    says = "`cmake --build` passes peak-flags.mk by",
   },
 }
 

@@ -19,7 +19,7 @@ describe("make peak-list", function()
     expect.lacks(all, "math")
     local own = "CFLAGS='-O3 -fno-unroll-loops -fno-tree-vectorize -falign-loops=8' PEAK_EXCLUDE='--param% -flto'"
     local fewer = p:must("make peak-list " .. own).stdout
-    for _, flag in ipairs({ "  -O3", "-funroll-", "-ftree-loop-vectorize", "-flto=", "--param", "-falign-loops" }) do
+    for _, flag in ipairs({ "  -O3", "-funroll-", "-ftree-loop-vectorize", "  -flto", "--param", "-falign-loops" }) do
       expect.lacks(fewer, flag)
     end
     expect.contains(p:must("make peak-list PEAK_ALLOW=fast-math").stdout, "-ffast-math")

@@ -25,7 +25,14 @@ describe("make peak-tune", function()
     local wanted =
       { ["-DWRONG"] = "wrong_output", ["-DBREAK"] = "build_failed", ["-DCRASH"] = "crashed", ["-DHANG"] = "timed_out" }
     assert.same(wanted, reasons(result))
-    expect.contains(output, "smallest gain it can detect", "searching", "s left", "Commit peak-flags.mk")
+    expect.contains(
+      output,
+      "hot files: work.c",
+      "smallest gain it can detect",
+      "searching",
+      "s left",
+      "Commit peak-flags.mk"
+    )
     expect.lacks(output, "\r")
     expect.contains(p:read(".peak/result.json"), '"files":{')
     p:must("rm peak-flags.mk")

@@ -57,6 +57,10 @@ function publish.restrict(settings, project)
     local bypass = generator.name == "CMake" and "`cmake --build`" or generator.name
     local remedy = generated.remedy(settings) or ("Set PEAK_FRAGMENT=%s."):format(generator.fragment)
     progress.note("%s passes %s by, and builds untuned. %s", bypass, settings.fragment, remedy)
+  elseif generator and not settings.configure and files.kind("GNUmakefile") then
+    local format = "an out-of-tree build passes GNUmakefile by, and builds untuned. To tune those too, end "
+      .. "Makefile.am or Makefile.in with `-include @top_srcdir@/%s`."
+    progress.note(format, settings.fragment)
   end
   local by_hand = { files = true, pgo = true, compiler = true, malloc = true }
   project.lacks = #backend.ways(project) == 0 and by_hand or backend.lacks or {}

@@ -1,6 +1,7 @@
 -- summary.md: the verdict for a pull request. Text from the user or a compiler never becomes markup.
 local figures = require("peak.report.figures")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
 
 local markdown = {}
 
@@ -130,7 +131,11 @@ function markdown.render(result)
     functions(result),
     grid({ "Cost", "Before", "After", "Change" }, gained and figures.costs(result) or {}),
     notes(result),
-    ("%d variants in %.0f s. Figures are %s."):format(result.variants, result.seconds, figures.basis(result)),
+    ("%s in %.0f s. Figures are %s."):format(
+      text.count(result.variants, "variant"),
+      result.seconds,
+      figures.basis(result)
+    ),
     block({ table.concat(result.settings or {}, " ") }),
   }
   return table.concat(

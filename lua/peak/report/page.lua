@@ -55,7 +55,14 @@ local function circumstances(timeline)
     { "CPU", start.cpu },
     {
       "Search",
-      { start.search or "a search", ", ", variants, " variants in ", text.duration(timeline.seconds), resumed },
+      {
+        start.search or "a search",
+        ", ",
+        text.count(variants, "variant"),
+        " in ",
+        text.duration(timeline.seconds),
+        resumed,
+      },
     },
     { "Objective", start.objective },
     { "Started", start.time and os.date("!%Y-%m-%d %H:%M UTC", start.time) },

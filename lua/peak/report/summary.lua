@@ -129,7 +129,11 @@ function summary.text(result, delivery)
   for i, note in ipairs(result.notes or {}) do
     add(i == 1 and "notes" or "", { note:match("[^\n]*") })
   end
-  local effort = ("%s, %d variants in %s"):format(result.search, result.variants, text.duration(result.seconds))
+  local effort = ("%s, %s in %s"):format(
+    result.search,
+    text.count(result.variants, "variant"),
+    text.duration(result.seconds)
+  )
   add("search", { effort, figures.basis(result) })
   lines[#lines + 1] = next_step(result, delivery)
   return table.concat(lines, "\n") .. "\n"

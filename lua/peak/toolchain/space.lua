@@ -224,6 +224,9 @@ function space.of(settings, compiler, project, heat)
       return made.on.traits.relinks_whole
     end)
   result.whole_program = whole and result.factors[whole].on or nil
+  result.factors = tablex.filter(result.factors, function(made)
+    return whole or not made.on.traits.under_lto
+  end)
   return result
 end
 

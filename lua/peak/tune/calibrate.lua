@@ -112,6 +112,12 @@ function calibrate.profile(runner, builder, journal)
   builder:resume(journal, heat.used)
   if runner.settings.objective ~= "size" then
     elsewhere.note(heat)
+    if heat.files[1] then
+      local shares = tablex.imap(function(file)
+        return ("%s %.0f%%"):format(file.path, 100 * file.share)
+      end, heat.files)
+      progress.say("hot files: %s", text.some(shares))
+    end
   end
   return heat
 end
