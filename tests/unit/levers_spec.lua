@@ -13,8 +13,9 @@ local function lever(name, on, group)
 end
 
 -- Returns the best, where the search of flags starts, and each lever's outcome.
-local function try(gain, budget)
-  local problem, rater = scripted.problem(0, { gain = gain, noise = 0.002, budget = budget }, { links_files = true })
+local function try(gain, budget, noise)
+  local script = { gain = gain, noise = noise or 0.002, budget = budget }
+  local problem, rater = scripted.problem(0, script, { links_files = true })
   rater.built[""] = true
   problem.levels = { factor.new("-O3", "level", factor.STRONG, "", { default = true }) }
   problem.whole_program, problem.obstacles = choice.flag(LTO), {}
@@ -38,7 +39,7 @@ local function try(gain, budget)
       ended[record.name] = record.outcome
     end,
   })
-  return candidate.describe(best.candidate), candidate.describe(start.candidate), ended
+  return candidate.describe(best.candidate), candidate.describe(start.candidate), ended, rater
 end
 
 describe("the levers", function()
@@ -71,6 +72,23 @@ describe("the levers", function()
     assert.equal(PROFILE, (try(function(has, _, layout)
       return (has[PROFILE] and 0.2 or 0) + (has["-O3"] and not has[PROFILE] and (layout and -0.01 or 0.02) or 0)
     end)))
+  end)
+
+  it("keep races short when there is time for few builds", function()
+    local function longest_race(budget)
+      local _, _, _, rater = try(scripted.additive({ ["-O3"] = 0.02, [MALLOC] = 0.02, [PROFILE] = 0.02 }), budget, 0.03)
+      local most = 0
+      for _, asked in ipairs(rater.asked) do
+        most = math.max(most, not asked.precision.series and asked.precision.runs or 0)
+      end
+      return most
+    end
+    assert.is_true(longest_race(15) <= 8 and longest_race(100) > 8)
+  end)
+
+  it("do not spend the last build on another compiler without a profile, where a profile leads", function()
+    local best, _, ended = try(scripted.additive({ [PROFILE] = 0.2, [LTO] = -0.1 }), 5)
+    assert.same({ PROFILE, "not_tried" }, { best, ended.compiler })
   end)
 
   it("say which there was no time for", function()

@@ -16,16 +16,26 @@ local TIME_TO_SPARE = 4
 local INSTRUMENTED_BUILD = 0.7
 ---With time for so many builds, flags that a profile depends on are settled first, and none is trained twice.
 local BUILDS_FOR_ALL = 7
+---Without time for so many, a race is short: what it leaves open is worth less than the next lever.
+local BUILDS_FOR_LONG_RACES, SHORT_RACE = 20, 8
 local NO_TIME = "no time was left; raise PEAK_BUDGET"
 
 ---@class peak.Lead
 ---@field candidate peak.Candidate
 ---@field gain number over the baseline; optimistic
+---@field doubtful boolean? the gain may be noise
 
 ---@class peak.Move
 ---@field factor peak.Factor that is on trial
 ---@field subject peak.Candidate not yet prepared
 ---@field trained boolean? its profile exists already
+
+---@param problem peak.Problem
+---@return integer? # the most pairs of a race
+local function patience(problem)
+  local is_ample = #problem.levers == 0 or problem.decide("long races", problem.affords(BUILDS_FOR_LONG_RACES))
+  return not is_ample and SHORT_RACE or nil
+end
 
 ---@param problem peak.Problem
 ---@param move peak.Move
@@ -55,7 +65,7 @@ local function attempt(problem, lead, moves)
       batch[#batch + 1], factors[#batch + 1] = subject, move.factor
     end
   end
-  local gains, ratings = race.best(problem.whole, batch, lead.candidate)
+  local gains, ratings = race.best(problem.whole, batch, lead.candidate, patience(problem))
   for i, rating in ipairs(ratings) do
     if rating.status == "ok" then
       problem.outcomes:rate(factors[i], batch[i], lead.candidate)
@@ -126,7 +136,7 @@ end
 
 ---Another compiler gets what an expert would give it at once: a profile, and link-time optimisation. Those are
 ---left out if there is no time for them, if they cannot be built, or if they lose and there is time to spare; an
----older compiler gets only the one try.
+---older compiler gets only the one try. A lack of time is no reason to face a profile without one.
 ---@param problem peak.Problem
 ---@param lead peak.Lead
 ---@param compiler peak.Factor
@@ -140,6 +150,10 @@ local function try_compiler(problem, lead, compiler, from)
     table.insert(recipes, 1, candidate.with(recipes[1], { joining }))
   end
   for _, subject in ipairs(compiler.weight < factor.STRONG and { recipes[1] } or recipes) do
+    local is_outgunned = profile and subject == bare and candidate.having(lead.candidate, "needs_training")
+    if is_outgunned and not problem.affords(1 + INSTRUMENTED_BUILD, recipes[#recipes - 1]) then
+      break
+    end
     local after, was_built = attempt(problem, lead, { { factor = compiler, subject = subject } })
     local is_last = not candidate.having(subject, "relinks_whole") or not problem.affords(TIME_TO_SPARE)
     if after ~= lead or (was_built and is_last) then
@@ -156,9 +170,9 @@ function levers.level(problem)
   for i, level in ipairs(problem.levels) do
     batch[i] = candidate.with(candidate.NONE, { level.on }, problem.level_files)
   end
-  for i, rating in ipairs(select(2, race.best(problem.whole, batch, candidate.NONE))) do
+  for i, rating in ipairs(select(2, race.best(problem.whole, batch, candidate.NONE, patience(problem)))) do
     if rating.log_ratio > math.max(lead.gain, race.MARGIN) then
-      lead = { candidate = batch[i], gain = rating.log_ratio }
+      lead = { candidate = batch[i], gain = rating.log_ratio, doubtful = not race.is_gain(rating) }
     end
   end
   problem.lead(lead.candidate, lead.gain)
@@ -177,10 +191,12 @@ function levers.try(problem, level)
       return made.on.stage == "compile"
     end)
   end
-  local plain = add_each(problem, level, offered(problem, "programs_only"))
+  local profile = offered(problem, "needs_training")[1]
+  -- A profile turns on most of what a higher level would, so a doubtful one is not worth the runs that defend it.
+  local plain = profile and level.doubtful and { candidate = candidate.NONE, gain = 0 } or level
+  plain = add_each(problem, plain, offered(problem, "programs_only"))
   local flags_first = problem.decide("levers' flags first", problem.affords(BUILDS_FOR_ALL))
   plain = add_each(problem, plain, flags_first and flags_of(problem) or {})
-  local profile = offered(problem, "needs_training")[1]
   local lead, quick = plain, plain
   if profile then
     -- What a profile is trained under cannot be taken out later without training it again.

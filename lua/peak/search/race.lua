@@ -90,12 +90,13 @@ end
 ---@param rater peak.Rater
 ---@param candidates peak.Candidate[]
 ---@param reference peak.Candidate
+---@param most_runs? integer
 ---@return integer[] gains best first
 ---@return peak.Rating[]
-function race.best(rater, candidates, reference)
+function race.best(rater, candidates, reference, most_runs)
   return run(rater, candidates, reference, function(ratings, ranked, runs)
     local leader, close = ratings[ranked[1]], {}
-    for place, index in ipairs(ranked) do
+    for place, index in ipairs(runs < (most_runs or math.huge) and ranked or {}) do
       local rating = ratings[index]
       local near = rating.log_ratio + 1.5 * rating.std_error > leader.log_ratio
       local contends = place > 1 and near and runs < 8 and place <= math.max(2, #candidates // (2 * runs))

@@ -81,11 +81,11 @@ local STAGES = {
   },
   {
     "minimise",
-    -- With one build for a choice that the next round may add, and one rating for the duel with the best level.
+    -- One more rating is for the duel with the best level.
     needs = function(costs, budget)
       local rating_s = PAIRS_A_CHOICE * costs.round / costs.lanes + LINKS_A_CHOICE * costs.link / costs.cores
-      rating_s = rating_s + math.min(rating_s, costs.build) -- where that is cheap, it is also built away
-      return math.min(budget:share("minimise"), costs.defend + costs.build + (costs.parts + 1) * rating_s)
+      rating_s = rating_s + (costs.build < rating_s and costs.build or 0) -- where that is cheap, it is also built away
+      return math.min(budget:share("minimise"), costs.defend + (costs.parts + 1) * rating_s)
     end,
   },
   {

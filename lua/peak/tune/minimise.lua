@@ -58,8 +58,9 @@ end
 ---Any choice moves the code, so a gain that placement could explain must hold on average over several layouts.
 ---@param court peak.Court
 ---@param sides peak.Witness
+---@param rough? boolean a gain defends nothing, and only leads to a closer look
 ---@return peak.Contest
-local function contest(court, sides)
+local function contest(court, sides, rough)
   local layouts, gain = candidate.having(sides.with, "relinks_whole") and 1 or LAYOUTS, nil
   for look, runs in ipairs(LOOKS) do
     local values, samples = gains_of(court, sides, runs, look == 1 and 1 or layouts)
@@ -71,7 +72,7 @@ local function contest(court, sides)
       return { outcome = "unrated" }
     end
     local final = gain.std_error < EXACT or #values < runs or look == #LOOKS
-    local beyond = look == 1 and not final and compare.PLACEMENT_USUAL or 0
+    local beyond = look == 1 and not (final or rough) and compare.PLACEMENT_USUAL or 0
     if gain.low > beyond and gain.mean >= LEAST_GAIN then
       return { outcome = "gains", gain = gain }
     elseif final or gain.mean + gain.std_error < LEAST_GAIN or (look > 2 and gain.mean < gain.std_error) then
@@ -121,12 +122,16 @@ end
 ---@return peak.Candidate
 local function shed(court, current, parts)
   local smaller, id, defended = reduced(court, current, parts), parts[1][1].id, court.witnesses.defended
-  local result = smaller and contest(court, { with = current, without = smaller }) or { outcome = "unrated" }
+  local losers = court.witnesses.losers
+  local result = not smaller and { outcome = "unrated" }
+    or #parts > 1 and losers[candidate.key(smaller)]
+    or contest(court, { with = current, without = smaller }, #parts > 1)
   if smaller and result.outcome == "needless" then
     return smaller
   elseif result.outcome == "unrated" then
     return defended[id] and current or give_up(court, current, parts)
-  elseif #parts > 1 then
+  elseif smaller and #parts > 1 then
+    losers[candidate.key(smaller)] = result
     return shed(court, current, tablex.sub(parts, #parts // 2 + 1))
   end
   defended[id] = result

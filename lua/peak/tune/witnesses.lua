@@ -12,13 +12,14 @@ local witnesses = {}
 ---@field built peak.Candidate[] in order; others add to it
 ---@field own_best peak.Candidate so far, under the project's compiler
 ---@field defended table<string, peak.Contest> the choices that have shown their gain on fresh runs, by id
+---@field losers table<string, peak.Contest> what is left without several choices, where that was a loss, by key
 local Witnesses = {}
 Witnesses.__index = Witnesses
 
 ---@param built peak.Candidate[]
 ---@return peak.Witnesses
 function witnesses.new(built)
-  return setmetatable({ built = built, own_best = candidate.NONE, defended = {} }, Witnesses)
+  return setmetatable({ built = built, own_best = candidate.NONE, defended = {}, losers = {} }, Witnesses)
 end
 
 ---@param subject peak.Candidate

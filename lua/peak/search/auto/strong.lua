@@ -79,8 +79,10 @@ function strong.try(state)
     local is_strong = made.factor.weight == factor.STRONG
       and made == made.factor.on
       and not tablex.find(problem.levels, made.factor)
-    local unlikely = made.traits.relinks_whole and not problem.custom and problem.calls_across_files == false
     if is_strong then
+      local unlikely = made.traits.relinks_whole
+        and not problem.custom
+        and (problem.calls_across_files == false or not problem.affords(1, state:with(state.best, made)))
       table.insert(unlikely and put_off or early, made)
     end
   end
