@@ -1,5 +1,5 @@
--- A committed profile through the life of a project. Nothing is timed: the Makefile links ballast into a program that
--- was compiled without a profile, so that one pays in size.
+-- A committed profile through the life of a project. The Makefile links ballast into a program that was compiled
+-- without a profile, so that one pays, mostly in size.
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
@@ -44,6 +44,20 @@ end
 local function has_profile(p)
   return p:must("readelf -SW work.o").stdout:find("text.hot", 1, true) ~= nil
 end
+
+describe("a result with a profile", function()
+  after_each(project.remove_all)
+
+  it("is explained like any other", function()
+    local p = project.new({
+      ["work.c"] = WORK_C,
+      ["ballast.c"] = "__attribute__((constructor)) void drag(void) { for (volatile int i = 0; i < 40000000; i++); }",
+      Makefile = MAKEFILE .. project.INCLUDES,
+    })
+    local result, output = p:tune("PEAK_ALLOW=pgo PEAK_OBJECTIVE=time")
+    assert.same({ "peak-profile", "drag" }, { result.profile, (result.functions[1] or {}).name }, output)
+  end)
+end)
 
 describe("a committed profile", function()
   after_each(project.remove_all)

@@ -174,7 +174,8 @@ end
 ---@param placing peak.Placing
 ---@return string? # a folder with the profile of each block that has one, as it is committed
 local function gather_profiles(project, subject, placing)
-  local id, sources, folder = candidate.spell(subject).profile, {}, project.trees.work .. "/tmp/" .. profiles.FOLDER
+  local id, sources, folder =
+    candidate.spell(subject).profile, {}, project.trees.work .. "/tmp/staged/" .. profiles.FOLDER
   sources[placing.tag] = id and profiles.folder(project, id)
   for _, block in ipairs(placing.others) do
     sources[block.tag] = block.profile
