@@ -31,7 +31,7 @@ local budgets = {}
 ---@field mode "shared"|"alone"|"exact"
 
 ---The most of the whole budget that is kept back for each.
-local SHARES = { minimise = 0.25, confirm = 0.15, advice = 0.1, explain = 0.02, calibrate = 0.02, copies = 0.1 }
+local SHARES = { minimise = 0.25, confirm = 0.15, advice = 0.05, explain = 0.02, calibrate = 0.02, copies = 0.1 }
 ---The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming or explaining.
 local GRACE = 0.03
 ---Pairs, and links behind paddings, that it takes to tell whether one choice matters.

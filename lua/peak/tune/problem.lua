@@ -54,11 +54,13 @@ local function add_reporting(problem, rater, budget)
   function problem.note(kind, fields)
     journal:add(kind, fields)
   end
+  local decided = {}
   function problem.decide(name, value)
     local key = ("%s %s %s %d %s"):format(settings.search, settings.budget, settings.seed, #problem.factors, name)
-    return journal:once("decision", key, function()
+    decided[key] = decided[key] or journal:once("decision", key, function()
       return { value = value }
-    end).value
+    end)
+    return decided[key].value
   end
   function problem.lead(best, log_ratio)
     if log_ratio and log_ratio > best_gain and #best > 0 then
