@@ -123,9 +123,10 @@ end
 local function shed(court, current, parts)
   local smaller, id, defended = reduced(court, current, parts), parts[1][1].id, court.witnesses.defended
   local losers = court.witnesses.losers
-  local result = not smaller and { outcome = "unrated" }
-    or #parts > 1 and losers[candidate.key(smaller)]
-    or contest(court, { with = current, without = smaller }, #parts > 1)
+  local known = smaller and #parts > 1 and losers[candidate.key(smaller)]
+  local result = known
+    or smaller and contest(court, { with = current, without = smaller }, #parts > 1)
+    or { outcome = "unrated" }
   if smaller and result.outcome == "needless" then
     return smaller
   elseif result.outcome == "unrated" then
