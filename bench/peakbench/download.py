@@ -20,7 +20,7 @@ def tarball(package: str, downloads: Path) -> Path:
             note(f"downloading {package}")
             apt_get = ["apt-get", "-q", "-c", str(_configure_apt(downloads / "apt"))]
             run([*apt_get, "update"])
-            run([*apt_get, "source", "--download-only", package], cwd=downloads)
+            run([*apt_get, "source", "--download-only", "--tar-only", package], cwd=downloads)
             finished.touch()
     return max(downloads.glob(pattern))
 
