@@ -107,7 +107,7 @@ static void run_in_parts(struct record *record, const struct words *objects,
 {
     record->parts = allocate(objects->count, sizeof *record->parts);
     record->cached = true;
-    for (size_t i = 0; i < objects->count && record->status == 0; i++)
+    for (size_t i = 0; i < record->sources.count && record->status == 0; i++)
         compile_part(record, i, objects->items[i], plan, tree);
     bool links = record->command->kind == LINK, cached = record->cached;
     if (links && record->status == 0) {
