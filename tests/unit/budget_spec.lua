@@ -57,6 +57,14 @@ describe("the budget", function()
     assert.near(minimise / 2, search, 1e-9)
   end)
 
+  it("leaves the least confirmation its time after a check that ran late, but no more than the grace", function()
+    budget:tell({ whole = 30 })
+    time = 1280
+    assert.is_true(ends("confirm") >= 280 + budget:plan(0).seconds)
+    time = 1308
+    assert.is_true(ends("confirm") <= 1.05 * 300)
+  end)
+
   it("plans more pairs for more noise, and fewer for less time", function()
     local quiet = budget:plan(1000).pairs
     budget:tell({ noise = 0.04 })

@@ -39,15 +39,23 @@ end
 
 ---@param problem peak.Problem
 ---@param move peak.Move
----@return peak.Candidate?
-local function prepared(problem, move)
+---@return boolean # if not, the lever's outcome says so
+local function has_time(problem, move)
   local traits = move.factor.on.traits
   local trains = candidate.having(move.subject, "needs_training") and not traits.keeps_profile and not move.trained
   local builds = traits.programs_only and 0 or 1 + (trains and INSTRUMENTED_BUILD or 0)
   builds = move.factor.weight < factor.STRONG and TIME_TO_SPARE * builds or builds
-  if not problem.affords(builds, move.subject) then
-    return problem.outcomes:note(move.factor, "not_tried", NO_TIME)
+  local affordable = problem.affords(builds, move.subject)
+  if not affordable then
+    problem.outcomes:note(move.factor, "not_tried", NO_TIME)
   end
+  return affordable
+end
+
+---@param problem peak.Problem
+---@param move peak.Move
+---@return peak.Candidate?
+local function prepared(problem, move)
   local subject, why = problem.prepare(move.subject)
   return subject or problem.outcomes:note(move.factor, problem.affords(0) and "failed" or "not_tried", why)
 end
@@ -60,7 +68,7 @@ end
 local function attempt(problem, lead, moves)
   local batch, factors = {}, {}
   for _, move in ipairs(moves) do
-    local subject = prepared(problem, move)
+    local subject = has_time(problem, move) and prepared(problem, move)
     if subject then
       batch[#batch + 1], factors[#batch + 1] = subject, move.factor
     end
@@ -144,6 +152,9 @@ end
 ---@return peak.Lead
 local function try_compiler(problem, lead, compiler, from)
   local bare = candidate.with(from, { compiler.on })
+  if not has_time(problem, { factor = compiler, subject = bare }) then
+    return lead
+  end
   local profile, joining = offered(problem.space_under(bare), "needs_training")[1], whole_program(problem, bare)
   local recipes = { candidate.with(bare, { profile and profile.on }), profile and bare }
   if joining then

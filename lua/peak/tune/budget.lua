@@ -34,6 +34,8 @@ local budgets = {}
 local SHARES = { minimise = 0.25, confirm = 0.15, advice = 0.05, explain = 0.02, calibrate = 0.02, copies = 0.1 }
 ---The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming or explaining.
 local GRACE = 0.03
+---How many times its estimate a stage takes on a machine that has become busy.
+local SLOWED = 2
 ---Pairs, and links behind paddings, that it takes to tell whether one choice matters.
 local PAIRS_A_CHOICE, LINKS_A_CHOICE = 10, 4
 local UNLIMITED_S = 30 * 86400
@@ -47,6 +49,7 @@ local ZERO_AT_FIRST =
 ---@field costs peak.Costs
 ---@field now fun(): number
 ---@field stage integer
+---@field entered number when the stage began
 ---@field search_from number?
 local Budget = {}
 Budget.__index = Budget
@@ -98,8 +101,10 @@ local STAGES = {
   { "isolate" },
   {
     "confirm",
+    -- If the machine has slowed down, the least confirmation delays the proof: without it the whole run is lost.
     ends_at = function(budget, _, last)
-      return last + GRACE * budget.total_s - proof_s(budget.costs)
+      local latest, least = last + GRACE * budget.total_s, budget.entered + SLOWED * budget:plan(0).seconds
+      return math.max(latest - proof_s(budget.costs), math.min(latest, least))
     end,
     needs = function(costs, budget)
       return costs.confirmations * budget:plan(budget:share("confirm")).seconds
@@ -135,7 +140,7 @@ local STAGES = {
 ---@return peak.Budget
 function budgets.new(total_s, options)
   local now = options and options.now or process.now
-  local self = setmetatable({ total_s = total_s, now = now, started = now(), stage = 1 }, Budget)
+  local self = setmetatable({ total_s = total_s, now = now, started = now(), entered = now(), stage = 1 }, Budget)
   self.deadline = self.started + (options and options.unlimited and UNLIMITED_S or total_s)
   local costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone" }
   for name in ZERO_AT_FIRST:gmatch("%S+") do
@@ -167,7 +172,8 @@ function Budget:enter(name)
   self.stage = assert(tablex.find_if(STAGES, function(stage)
     return stage[1] == name
   end))
-  self.search_from = self.search_from or (name == "search" and self.now() or nil)
+  self.entered = self.now()
+  self.search_from = self.search_from or (name == "search" and self.entered or nil)
 end
 
 ---@param stage integer

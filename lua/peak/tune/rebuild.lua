@@ -42,7 +42,8 @@ function rebuild.open(builder, budget_s)
   self.plain = artifacts.of(project, tree)
   project.makes_archives = project.makes_archives or self.plain.has_archive
   if self:is_needed() then
-    local clean_s = next(self.plain.generated) and project.make.configure_s or 0
+    local uncached_s = math.max(0, project.build_s - project.compile_s / builder.clock.costs.cores)
+    local clean_s = next(self.plain.generated) and project.make.configure_s + uncached_s or 0
     self.seconds = self.seconds + project.trees.clone_s + clean_s
   end
   return self

@@ -51,7 +51,7 @@ function verdict.objection(result, min_gain)
   end
   local solo, shifted = result.solo, result.padded
   if (result.shows.solo == false and not solo) or (result.shows.padded == false and not shifted) then
-    return "there was no time left to check it"
+    return "there was no time left to check it; raise PEAK_BUDGET"
   elseif solo and not result.shows.solo then
     return ("solo runs show no clear gain: %s"):format(text.estimate(solo))
   elseif shifted and (not result.shows.padded or shifted.mean < least / 2) then

@@ -42,7 +42,7 @@ return function(problem, rater, committed, trial, budget, series)
     budget:enter("check")
     local tried = #best > 0 and trial(best) or { status = "ok" }
     if not guard.is_failure(tried.status) then
-      local unfit = tried.status ~= "ok" and "there was no time left to check the winner" or nil
+      local unfit = tried.status ~= "ok" and "there was no time left to check the winner; raise PEAK_BUDGET" or nil
       local contributions = minimise.contributions(best, defended)
       return { candidate = best, contributions = contributions, wishes = wishes, unfit = unfit }
     end
