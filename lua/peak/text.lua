@@ -126,7 +126,7 @@ end
 ---@param noun string
 ---@return string # "1 variant", "2 variants"
 function text.count(count, noun)
-  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+  return ("%s %s%s"):format(count, noun, count == 1 and "" or "s")
 end
 
 ---@param names string[]
