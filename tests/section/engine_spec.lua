@@ -75,18 +75,19 @@ describe("the rating engine", function()
 end)
 
 describe("the check against whole runs", function()
-  local function verdict(by_sections, by_pairs)
+  local function verdict(by_sections, by_layout)
     local whole = {}
-    function whole.rate(_, _, _, precision)
-      return { { status = "ok", log_ratio = by_pairs[precision.runs], std_error = 0.01 / precision.runs } }
+    function whole.rate(_, subjects)
+      local layout = require("peak.toolchain.candidate").spell(subjects[1]).layout or 0
+      return { { status = "ok", log_ratio = by_layout[layout + 1], std_error = 0.01 } }
     end
     return review.contradiction(whole, {}, {}, { log_ratio = by_sections, std_error = 0.002 }) ~= nil
   end
 
-  it("convicts on the wrong sign, but not on one stray pair or on the size of a large gain", function()
-    assert.is_true(verdict(0.06, { [1] = -0.04, [4] = -0.04 }))
-    assert.is_false(verdict(0.06, { [1] = -0.04, [4] = 0.05 }))
-    assert.is_false(verdict(1.5, { [1] = 1.7 }))
+  it("convicts on the wrong sign, but not on one stray pair or layout, or on the size of a large gain", function()
+    assert.is_true(verdict(0.06, { -0.04, -0.03, -0.05, -0.04 }))
+    assert.is_false(verdict(0.06, { -0.04, 0.05, 0.06, 0.05 }))
+    assert.is_false(verdict(1.5, { 1.7 }))
   end)
 
   it("looks at the gain that would be adopted, and ever more rarely", function()

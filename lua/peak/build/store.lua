@@ -51,7 +51,7 @@ local MOST_LANES = 8
 function store.open(project, cap, wanted)
   local work = project.trees.work
   local base_bytes, shared_bytes = files.size(project.base.root)
-  local built_bytes = base_bytes - files.size(project.trees.snapshot.root)
+  local built_bytes = math.max(0, base_bytes - files.size(project.trees.snapshot.root)) -- a build may shrink files
   -- Optimised and instrumented code is larger than the baseline's.
   local variant_bytes = math.max(2 * built_bytes, 64 << 10)
   local tree_bytes = base_bytes + built_bytes + (64 << 10)

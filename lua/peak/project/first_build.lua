@@ -97,7 +97,7 @@ local function prepare_base(project, settings, deadline)
     return prebuilt
   end
   local failure = project.make:configure({ project.base }, deadline)
-  if project.trees:review(project.base, "PEAK_CONFIGURE", not failure) then
+  if project.trees:review(project.base, "PEAK_CONFIGURE", not failure, settings) then
     return prepare_base(project, settings, deadline)
   elseif failure and failure.late then
     stop.because("the budget ran out during PEAK_CONFIGURE, too small to confirm anything. Raise PEAK_BUDGET.")
@@ -135,7 +135,7 @@ function first_build.run(project, settings, carriers, deadline)
     local job = { tree = project.base, plan = {}, env = env, serial = project.serial, watched = true }
     outcome = maker:run({ job }, deadline)[1]
     refuse_outward(outcome, project.trees.root)
-    if project.trees:review(project.base, "the build", outcome.ok) then
+    if project.trees:review(project.base, "the build", outcome.ok, settings) then
       attempt = attempt - 1
     elseif outcome.ok then
       return outcome, prebuilt

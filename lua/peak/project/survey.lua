@@ -3,6 +3,7 @@
 local files = require("peak.files")
 local generated = require("peak.project.generated")
 local languages = require("peak.toolchain.languages")
+local tablex = require("pl.tablex")
 local work = require("peak.work")
 
 local survey = {}
@@ -135,9 +136,10 @@ end
 ---@param root string
 ---@param skipped table<string, boolean> paths to leave out
 ---@param mentions string
+---@param rewritten table<string, true> paths that a build writes
 ---@param unconfigured? boolean also leave out the build folders of CMake and the like
 ---@return peak.Survey
-function survey.take(root, skipped, mentions, unconfigured)
+function survey.take(root, skipped, mentions, rewritten, unconfigured)
   local all, result = {}, { entries = {}, borrowed = {}, links = {} }
   files.walk(root, function(path, stat)
     local role = not skipped[path] and role_of(root, path, stat)
@@ -153,7 +155,7 @@ function survey.take(root, skipped, mentions, unconfigured)
     end
     all[#all + 1] = { path = path, stat = stat, role = role }
   end)
-  local borrowed, inside = choose_borrowed(all, mentions, skipped), nil
+  local borrowed, inside = choose_borrowed(all, mentions, tablex.union(skipped, rewritten)), nil
   for _, entry in ipairs(all) do
     if borrowed[entry.path] then
       table.insert(result.borrowed, entry)
@@ -162,7 +164,7 @@ function survey.take(root, skipped, mentions, unconfigured)
       table.insert(result.entries, entry)
     end
   end
-  result.shared = choose_shared(result.entries, mentions)
+  result.shared = tablex.difference(choose_shared(result.entries, mentions), rewritten)
   return result
 end
 

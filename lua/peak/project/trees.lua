@@ -47,6 +47,7 @@ local LONG_AGO = 86400
 ---@field survey peak.Survey
 ---@field snapshot peak.Tree the sources as they were at the start; never built
 ---@field located table<string, true> the built files that name their copy's path
+---@field rewritten table<string, true> data that would be lent, but that the build writes
 local Trees = {}
 Trees.__index = Trees
 
@@ -158,14 +159,40 @@ function Trees:use_duplicates(reason)
   end
 end
 
+---What looks like bulky data may be a product of an earlier build, such as a parser generator's report.
+---@param place string that the build was not allowed to write
+---@param settings peak.Settings
+---@return boolean # whether it was only lent to the copies, and new ones now have their own
+function Trees:stop_lending(place, settings)
+  local name = files.within(place, self.root)
+  local is_lent = name
+    and (
+      self.survey.shared[name]
+      or tablex.find_if(self.survey.borrowed, function(entry)
+        return not entry.history and files.within(name, entry.path) ~= nil
+      end)
+    )
+  if not (name and is_lent) or self.rewritten[name] then
+    return false
+  end
+  self.rewritten[name] = true
+  files.remove(self:top(self.snapshot))
+  self:look_over(settings)
+  self:take_snapshot()
+  return true
+end
+
 ---Acts on the writes that a watched command was refused.
 ---@param tree peak.Tree
 ---@param who string names the command in an error
 ---@param lenient? boolean it has done its work, so it is no error that it also tried to write
+---@param settings? peak.Settings given for the first build, which can start again from a new snapshot
 ---@return boolean # whether to run it again, because a harmless write is now allowed
-function Trees:review(tree, who, lenient)
+function Trees:review(tree, who, lenient, settings)
   local harmful, harmless = self.protection:refusals(tree.scratch .. "/refusals")
-  if harmful and not lenient then
+  if harmful and settings and self:stop_lending(harmful, settings) then
+    return true
+  elseif harmful and not lenient then
     protection.refuse(who, harmful)
   elseif harmless and not harmful then
     self:use_duplicates(
@@ -377,7 +404,7 @@ function Trees:look_over(settings)
   for _, word in ipairs(words) do
     table.insert(mentions, files.within(files.resolve(word), root) or "")
   end
-  self.survey = survey.take(root, skipped, table.concat(mentions, "\n"), settings.configure ~= nil)
+  self.survey = survey.take(root, skipped, table.concat(mentions, "\n"), self.rewritten, settings.configure ~= nil)
 
   for _, entry in ipairs(self.survey.entries) do
     if entry.role == "makefile" or entry.path:match("%.sh$") then
@@ -436,7 +463,7 @@ function trees.open(settings, work, root)
       files.remove(self.tmpdir)
     end)
   end
-  self.mounted, self.located = self.protection.kind == "mount", {}
+  self.mounted, self.located, self.rewritten = self.protection.kind == "mount", {}, {}
   self:look_over(settings)
   self:take_snapshot()
   if self.protection.kind == "none" then

@@ -1,5 +1,6 @@
 -- Judges the methods while they are in use. One gives way to the next if its ratings are too
 -- imprecise, if its model does not fit, or if whole runs contradict it.
+local candidate = require("peak.toolchain.candidate")
 local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 
@@ -11,8 +12,8 @@ review.THRESHOLD, review.MOST_RUNS = 0.01, 3
 local MOST_VAR = 0.1
 ---Sections and whole runs may differ by this much, by this share of the effect, and by so many standard errors.
 local TOLERANCE, TOLERATED_SHARE, TOLERATED_ERRORS = 0.02, 0.25, 2.5
----Pairs of whole runs: a first look, and what it takes to convict.
-local PAIRS = { 1, 4 }
+---It takes a pair of whole runs in each of so many layouts to convict.
+local LAYOUTS = 4
 
 ---@param section peak.Section
 ---@param evals peak.Eval[] one run's, a version with too few samples as an infinite error
@@ -54,23 +55,36 @@ function review.boldest(evals)
   return found
 end
 
+---@param rating {log_ratio: number, std_error: number} by whole runs
+---@param eval peak.Eval by sections
+---@return boolean
+local function differs(rating, eval)
+  local allowed = TOLERANCE
+    + TOLERATED_SHARE * math.max(math.abs(rating.log_ratio), math.abs(eval.log_ratio))
+    + TOLERATED_ERRORS * math.sqrt(rating.std_error ^ 2 + eval.std_error ^ 2)
+  return math.abs(rating.log_ratio - eval.log_ratio) > allowed
+end
+
+---Whole runs also see where the code happens to lie, which no section does. So they convict only over several layouts.
 ---@param whole peak.Rater
 ---@param subject peak.Candidate
 ---@param reference peak.Candidate
 ---@param eval peak.Eval by sections
----@return peak.Rating? # by whole runs, if they disagree
+---@return {log_ratio: number}? # by whole runs, if they disagree
 function review.contradiction(whole, subject, reference, eval)
-  local rating
-  for _, runs in ipairs(PAIRS) do
-    rating = whole:rate({ subject }, reference, { runs = runs })[1]
-    local allowed = TOLERANCE
-      + TOLERATED_SHARE * math.max(math.abs(rating.log_ratio), math.abs(eval.log_ratio))
-      + TOLERATED_ERRORS * math.sqrt(rating.std_error ^ 2 + eval.std_error ^ 2)
-    if rating.status ~= "ok" or rating.cut_short or math.abs(rating.log_ratio - eval.log_ratio) <= allowed then
+  local values = {}
+  for layout = 0, LAYOUTS - 1 do
+    local ours = layout == 0 and subject or candidate.padded(subject, layout)
+    local theirs = layout == 0 and reference or candidate.padded(reference, layout)
+    local rating = whole:rate({ ours }, theirs, { runs = 1 })[1]
+    if rating.status ~= "ok" or rating.cut_short or (layout == 0 and not differs(rating, eval)) then
       return nil
     end
+    table.insert(values, rating.log_ratio)
   end
-  return rating
+  local found = assert(stats.interval(values))
+  local rating = { log_ratio = found.mean, std_error = found.std_error }
+  return differs(rating, eval) and rating or nil
 end
 
 return review
