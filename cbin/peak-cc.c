@@ -168,7 +168,7 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     if (driver < drivers.count)
         record.compiler = drivers.items[driver];
     /* A lone source's object tells the profile its functions from those of the other inputs. */
-    bool splits = command->sources.count > 1 || setting("_PEAK_KEEP_SYMBOLS");
+    bool splits = split_pays(command) || setting("_PEAK_KEEP_SYMBOLS");
     struct words objects = splits ? split_objects(command, &record.added) : (struct words){0};
 
     record.refused = output && output[0] == '/' && !is_scratch(output);

@@ -27,6 +27,16 @@ static char *object_for(const struct command *command, const char *source)
     return format_text("%s-%.*s.o", strcmp(output, "a.out") == 0 ? "a" : output, stem, name);
 }
 
+bool split_pays(const struct command *command)
+{
+    if (command->sources.count != 1 || command->kind != LINK)
+        return command->sources.count > 1;
+    /* The exception to that rule: the profile of `cc prog.c -o prog` is named prog. */
+    const char *source = file_name(command->sources.items[0]), *output = file_name(command->output);
+    size_t stem = strcspn(source, ".");
+    return stem != strcspn(output, ".") || strncmp(source, output, stem) != 0;
+}
+
 struct words split_objects(const struct command *command, const struct words *added)
 {
     struct words objects = {0};

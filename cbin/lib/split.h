@@ -1,7 +1,11 @@
-/* Turns a command with several sources into one compile for each, and the link that remains. */
+/* Turns a command with several sources, or one that also links, into a compile for each source
+ * and the link that remains. */
 #pragma once
 
 #include "command.h"
+
+/* Whether the cache could serve a part of the command, though not the whole. */
+bool split_pays(const struct command *command);
 
 /* An object for each source, or none if the parts might not give the code that the whole does.
  * `added` are the flags that every part will get. */

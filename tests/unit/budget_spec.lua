@@ -57,12 +57,19 @@ describe("the budget", function()
     assert.near(minimise / 2, search, 1e-9)
   end)
 
-  it("leaves the least confirmation its time after a check that ran late, but no more than the grace", function()
+  it("leaves the least confirmation its time after a check that ran late, up to a limit", function()
     budget:tell({ whole = 30 })
     time = 1280
     assert.is_true(ends("confirm") >= 280 + budget:plan(0).seconds)
-    time = 1308
-    assert.is_true(ends("confirm") <= 1.05 * 300)
+    time = 1358
+    assert.equal(1.2 * 300, ends("confirm"))
+  end)
+
+  it("expects the default goal to be slowed by the leader's flags as much as the program is", function()
+    budget:tell({ check_builds = 3 })
+    local before = ends("minimise")
+    budget:tell({ whole = 18 })
+    assert.is_true(ends("minimise") < before - 40)
   end)
 
   it("plans more pairs for more noise, and fewer for less time", function()

@@ -22,6 +22,7 @@ local budgets = {}
 ---@field full_round number the same of every workload
 ---@field check number PEAK_CHECK and the other checks of a winner
 ---@field check_links integer how often those link it again
+---@field check_builds number what else they compile, in whole builds
 ---@field advice number
 ---@field tidy number to remove the copies
 ---@field lanes integer pairs at once
@@ -34,13 +35,14 @@ local budgets = {}
 local SHARES = { minimise = 0.25, confirm = 0.15, advice = 0.05, explain = 0.02, calibrate = 0.02, copies = 0.1 }
 ---The estimates are rough, and the budget may be passed by 5%. This much of that is for confirming or explaining.
 local GRACE = 0.03
----How many times its estimate a stage takes on a machine that has become busy.
-local SLOWED = 2
+---Without the check and the least confirmation the whole run is lost. So they may take this many times their
+---estimate, even if that is past the deadline by up to this share of the budget.
+local SLOWED, MOST_LATE = 3, 0.2
 ---Pairs, and links behind paddings, that it takes to tell whether one choice matters.
 local PAIRS_A_CHOICE, LINKS_A_CHOICE = 10, 4
 local UNLIMITED_S = 30 * 86400
 local ZERO_AT_FIRST =
-  "build link whole relink spread parts defend gain round full_round check check_links advice tidy noise"
+  "build link whole relink spread parts defend gain round full_round check check_links check_builds advice tidy noise"
 
 ---@class peak.Budget: peak.Clock
 ---@field total_s number
@@ -72,6 +74,20 @@ local function vital(_, _, last)
   return last
 end
 
+---@param costs peak.Costs
+---@return number
+local function check_s(costs)
+  return costs.check + costs.check_links * costs.relink + costs.check_builds * costs.whole + costs.spread
+end
+
+---@param budget peak.Budget
+---@param seconds number the present stage's estimate
+---@param last number
+---@return number # until when it may go on, if the estimate proves too low
+local function overtime(budget, seconds, last)
+  return math.min(budget.entered + SLOWED * seconds, last + MOST_LATE * budget.total_s)
+end
+
 ---@type peak.Stage[] in the order of a run
 local STAGES = {
   { "prepare", ends_at = vital },
@@ -93,18 +109,17 @@ local STAGES = {
   },
   {
     "check",
-    ends_at = vital,
-    needs = function(costs)
-      return costs.check + costs.check_links * costs.relink + costs.spread
+    ends_at = function(budget, _, last)
+      return math.max(last, overtime(budget, check_s(budget.costs), last))
     end,
+    needs = check_s,
   },
   { "isolate" },
   {
     "confirm",
-    -- If the machine has slowed down, the least confirmation delays the proof: without it the whole run is lost.
     ends_at = function(budget, _, last)
-      local latest, least = last + GRACE * budget.total_s, budget.entered + SLOWED * budget:plan(0).seconds
-      return math.max(latest - proof_s(budget.costs), math.min(latest, least))
+      local usual, least_s = last + GRACE * budget.total_s - proof_s(budget.costs), budget:plan(0).seconds
+      return budget.entered + least_s <= usual and usual or overtime(budget, least_s, last)
     end,
     needs = function(costs, budget)
       return costs.confirmations * budget:plan(budget:share("confirm")).seconds
@@ -210,7 +225,8 @@ end
 ---@param share number of the time that confirming has left
 ---@return peak.Plan
 function Budget:plan_now(share)
-  return self:plan(share * (self:left() - GRACE * self.total_s))
+  local on_time_s = self.deadline - self.costs.tidy - proof_s(self.costs) - self.now()
+  return self:plan(share * on_time_s)
 end
 
 ---Stops the run unless there is time for one variant, and to confirm and deliver it.

@@ -17,7 +17,8 @@ local DEFAULT_GOAL_SHARE = 0.15
 ---@field plain peak.Artifacts
 ---@field default_goal boolean? it is not PEAK_GOAL, and builds with the project's own flags
 ---@field steady table<string, true> generated files that some flags change, but harmless ones do not
----@field seconds number what a trial is expected to take, besides the link
+---@field whole_builds number what the default goal adds, in builds of PEAK_GOAL, since flags slow both alike
+---@field seconds number what else a trial is expected to take, besides the link
 local Rebuild = {}
 Rebuild.__index = Rebuild
 
@@ -25,14 +26,15 @@ Rebuild.__index = Rebuild
 ---@param budget_s number
 ---@return peak.Rebuild
 function rebuild.open(builder, budget_s)
-  local project, self = builder.project, setmetatable({ builder = builder, seconds = 0, steady = {} }, Rebuild)
+  local project, self =
+    builder.project, setmetatable({ builder = builder, whole_builds = 0, seconds = 0, steady = {} }, Rebuild)
   local tree = project.base
   if project.make.goals[1] and not project.make.build_command then
     local workspace, deadline = builder:settle(), process.now() + DEFAULT_GOAL_SHARE * budget_s
     local copy = workspace:lend(true)
     local outcome = workspace:default_goal(candidate.NONE, copy, deadline)
     if outcome.ok then
-      tree, self.default_goal, self.seconds = copy, true, outcome.seconds
+      tree, self.default_goal, self.whole_builds = copy, true, outcome.seconds / project.build_s
     elseif outcome.late then
       progress.note("the flags are not tried on the default goal, which takes too long to build. Raise PEAK_BUDGET.")
     else
@@ -44,7 +46,7 @@ function rebuild.open(builder, budget_s)
   if self:is_needed() then
     local uncached_s = math.max(0, project.build_s - project.compile_s / builder.clock.costs.cores)
     local clean_s = next(self.plain.generated) and project.make.configure_s + uncached_s or 0
-    self.seconds = self.seconds + project.trees.clone_s + clean_s
+    self.seconds = project.trees.clone_s + clean_s
   end
   return self
 end
