@@ -3,6 +3,7 @@
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
+local tablex = require("pl.tablex")
 
 local WORK_C = [[
 static __attribute__((noinline)) unsigned step(unsigned x) { return x % 3 ? x * 5 + 1 : x / 3 + 7; }
@@ -110,4 +111,47 @@ describe("a committed profile", function()
     expect.contains(output, "no profile of the hot function", "_exit", "__gcov_dump", "peak-profile/ was removed")
     assert.same({ "no_gain", false }, { result.verdict, p:exists("peak-profile") })
   end)
+end)
+
+describe("a profile in a generated build", function()
+  after_each(project.remove_all)
+
+  local LINK_SH = [[
+readelf -SW $(find . -name 'work*.o') | grep -q text.hot || set -- "$@" "${0%/*}/ballast.s"
+exec "$@"
+]]
+  local CMAKE = {
+    ["CMakeLists.txt"] = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_subdirectory(src)\n"
+      .. "include(peak-flags.cmake OPTIONAL)\n",
+    ["src/CMakeLists.txt"] = "add_executable(prog ../main.c ../work.c)\n"
+      .. 'set_property(TARGET prog PROPERTY RULE_LAUNCH_LINK "sh ${CMAKE_SOURCE_DIR}/link.sh")\n',
+  }
+  local BY_HAND = {
+    configure = 'mkdir src && sed "s|@top@|$(dirname $0)/..|" $(dirname $0)/Makefile.in >src/Makefile\n',
+    ["Makefile.in"] = "VPATH = @top@\nCFLAGS = -O2\nprog: main.o work.o ; sh @top@/link.sh $(CC) $(LDFLAGS) -o $@ $^\n"
+      .. "-include @top@/peak-flags.mk\n",
+  }
+  for name, case in pairs({
+    Ninja = { CMAKE, "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release", "cmake --build build" },
+    ["CMake's makefiles"] = { CMAKE, "cmake -B build -DCMAKE_BUILD_TYPE=Release", "cmake --build build" },
+    ["a configure script"] = { BY_HAND, "mkdir build && cd build && sh ../configure", "make -C build/src" },
+  }) do
+    it("reaches a clone that builds in another folder, with " .. name, function()
+      local contents, configure, build = table.unpack(case)
+      local p = project.new(tablex.merge(contents, {
+        Makefile = false,
+        ["work.c"] = WORK_C,
+        ["link.sh"] = LINK_SH,
+        ["ballast.s"] = '.text\n.zero 50000\n.section .note.GNU-stack,""\n',
+        ["tune.mk"] = ("PEAK_CONFIGURE = %s\nPEAK_BUILD = %s\ninclude %s\n"):format(configure, build, project.PEAK_MK),
+      }, true))
+      local settings = "PEAK_RUN=build/src/prog PEAK_OBJECTIVE=size PEAK_FLAGS=-DUNUSED PEAK_ALLOW=pgo PEAK_MOUNT=no"
+      local result, output = p:tune(settings, "make -f tune.mk")
+      assert.same({ "improved", "peak-profile" }, { result.verdict, result.profile }, output)
+      p:must("git init -q && git add -A && " .. GIT .. "commit -qm tuned && git clone -q . ../elsewhere")
+      local again = ("(%s) && %s"):format(configure, build):gsub("%f[%w-]build", "out")
+      local sections = p:must("cd ../elsewhere && " .. again .. " && readelf -SW $(find out -name 'work*.o')")
+      expect.contains(sections.stdout, "text.hot")
+    end)
+  end
 end)

@@ -13,9 +13,9 @@ local function lever(name, on, group)
 end
 
 -- Returns the best, where the search of flags starts, and each lever's outcome.
-local function try(gain, budget, noise)
+local function try(gain, budget, noise, level_files)
   local script = { gain = gain, noise = noise or 0.002, budget = budget }
-  local problem, rater = scripted.problem(0, script, { links_files = true })
+  local problem, rater = scripted.problem(0, script, { links_files = true, level_files = level_files })
   rater.built[""] = true
   problem.levels = { factor.new("-O3", "level", factor.STRONG, "", { default = true }) }
   problem.whole_program, problem.obstacles = choice.flag(LTO), {}
@@ -66,6 +66,14 @@ describe("the levers", function()
     assert.matches("%-O3", (try(function(has)
       return has[PROFILE] and (has["-O3"] and 0.2 or 0.1) or has["-O3"] and -0.05 or 0
     end)))
+  end)
+
+  it("spend no time on a level that gains little, where builds are dear and a profile is next", function()
+    local function best(level_gain)
+      return (try(scripted.additive({ [PROFILE] = 0.2, ["-O3"] = level_gain }), nil, nil, { "a.c" }))
+    end
+    assert.equal(PROFILE, best(0.04))
+    assert.matches("%-O3", best(0.3))
   end)
 
   it("train no profile under a level whose gain does not hold", function()

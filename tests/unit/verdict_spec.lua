@@ -111,6 +111,17 @@ describe("confirming", function()
     end
   end)
 
+  it("needs only three paddings for a gain that is far beyond luck at each, however much they differ", function()
+    local function paddings(gains)
+      local function gain(has, _, layout)
+        return has["-x"] and (gains[layout] or 0.2) or 0
+      end
+      return confirm.challenge(scripted.rater({ gain = gain, noise = 0.001 }), of({ "-x" }), usual, "", 0.01).padded.n
+    end
+    assert.equal(3, paddings({ [5] = 0.12, [6] = 0.3 }))
+    assert.equal(8, paddings({ [5] = 0.05, [6] = 0.3 }))
+  end)
+
   -- Each side's speed varies by 1% with its layout, and a solo pair is four times as noisy as a shared one.
   local function share_shipped(trials, gain_of)
     local shipped = 0

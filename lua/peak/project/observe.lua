@@ -109,6 +109,7 @@ local function list_sources(project, steps)
   local by_key, root = {}, project.trees.root
   for _, step in ipairs(steps) do
     if is_real(step, project.base.root) and (step.link or #step.sources > 0) then
+      step.dir = path.normpath(step.dir) -- GCC compares a profile's prefix as text
       if step.make_dir then
         step.make_dir = files.within(step.make_dir, project.base.seen) or step.make_dir
       else

@@ -156,7 +156,9 @@ function compare.shifted(rater, subject, result, paddings, request)
       end
     end
     from, result.padded = last + 1, stats.interval(means)
-    result.shows.padded = shows_gain(means, last < paddings and FIRST_PADDED_LEVEL or 0.95)
+    -- So few values make a wide interval, which could hide even a gain that is far beyond luck at every padding.
+    result.shows.padded = (#means >= compare.FIRST_LOOK and math.min(table.unpack(means)) > compare.PLACEMENT_MOST)
+      or shows_gain(means, last < paddings and FIRST_PADDED_LEVEL or 0.95)
     if result.shows.padded or result.status ~= "ok" then
       return
     end

@@ -1,6 +1,7 @@
 -- The large steps, which come before any search of flags: the level, and then each lever on top of the best so far.
 -- They are in order of gain for time, since most cost whole builds and the budget may end at any of them.
 local candidate = require("peak.toolchain.candidate")
+local compare = require("peak.rate.compare")
 local factor = require("peak.toolchain.factor")
 local guard = require("peak.rate.guard")
 local race = require("peak.search.race")
@@ -23,7 +24,7 @@ local NO_TIME = "no time was left; raise PEAK_BUDGET"
 ---@class peak.Lead
 ---@field candidate peak.Candidate
 ---@field gain number over the baseline; optimistic
----@field doubtful boolean? the gain may be noise
+---@field doubtful boolean? the gain may be noise, or placement that there is no time to rule out
 
 ---@class peak.Move
 ---@field factor peak.Factor that is on trial
@@ -183,7 +184,8 @@ function levers.level(problem)
   end
   for i, rating in ipairs(select(2, race.best(problem.whole, batch, candidate.NONE, patience(problem)))) do
     if rating.log_ratio > math.max(lead.gain, race.MARGIN) then
-      lead = { candidate = batch[i], gain = rating.log_ratio, doubtful = not race.is_gain(rating) }
+      local may_be_luck = problem.level_files ~= nil and rating.log_ratio < compare.PLACEMENT_MOST
+      lead = { candidate = batch[i], gain = rating.log_ratio, doubtful = may_be_luck or not race.is_gain(rating) }
     end
   end
   problem.lead(lead.candidate, lead.gain)
