@@ -21,8 +21,16 @@ describe("the budget", function()
   it("ends the stages in order, gives most to the search, and never cuts the proof short", function()
     assert.is_true(ends("search") > 0.75 * 300)
     assert.is_true(ends("search") < ends("minimise") and ends("minimise") < ends("confirm"))
-    assert.is_true(ends("confirm") + 8 < 1.05 * 300)
     assert.same({ math.huge, 294 }, { ends("deliver"), ends("advice") })
+  end)
+
+  it("plans a confirmation within the budget, but lets the checks of a large gain run late", function()
+    time = 1280
+    assert.same({ 360, 360 }, { ends("check"), ends("confirm") })
+    assert.is_true(budget:plan_now(1).seconds < 20 - 8)
+    time = 1200
+    budget:tell({ gain = 0.02 })
+    assert.is_true(ends("check") == 300 and ends("confirm") + 8 < 1.05 * 300)
   end)
 
   it("takes from the search what a later stage is found to cost", function()
@@ -58,7 +66,7 @@ describe("the budget", function()
   end)
 
   it("leaves the least confirmation its time after a check that ran late, up to a limit", function()
-    budget:tell({ whole = 30 })
+    budget:tell({ whole = 30, gain = 0.02 })
     time = 1280
     assert.is_true(ends("confirm") >= 280 + budget:plan(0).seconds)
     time = 1358

@@ -38,6 +38,8 @@ local GRACE = 0.03
 ---Without the check and the least confirmation the whole run is lost. So they may take this many times their
 ---estimate, even if that is past the deadline by up to this share of the budget.
 local SLOWED, MOST_LATE = 3, 0.2
+---A gain this large is worth all of that, whatever the estimates. It shows in few runs, so it seldom takes any.
+local LARGE_GAIN = 0.05
 ---Pairs, and links behind paddings, that it takes to tell whether one choice matters.
 local PAIRS_A_CHOICE, LINKS_A_CHOICE = 10, 4
 local UNLIMITED_S = 30 * 86400
@@ -85,7 +87,8 @@ end
 ---@param last number
 ---@return number # until when it may go on, if the estimate proves too low
 local function overtime(budget, seconds, last)
-  return math.min(budget.entered + SLOWED * seconds, last + MOST_LATE * budget.total_s)
+  local latest = last + MOST_LATE * budget.total_s
+  return budget.costs.gain >= LARGE_GAIN and latest or math.min(budget.entered + SLOWED * seconds, latest)
 end
 
 ---@type peak.Stage[] in the order of a run
@@ -119,7 +122,8 @@ local STAGES = {
     "confirm",
     ends_at = function(budget, _, last)
       local usual, least_s = last + GRACE * budget.total_s - proof_s(budget.costs), budget:plan(0).seconds
-      return budget.entered + least_s <= usual and usual or overtime(budget, least_s, last)
+      local is_enough = budget.entered + least_s <= usual and budget.costs.gain < LARGE_GAIN
+      return is_enough and usual or overtime(budget, least_s, last)
     end,
     needs = function(costs, budget)
       return costs.confirmations * budget:plan(budget:share("confirm")).seconds
