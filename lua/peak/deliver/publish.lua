@@ -249,7 +249,7 @@ function publish.deliver(decision, before, settings, builder)
   local spelt = candidate.spell(subject, true)
   if not project.make.build_command or spelt.profile or spelt.compiler or spelt.malloc or next(spelt.files) then
     stop.because(
-      "%s was confirmed, but no fragment reproduces its code, so none was written. Add the flags to the Makefile "
+      "%s was confirmed, but no fragment reproduces its code, so none was written. Add the flags to the build "
         .. "by hand. If two clean builds differ from each other, make them reproducible and run again.",
       candidate.describe(subject)
     )

@@ -1,5 +1,7 @@
 -- The default search: strong choices first, then rounds near the best so far that screen untried
 -- choices and follow a model of all rows. It can be stopped after any round.
+local candidate = require("peak.toolchain.candidate")
+local progress = require("peak.progress")
 local propose = require("peak.search.auto.propose")
 local states = require("peak.search.auto.state")
 local strong = require("peak.search.auto.strong")
@@ -45,7 +47,12 @@ return function(problem)
     local gained = state:challenge(propose.splits(state))
   until not (gained and problem.custom)
 
-  put_off = problem.decide("whole-program choices", problem.affords(BUILDS_TO_PUT_OFF)) and put_off or {}
+  if not problem.decide("whole-program choices", problem.affords(BUILDS_TO_PUT_OFF)) then
+    if put_off[1] and not candidate.having(state.best, "relinks_whole") then
+      progress.note("link-time optimisation was not searched, since its builds take too long. Raise PEAK_BUDGET.")
+    end
+    put_off = {}
+  end
   local idle_rows = rounds(state, 0, put_off[1] and BUILDS_KEPT)
   local last = {}
   for i, made in ipairs(put_off) do
