@@ -56,7 +56,11 @@ describe("a result with a profile", function()
       Makefile = MAKEFILE .. project.INCLUDES,
     })
     local result, output = p:tune("PEAK_ALLOW=pgo PEAK_OBJECTIVE=time")
-    assert.same({ "peak-profile", "drag" }, { result.profile, (result.functions[1] or {}).name }, output)
+    assert.equal("peak-profile", result.profile, output)
+    local drag = tablex.filter(result.functions, function(row)
+      return row.name == "drag"
+    end)[1]
+    assert.is_true(drag ~= nil and drag.before.share > 0.3 and drag.after.share == 0, output)
   end)
 end)
 
