@@ -148,4 +148,23 @@ PEAK_GOAL = prog
       assert.matches(line, output)
     end
   end)
+
+  it("may make the weak symbols of C++ strong by link-time optimisation, but exports no more", function()
+    local p = project.new({
+      ["main.c"] = "#ifndef MORE\nconst char used[9000] __attribute__((used)) = {1};\n#endif\nint main(void) {}",
+      ["unused.c"] = "const char unused[30000] = {1};",
+      ["lib.cc"] = "struct Shape { virtual int sides() { return 0; } };\nShape *make() { return new Shape; }\n"
+        .. '#ifdef MORE\nextern "C" int more() { return 1; }\n#endif',
+      Makefile = [[
+CFLAGS = -O2
+all: prog libdemo.so
+prog: main.o unused.o ; $(CC) $(CFLAGS) -o $@ $^
+libdemo.so: lib.cc ; $(CXX) $(CFLAGS) -shared -fPIC -o $@ $<
+PEAK_GOAL = prog
+]] .. project.INCLUDES,
+    })
+    local result, output = p:tune("PEAK_BUDGET=5m PEAK_OBJECTIVE=size PEAK_TIMING=auto PEAK_FLAGS='-flto -DMORE'")
+    assert.same({ "-flto" }, result.flags, output)
+    assert.matches("%-DMORE[^\n]*libdemo.so also exports the symbol more", output)
+  end)
 end)

@@ -33,6 +33,14 @@ describe("the budget", function()
     assert.is_true(ends("check") == 300 and ends("confirm") + 8 < 1.05 * 300)
   end)
 
+  it("has time to isolate what spoils a large gain, and to check the next winner", function()
+    budget:tell({ check = 20 })
+    local checked = ends("minimise") + 20
+    assert.is_true(ends("isolate") > checked + 20 and ends("isolate") + 20 < ends("check"))
+    budget:tell({ gain = 0.02 })
+    assert.near(ends("minimise") + 20, ends("isolate"), 1e-9)
+  end)
+
   it("takes from the search what a later stage is found to cost", function()
     local before = ends("search")
     budget:tell({ check = 10, advice = 5, defend = 7, check_links = 2 })

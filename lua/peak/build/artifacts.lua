@@ -96,13 +96,19 @@ function artifacts.of(project, tree)
   return found
 end
 
+---C++ shares inline functions, templates and their types as weak symbols, which are not counted. Link-time
+---optimisation keeps one of each and makes it strong, so that it looks new.
 ---@param plain peak.Artifacts
 ---@param tree peak.Tree
+---@param relinked boolean the tree was built with link-time optimisation
 ---@return string? # how the symbols there differ
-function artifacts.symbol_difference(plain, tree)
+function artifacts.symbol_difference(plain, tree, relinked)
   for _, file in ipairs(tools.code(tree.root, text.keys(plain.exports), "--exports")) do
     local before, now = tablex.makeset(plain.exports[file.path]), tablex.makeset(file.exports or {})
-    local lost, gained = text.keys(tablex.difference(before, now))[1], text.keys(tablex.difference(now, before))[1]
+    local lost = text.keys(tablex.difference(before, now))[1]
+    local gained = tablex.filter(text.keys(tablex.difference(now, before)), function(name)
+      return not (relinked and name:find("^_Z"))
+    end)[1]
     if not file.digest then
       return file.path .. " is no longer built"
     elseif lost and not file.image then

@@ -117,7 +117,14 @@ local STAGES = {
     end,
     needs = check_s,
   },
-  { "isolate" },
+  {
+    "isolate",
+    -- Without the culprit's name, all that was found beside it is lost too. The next winner needs its own check.
+    ends_at = function(budget, usual)
+      local late_s = MOST_LATE * budget.total_s - check_s(budget.costs)
+      return usual + (budget.costs.gain >= LARGE_GAIN and math.max(0, late_s) or 0)
+    end,
+  },
   {
     "confirm",
     ends_at = function(budget, _, last)

@@ -108,7 +108,8 @@ function Rebuild:try(subject)
   if not tree then
     return assert(failure)
   end
-  local detail, changed = artifacts.symbol_difference(self.plain, tree), artifacts.changed_files(self.plain, tree)
+  local detail = artifacts.symbol_difference(self.plain, tree, candidate.having(subject, "relinks_whole") ~= nil)
+  local changed = artifacts.changed_files(self.plain, tree)
   if not detail and changed[1] then
     local name, late = self:blame(changed)
     if late then
