@@ -20,11 +20,12 @@
 
 static const char usage[] =
     "usage: peak-profile [--before COMMAND] [--after COMMAND] FILE COMMAND [MILLISECONDS]\n"
-    "Runs the shell command and writes a JSON profile to FILE: the number of samples; runnable,\n"
-    "the mean number of threads that wanted a CPU; kernel, its share of the CPU time; and under\n"
-    "modules each program or library that was loaded, with its path, samples and functions\n"
-    "(name, size, samples). A sample is MILLISECONDS (1) of CPU time. What --before starts is\n"
-    "sampled too, while COMMAND runs. Exits with the status of COMMAND.\n";
+    "Runs the shell command and writes a JSON profile to FILE: the number of samples; stops, at\n"
+    "how many moments they were taken; runnable, the mean number of threads that wanted a CPU;\n"
+    "kernel, its share of the CPU time; and under modules each program or library that was\n"
+    "loaded, with its path, samples and functions (name, size, samples). A sample is\n"
+    "MILLISECONDS (1) of CPU time. What --before starts is sampled too, while COMMAND runs.\n"
+    "Exits with the status of COMMAND.\n";
 
 struct thread {
     pid_t id;

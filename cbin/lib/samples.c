@@ -13,7 +13,7 @@ struct module {
 };
 
 static struct module *modules;
-static size_t module_count, total;
+static size_t module_count, total, stops;
 static uint64_t watched_ns, runnable_ns, user_ticks, kernel_ticks;
 
 static struct module *module_named(const char *path)
@@ -34,6 +34,7 @@ void samples_add(pid_t pid, uint64_t address, size_t count)
     if (!maps)
         return;
     total += count;
+    stops += count > 0;
     for (size_t room = 0; getline(&line, &room, maps) > 0;) {
         uint64_t start, end, offset;
         char access[5], *file = strchr(line, '/');
@@ -99,7 +100,8 @@ void samples_print(FILE *out)
     /* The kernel's ticks are coarse, so one alone is taken for chance. */
     double kernel =
         kernel_ticks > 1 ? (double)kernel_ticks / (double)(kernel_ticks + user_ticks) : 0;
-    fprintf(out, "{\"samples\":%zu,\"runnable\":%.3f,\"kernel\":%.3f,\"modules\":[", total,
+    fprintf(out, "{\"samples\":%zu,\"stops\":%zu,", total, stops);
+    fprintf(out, "\"runnable\":%.3f,\"kernel\":%.3f,\"modules\":[",
             watched_ns ? (double)runnable_ns / (double)watched_ns : 0, kernel);
     for (size_t i = 0; i < module_count; i++) {
         fprintf(out, "%s{\"path\":", i ? ",\n" : "");

@@ -71,6 +71,7 @@ describe("peak-profile", function()
     assert.is_true(samples.heavy > samples.light and samples.light > 0, json.encode(samples))
     assert.is_true(samples.heavy + samples.light > found.samples / 2)
     assert.equal(0, samples.idle or 0)
+    assert.is_true(found.stops > 1 and found.stops <= found.samples)
   end)
 
   it("counts the CPU time of threads that take turns on one core, and not their waiting", function()

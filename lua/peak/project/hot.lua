@@ -13,6 +13,9 @@ local hot = {}
 
 ---Files are hot until they cover this much of the project's samples; one under LEAST_SHARE never is.
 local COVERAGE, LEAST_SHARE = 0.95, 0.015
+---So many stops see a file of LEAST_SHARE 19 times in 20. A short workload is run again to reach them,
+---within these limits: on a busy machine, a run of 20 ms may be stopped only once or twice.
+local ENOUGH_STOPS, MOST_RUNS, MOST_SECONDS = 200, 8, 1
 local OPENMP_LIBRARIES = { libgomp = true, libomp = true, libiomp5 = true }
 
 ---@class peak.HotFile: peak.Source
@@ -56,6 +59,20 @@ local function profile(runner, workload, id)
     module.product = tablex.find(runner.store.products, name) and name or nil
   end
   return result
+end
+
+---@param runner peak.Runner
+---@param workload peak.Workload
+---@param pooled table its first profile, to which those of further runs are added
+local function add_runs(runner, workload, pooled)
+  for _ = 2, math.min(MOST_RUNS, MOST_SECONDS // runner.expected[workload.name].wall_s) do
+    local more = pooled.stops < ENOUGH_STOPS and profile(runner, workload)
+    if not more then
+      return
+    end
+    pooled.samples, pooled.stops = pooled.samples + more.samples, pooled.stops + more.stops
+    tablex.insertvalues(pooled.modules, more.modules)
+  end
 end
 
 ---@param name string
@@ -250,7 +267,10 @@ function hot.find(project, runner)
       need_products(runner, workload)
       blind = true
     end
-    profiles[#profiles + 1] = not workload.reference and result or nil
+    if result and not workload.reference then
+      add_runs(runner, workload, result)
+      profiles[#profiles + 1] = result
+    end
   end
   heat.used = blind and project.products or text.keys(used)
   if blind then
