@@ -149,6 +149,20 @@ PEAK_GOAL = prog
     end
   end)
 
+  it("may change a date, and the link map of C++ that shares a template between files", function()
+    local template = "template <class T> __attribute__((noinline)) T triple(T x) { return 3 * x; }\n"
+    local p = project.new({
+      ["a.cc"] = template .. "int b(int);\nint main(int n, char **) { return triple(n) - b(n); }",
+      ["b.cc"] = template .. "#ifndef LEAN\nchar ballast[30000] = {1};\n#endif\nint b(int n) { return triple(n); }",
+      Makefile = "CXXFLAGS = -Os\nprog: a.o b.o ; $(CXX) -Wl,-Map=link.map -o $@ $^ && date +%N >built.txt\n"
+        .. project.INCLUDES,
+    })
+    local result, output = p:tune("PEAK_OBJECTIVE=size PEAK_TIMING=auto PEAK_FLAGS=-DLEAN")
+    assert.same({ "-DLEAN" }, result.flags, output)
+    assert.matches("every build changes them: built.txt\n", output)
+    assert.matches("any change of code changes them: link.map\n", output)
+  end)
+
   it("may make the weak symbols of C++ strong by link-time optimisation, but exports no more", function()
     local p = project.new({
       ["main.c"] = "#ifndef MORE\nconst char used[9000] __attribute__((used)) = {1};\n#endif\nint main(void) {}",

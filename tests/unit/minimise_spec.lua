@@ -68,6 +68,15 @@ describe("minimising", function()
     assert.same({ outcome = "unrated" }, defended["-O3"])
   end)
 
+  it("leaves out the doubtful choices that can go, when one of them cannot", function()
+    local levered = candidate.with(of({ "-O3" }), { choice.valued("profile", "p") })
+    local winner = candidate.with(candidate.with(levered, of({ "-a" })), of({ "-b", "-c" }), { "hot.c" })
+    local rater = scripted.rater({ budget = 0, gain = scripted.additive({ ["-fprofile-use"] = 0.3 }) })
+    rater.built = { [""] = true, [candidate.key(of({ "-O3" }))] = true, [candidate.key(levered)] = true }
+    local result = scripted.minimise(rater, winner, { witnesses = find_among({ of({ "-O3" }), levered, winner }) })
+    assert.equal(candidate.key(levered), candidate.key(result))
+  end)
+
   it("drops a choice that paid once, but no longer does beside the others", function()
     local rater = scripted.rater({
       gain = function(has)

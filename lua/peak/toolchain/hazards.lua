@@ -9,8 +9,9 @@ local text = require("peak.text")
 
 local hazards = {}
 
----Changes the code of every function, and the meaning of none.
-hazards.HARMLESS = choice.flag("-fpatchable-function-entry=16")
+---Moves or changes nearly every function, and the meaning of none; -Os ignores the alignment.
+---Not -fpatchable-function-entry, with which GCC 12 cannot link C++ templates.
+hazards.HARMLESS = choice.flag("-falign-functions=256 -fno-omit-frame-pointer")
 
 local MULTIPLY_ADD = "double f(double a, double b, double c) { return a * b + c; }"
 local COMPLEX_PRODUCT =

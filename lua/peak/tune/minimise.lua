@@ -92,6 +92,7 @@ local function reduced(court, current, parts)
 end
 
 ---With no time for a build of the whole program, a choice can go only by a return to something that is built.
+---Where not all of them can go, the last is tried alone.
 ---@param court peak.Court
 ---@param current peak.Candidate
 ---@param parts peak.Candidate[] that there was no time to defend
@@ -106,12 +107,13 @@ local function give_up(court, current, parts)
   if not lost then
     progress.note("some choices were left out, since there was no time to show that they pay. Raise PEAK_BUDGET.")
     return left
+  elseif #parts > 1 then
+    return give_up(court, current, { parts[#parts] })
   end
-  for _, part in ipairs(parts) do
-    defended[part[1].id] = { outcome = "unrated" }
-    local format = "%s may be needless, but there was no time to build the other choices without it. Raise PEAK_BUDGET."
-    progress.note(format, part[1].id)
-  end
+  local id = parts[1][1].id
+  defended[id] = { outcome = "unrated" }
+  local format = "%s may be needless, but there was no time to build the other choices without it. Raise PEAK_BUDGET."
+  progress.note(format, id)
   return current
 end
 

@@ -5,12 +5,19 @@ local diagnose = require("peak.build.diagnosis")
 local hazards = require("peak.toolchain.hazards")
 local progress = require("peak.progress")
 local process = require("peak.process")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local rebuild = {}
 
 ---The most of the budget that the default goal may take to build. Every trial takes about as long again.
 local DEFAULT_GOAL_SHARE = 0.15
+---Builds that show which generated files differ through no fault of a flag: a date, and a link map or disk image.
+---The first comes from the cache, and the second compiles everything.
+local CONTROLS = {
+  { subject = candidate.NONE, cause = "every build" },
+  { subject = { hazards.HARMLESS }, cause = "any change of code" },
+}
 
 ---@class peak.Rebuild
 ---@field builder peak.Builder
@@ -72,30 +79,40 @@ function Rebuild:build(subject)
   return tree, failure
 end
 
----A link map, a disk image or a date differs under any flag. A build with other code and the same meaning shows which.
+---@param changed string[]
+---@return string? # the first that is still compared
+function Rebuild:suspect(changed)
+  return tablex.filter(changed, function(name)
+    return self.plain.generated[name]
+  end)[1]
+end
+
 ---@param changed string[]
 ---@return string? name of one that the flags are to blame for
 ---@return boolean? late
 function Rebuild:blame(changed)
-  if not self.steady[changed[1]] then
-    local tree, failure = self:build({ hazards.HARMLESS })
+  for _, control in ipairs(CONTROLS) do
+    local name = self:suspect(changed)
+    if not name or self.steady[name] then
+      return name
+    end
+    local tree, failure = self:build(control.subject)
     if failure and failure.status == "unrated" then
       return nil, true
     end
     local excused = tree and artifacts.changed_files(self.plain, tree) or {}
-    for _, name in ipairs(excused) do
-      self.plain.generated[name] = nil
+    for _, file in ipairs(excused) do
+      self.plain.generated[file] = nil
     end
     if excused[1] then
-      progress.note("generated, but not compared, since any change of code changes them: %s", text.some(excused))
+      progress.note("generated, but not compared, since %s changes them: %s", control.cause, text.some(excused))
     end
   end
-  for _, name in ipairs(changed) do
-    if self.plain.generated[name] then
-      self.steady[name] = true
-      return name
-    end
+  local name = self:suspect(changed)
+  if name then
+    self.steady[name] = true
   end
+  return name
 end
 
 ---@param subject peak.Candidate
