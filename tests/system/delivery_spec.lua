@@ -225,3 +225,24 @@ describe("a fragment", function()
     assert.equal(32, select(2, p:must("make -n PEAK_TUNED=no").stdout:gsub(" %-c ", "")))
   end)
 end)
+
+describe("a fragment for a library that an earlier sub-make builds", function()
+  after_each(project.remove_all)
+
+  it("builds a fresh checkout, where the make that links has no rule for the library", function()
+    local all = {
+      ["main.c"] = MAIN_C,
+      ["work.c"] = false,
+      ["lib/work.c"] = WORK_C:gsub("const char ballast", "__attribute__((used)) static %0"),
+      ["lib/Makefile"] = "CFLAGS = -O2\nlibwork.a: work.o ; $(AR) rcs $@ $^\n",
+      Makefile = "CFLAGS = -O2\nall: ; $(MAKE) -C lib && sleep 0.1 && $(MAKE) prog\n"
+        .. "prog: main.o lib/libwork.a ; $(CC) -o $@ $^\n-include peak-flags.mk\n",
+    }
+    local tuned = project.new(all)
+    tuned:tune(TUNE .. " PEAK_FLAGS=-DFAST")
+    all["peak-flags.mk"] = tuned:read("peak-flags.mk")
+    local p = project.new(all)
+    assert.equal("tuned", built(p, "make"))
+    assert.equal("plain", built(p, "make PEAK_TUNED=no"))
+  end)
+end)

@@ -86,9 +86,12 @@ local function dependents(project)
     end
   end
   -- A rule that only calls a sub-make often has no prerequisites of its own.
-  for _, name in ipairs(project.nested and text.keys(project.built) or {}) do
-    if (project.built[name] == "archive" or project.built[name] == "program") and not name:find("%.libs/") then
-      add(named, spell(project, ".", from_build(project, name)))
+  -- No other library is named: where it has no rule, a newer stamp would stop make.
+  for _, caller in ipairs(project.callers) do
+    local seen = project.base.seen
+    local kind = project.built[files.within(path.abspath(caller.target, path.abspath(caller.make_dir, seen)), seen)]
+    if kind == "archive" or kind == "program" then
+      add(named, spell(project, caller.make_dir, caller.target))
     end
   end
   table.sort(named)

@@ -1,6 +1,8 @@
 # Read first by every make in a variant's build, through MAKEFILES. It tells peak-cc which target
 # each compiler command is for, and marks the variables that could carry flags to it.
 MAKEFILE_LIST := $(filter-out $(lastword $(MAKEFILE_LIST)),$(MAKEFILE_LIST))
+# Until they are set below, these tell whose recipe called this make.
+_PEAK_CALLER := $(value _PEAK_TARGET) $(value _PEAK_MAKE_DIR)
 override _PEAK_TARGET = $@
 override _PEAK_MAKE_DIR = $(CURDIR)
 export _PEAK_TARGET _PEAK_MAKE_DIR
@@ -9,7 +11,7 @@ $(foreach carrier,$(_PEAK_CARRIERS),$(eval %: private override $(carrier) += -D_
 
 ifdef _PEAK_OBSERVING
 override _PEAK_SEEN = $(foreach _peak_v,$(_PEAK_CARRIERS),$(if $(filter -O%,$($(_peak_v))),$(_peak_v)))
-$(if $(filter-out 0,$(MAKELEVEL)),$(file >$(_PEAK_SLOT)/nested),$(file >$(_PEAK_SLOT)/top,$(CURDIR)))
+$(if $(filter-out 0,$(MAKELEVEL)),$(file >>$(_PEAK_SLOT)/callers,$(_PEAK_CALLER)),$(file >$(_PEAK_SLOT)/top,$(CURDIR)))
 # The project's fragment has a stand-in here, so one that sets these is another.
 override _PEAK_OTHER = $(if $(filter 0,$(MAKELEVEL)),$(file >$(_PEAK_SLOT)/other,$(value _peak.self)$(value _peak_self)))
 override _PEAK_CC = $(CC)

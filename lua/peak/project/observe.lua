@@ -51,6 +51,7 @@ observe.CARRIERS = {
 ---@field keeps_compiled boolean it needs compiled files that it cannot make
 ---@field reads_fragment boolean it includes the fragment
 ---@field nested boolean it calls make again
+---@field callers {target: string, make_dir: string}[] the rules that do so
 ---@field by_make boolean make runs every compiler command itself
 ---@field build_dir string where the build starts, relative to the root
 ---@field makes_archives boolean? it or its default goal leaves an archive that any compiler can link
@@ -165,7 +166,11 @@ function observe.project(settings, call, work, deadline)
   project.build_dir = files.within(top, project.base.seen) or project.trees.subdir
   project.reads_fragment = files.kind(project.base.scratch .. "/included") ~= nil
     or (settings.configure or ""):find("%-%-native%-file[%s=]%S*" .. utils.escape(settings.fragment)) ~= nil
-  project.nested = files.kind(project.base.scratch .. "/nested") ~= nil
+  local callers = files.read(project.base.scratch .. "/callers")
+  project.nested, project.callers = callers ~= nil, {}
+  for target, folder in (callers or ""):gmatch("(%S+) (/[^\n]*)") do
+    table.insert(project.callers, { target = target, make_dir = files.within(folder, project.base.seen) or folder })
+  end
   list_built(project, prebuilt)
   list_sources(project, outcome.steps)
   local setting = settings.build and "PEAK_BUILD to a command that builds" or "PEAK_GOAL to goals that build"
