@@ -1,5 +1,4 @@
 local candidate = require("peak.toolchain.candidate")
-local factor = require("peak.toolchain.factor")
 local race = require("peak.search.race")
 local scripted = require("support.scripted")
 local tablex = require("pl.tablex")
@@ -212,23 +211,16 @@ describe("the default search", function()
     assert.is_true(rater.builds >= 30 and rater.builds < 60, rater.builds)
   end)
 
-  it("tries link-time optimisation last where it is unlikely to pay, or says that there was no time", function()
-    local progress = require("peak.progress")
-    local function outcome(builds)
-      local script = { gain = scripted.additive({ ["-flto"] = 0.2 }), noise = 0.002 }
-      local problem = scripted.problem(3, script, { custom = false, calls_across_files = false })
-      table.insert(problem.factors, factor.new("-flto", "lto", factor.STRONG, ""))
-      factor.choices(problem.factors)
-      function problem.affords(wanted)
-        return wanted <= builds
-      end
-      progress.notes = {}
-      return candidate.having(search("auto", problem)[1], "relinks_whole") ~= nil, table.concat(progress.notes)
+  it("spends no row on the opposite of a choice that pays", function()
+    local script = { gain = scripted.additive({ ["-f1"] = 0.1 }), noise = 0.005, budget = 200 }
+    script.off = { ["-f1"] = "-fno-1" }
+    local problem, rater = scripted.problem(40, script, { custom = false })
+    problem.factors[1].default = false
+    assert.same({ "-f1" }, flags_of(minimised(scripted.rater(script), search("auto", problem)[1])))
+    assert.is_true(#rater.subjects > 60)
+    for _, subject in ipairs(rater.subjects) do
+      assert.is_nil(tablex.find(flags_of(subject), "-fno-1"))
     end
-    assert.same({ true, "" }, { outcome(100) })
-    local found, notes = outcome(2)
-    assert.is_false(found)
-    assert.matches("link%-time optimisation was not searched", notes)
   end)
 
   it("adopts only the choice that made a row win", function()

@@ -9,8 +9,6 @@ local tablex = require("pl.tablex")
 
 local levers = {}
 
----Link-time optimisation makes every later variant a whole build, so a smaller gain waits till the end.
-levers.WORTH_SLOW_BUILDS = 0.03
 ---A lever that seldom pays is tried only if there is time for it this many times over.
 local TIME_TO_SPARE = 4
 ---What training a profile takes, in builds with it.
@@ -195,7 +193,7 @@ end
 ---@param problem peak.Problem
 ---@param level peak.Lead
 ---@return peak.Lead best
----@return peak.Lead start for a search of flags: the same, or one that is nearly as good and quicker to vary
+---@return peak.Lead start for a search of flags: the same, without link-time optimisation if that could be rated
 function levers.try(problem, level)
   ---@param space peak.Space
   ---@return peak.Factor[]
@@ -237,8 +235,7 @@ function levers.try(problem, level)
     return lead, lead
   end
   problem.lead(lead.candidate) -- link-time optimisation now has its witness
-  local start = { candidate = rest, gain = lead.gain + rating.log_ratio }
-  return lead, rating.log_ratio > -levers.WORTH_SLOW_BUILDS and start or lead
+  return lead, { candidate = rest, gain = lead.gain + rating.log_ratio }
 end
 
 return levers

@@ -9,6 +9,7 @@
 ---@field links_files boolean there are several sources, for link-time optimisation to join
 ---@field calls_across_files? boolean much of the time goes to small functions in several of them
 ---@field start peak.Lead what the default search adds to
+---@field levered? peak.Lead the best with levers, which may have link-time optimisation where `start` has none
 ---@field sections peak.SectionRater? what `rater` guards, if it rates by sections
 ---@field seeds peak.Candidate[] worth trying first
 ---@field space_under fun(subject: peak.Candidate): peak.Space that of the compiler which builds it

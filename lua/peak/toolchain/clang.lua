@@ -13,7 +13,7 @@ return {
   },
   choices = {
     { "-flto=%s", { "full", "thin" }, 5, "optimises across files at link time" },
-    { "-mllvm -inline-threshold=%s", { 1000, 500, 100 }, 5, "sets how costly an inlined function may be" },
+    { "-mllvm -inline-threshold=%s", { 1000, 500, 100 }, 5, "limits the cost of inlining", across_files = true },
     { "-mllvm -unroll-threshold=%s", { 1000, 50 }, 4, "sets how large an unrolled loop may be" },
     { "-mllvm -unroll-runtime=%s", { "true", "false" }, 3, "unrolls loops whose count is known only at run time" },
     { "-mllvm -unroll-max-count=%s", { 2, 4 }, 2, "limits how often a loop is unrolled" },

@@ -96,7 +96,7 @@ return {
   },
   choices = {
     { "-flto=%s", { "auto" }, 5, "optimises across files at link time" },
-    { "-finline-limit=%s", { 1000, 200, 4000 }, 5, "sets how large an inlined function may be" },
+    { "-finline-limit=%s", { 1000, 200, 4000 }, 5, "sets how large an inlined function may be", across_files = true },
     { "-falign-loops=%s", { 32, 64, 1 }, 4, "aligns loops to this many bytes" },
     { "-falign-functions=%s", { 64, 32 }, 4, "aligns functions to this many bytes" },
     { "-falign-jumps=%s", { 32, 1 }, 3, "aligns jump targets to this many bytes" },

@@ -25,6 +25,7 @@ local space = {}
 ---@field [3] integer weight
 ---@field [4] string what it does
 ---@field under_lto? boolean it does nothing without link-time optimisation
+---@field across_files? boolean its first value may pay only with link-time optimisation
 ---@field cxx? boolean
 
 ---@class peak.Catalogue
@@ -102,6 +103,7 @@ local function from_catalogue(compiler, for_size)
       table.insert(factors, factor.new(flag, subject_of(flag), weight, option[4]))
       factors[#factors].on.traits.anchor = flag == ANCHOR and not for_size or nil
       factors[#factors].on.traits.under_lto = option.under_lto
+      factors[#factors].on.traits.across_files = i == 1 and option.across_files or nil
     end
   end
   local tune = compiler.arch == "x86_64" and compiler:native().tune

@@ -49,7 +49,8 @@ function search.run(problem, rater)
   local found = { level = level.candidate, levered = levered.candidate, finalists = {} }
   found.apart = problem.search ~= "auto" or problem.custom
   start = found.apart and { candidate = candidate.NONE, gain = 0 } or start
-  local posed = tablex.update(tablex.merge(problem, problem.space_under(start.candidate), true), { start = start })
+  local posed = tablex.merge(problem, problem.space_under(start.candidate), true)
+  posed.start, posed.levered = start, levered
   if #posed.factors > 0 then
     found.finalists, found.o_base = require("peak.search." .. problem.search)(posed)
   end

@@ -28,9 +28,10 @@ end
 ---@param state peak.State
 ---@param scope peak.Scope
 ---@param made peak.Choice
----@return boolean
+---@return boolean # never for the opposite of a choice that the best has, which would only undo that
 local function is_open(state, scope, made)
-  return (made.stage == "compile" or made.traits.under_lto == true) and state:changes(scope, made)
+  local undoes = (models.choice_at(state.best, scope, made.group) or {}).factor == made.factor
+  return (made.stage == "compile" or made.traits.under_lto == true) and not undoes and state:changes(scope, made)
 end
 
 ---Adds choices that have been tried least for their weight.
@@ -61,7 +62,7 @@ end
 ---@param scope peak.Scope
 ---@return peak.Candidate
 local function exploit(state, effects, scope)
-  local subject, promising = state.best, {}
+  local subject, promising, gains = state.best, {}, {}
   local as_one = not scope.files or candidate.having(subject, "relinks_whole") ~= nil
   for i, effect in ipairs(effects) do
     local made = state.model.features[i].scope == scope and state.model.features[i].choice
@@ -71,12 +72,14 @@ local function exploit(state, effects, scope)
       if (effect < 0 or (effect == 0 and math.random(2) == 1)) and made.stage == "compile" then
         subject = as_one and candidate.without(subject, { present }) or state:without(subject, made, scope)
       end
-    elseif made and effect > race.MARGIN / 2 and is_open(state, scope, made) then
-      table.insert(promising, i)
+    elseif made and is_open(state, scope, made) then
+      -- It takes the place of its group's choice, whose effect is then lost.
+      gains[i] = effect - (present and effects[state.model.index[state.model:name(scope, present)]] or 0)
+      promising[#promising + 1] = gains[i] > race.MARGIN / 2 and i or nil
     end
   end
   table.sort(promising, function(a, b)
-    return effects[a] > effects[b] or (effects[a] == effects[b] and a < b)
+    return gains[a] > gains[b] or (gains[a] == gains[b] and a < b)
   end)
   for place = math.min(#promising, DRAWN_AT_ONCE), 1, -1 do
     subject = state:with(subject, state.model.features[promising[place]].choice, scope)

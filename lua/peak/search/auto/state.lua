@@ -18,7 +18,8 @@ local CLEARLY = 0.02
 ---@field choices peak.Choice[]
 ---@field best peak.Candidate
 ---@field gain number of `best` over the baseline; optimistic
----@field loose {best: peak.Candidate, gain: number}? as they were before the code was anchored
+---@field loose peak.Lead? the best before the code was anchored
+---@field held number the largest gain of a lead that the search has stepped back from
 ---@field model peak.Model
 ---@field seen table<string, boolean> candidates already rated against a best
 ---@field inert table<string, boolean> choices that leave a scope's code as it is under the current best
@@ -29,7 +30,7 @@ State.__index = State
 ---@return peak.State
 function states.new(problem)
   local self = { problem = problem, best = problem.start.candidate, gain = problem.start.gain, inert = {} }
-  self.model, self.seen = models.new(problem.scopes), { [candidate.key(self.best)] = true }
+  self.model, self.seen, self.held = models.new(problem.scopes), { [candidate.key(self.best)] = true }, -math.huge
   self.choices = factor.choices(tablex.filter(problem.factors, function(made)
     return not tablex.find(problem.levers, made)
   end))
@@ -128,13 +129,24 @@ function State:survives_padding(subject, rating)
   return sum >= 0
 end
 
+---@param lead peak.Lead from which the search goes on
+function State:resume(lead)
+  self.best, self.gain, self.inert, self.seen[candidate.key(lead.candidate)] = lead.candidate, lead.gain, {}, true
+  if self.gain >= self.held then
+    self.problem.lead(self.best, self.gain)
+  end
+end
+
+---@param lead peak.Lead that stays the one to ship until the best catches up with it
+function State:hold(lead)
+  self.held, self.seen[candidate.key(lead.candidate)] = lead.gain, true
+  self.problem.lead(lead.candidate, lead.gain)
+end
+
 ---@param subject peak.Candidate
 ---@param rating peak.Rating
 function State:adopt(subject, rating)
-  self.best, self.gain, self.inert = subject, self.gain + rating.log_ratio, {}
-  if not self.loose or self.gain > self.loose.gain then
-    self.problem.lead(subject, self.gain)
-  end
+  self:resume({ candidate = subject, gain = self.gain + rating.log_ratio })
 end
 
 ---Anchors the hot code for the rest of the search, even at a loss: that is only luck given back.
@@ -143,7 +155,8 @@ function State:anchor()
   local anchored = anchor and self:with(self.best, anchor)
   local rating = anchor and self.problem.rater:rate({ anchored }, self.best, { runs = 3 })[1]
   if rating and rating.status == "ok" then
-    self.loose, self.seen[candidate.key(anchored)] = { best = self.best, gain = self.gain }, true
+    self.loose = { candidate = self.best, gain = self.gain }
+    self.held = math.max(self.held, self.gain)
     self:adopt(anchored, rating)
     self.choices = tablex.filter(self.choices, function(other)
       return other.group ~= anchor.group
@@ -153,7 +166,7 @@ end
 
 ---@return peak.Candidate[] # the best, and what it was before anchoring unless that is clearly beaten
 function State:finalists()
-  return { self.best, self.loose and self.gain < self.loose.gain + CLEARLY and self.loose.best or nil }
+  return { self.best, self.loose and self.gain < self.loose.gain + CLEARLY and self.loose.candidate or nil }
 end
 
 ---Most choices in a winning row only ride along. Halving sheds them for fewer builds than minimising would take.

@@ -1,8 +1,7 @@
--- The default search's first steps, where the large gains are: the committed flags, whole-program
--- choices, the anchor, and then each strong choice alone and together with the others that paid.
+-- The default search's first steps, where the large gains are: the committed flags, the anchor, and then each
+-- strong choice alone and together with the others that paid.
 local candidate = require("peak.toolchain.candidate")
 local factor = require("peak.toolchain.factor")
-local levers = require("peak.search.levers")
 local race = require("peak.search.race")
 local tablex = require("pl.tablex")
 
@@ -43,18 +42,13 @@ end
 
 ---@param state peak.State
 ---@param wanted peak.Choice[]
----@return peak.Choice[] # those that were put off
 local function combine(state, wanted)
   local batch, choices = singles(state, wanted)
-  local put_off = {}
   while #batch > 0 do
     local gains, ratings = state:race(batch, race.significant)
     local paying, again = {}, {}
     for _, index in ipairs(gains) do
-      local slow = choices[index].traits.relinks_whole and not state.problem.custom
-      if slow and ratings[index].log_ratio < levers.WORTH_SLOW_BUILDS then
-        table.insert(put_off, choices[index])
-      elseif paying[1] or state:survives_padding(batch[index], ratings[index]) then
+      if paying[1] or state:survives_padding(batch[index], ratings[index]) then
         paying[#paying + 1], again[#again + 1] = index, choices[index]
       end
     end
@@ -64,38 +58,33 @@ local function combine(state, wanted)
     state:adopt(batch[paying[1]], ratings[paying[1]])
     batch, choices = singles(state, again)
   end
-  return put_off
 end
 
 ---@param state peak.State
----@return peak.Choice[] # strong choices to try again at the end
-function strong.try(state)
-  local problem, seeded, early, put_off = state.problem, {}, {}, {}
-  for _, seed in ipairs(problem.seeds) do
+function strong.try_seeds(state)
+  local seeded = {}
+  for _, seed in ipairs(state.problem.seeds) do
     state:offer(seeded, nearest(state, seed))
   end
   state:challenge(seeded)
+end
+
+---@param state peak.State
+function strong.try(state)
+  local problem, on_files, on_links = state.problem, {}, {}
   for _, made in ipairs(state.choices) do
-    local is_strong = made.factor.weight == factor.STRONG
-      and made == made.factor.on
-      and not tablex.find(problem.levels, made.factor)
-    if is_strong then
-      local unlikely = made.traits.relinks_whole
-        and not problem.custom
-        and (problem.calls_across_files == false or not problem.affords(1, state:with(state.best, made)))
-      table.insert(unlikely and put_off or early, made)
+    local is_strong = made.factor.weight == factor.STRONG and made == made.factor.on
+    if is_strong and made ~= problem.whole_program and not tablex.find(problem.levels, made.factor) then
+      table.insert((problem.custom or made.stage == "compile") and on_files or on_links, made)
     end
   end
-  local on_files = tablex.filter(early, function(made)
-    return problem.custom or made.stage == "compile"
-  end)
-  tablex.insertvalues(put_off, combine(state, candidate.without(early, on_files)))
+  combine(state, on_links)
   state:anchor()
   -- With little time, the rounds try these choices for less: on one scope, among others.
   local hurried = not problem.custom
     and #problem.scopes > 1
     and problem.decide("hurry", problem.rater:room(2) < AMPLE_ROOM)
-  return tablex.insertvalues(put_off, combine(state, hurried and {} or on_files))
+  combine(state, hurried and {} or on_files)
 end
 
 return strong
