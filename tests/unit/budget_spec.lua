@@ -49,6 +49,13 @@ describe("the budget", function()
     assert.is_true(ends("search") < before)
   end)
 
+  it("keeps no time for advice once the leader takes longer than that to link", function()
+    budget:tell({ relink = 16 })
+    local before = ends("search")
+    budget:tell({ advice = 15 })
+    assert.equal(before, ends("search"))
+  end)
+
   it("keeps no more than its share for minimising, however many choices there are", function()
     budget:tell({ parts = 100 })
     assert.near(budget:share("minimise"), ends("minimise") - ends("search"), 1e-9)

@@ -146,8 +146,9 @@ local STAGES = {
   },
   {
     "advice",
+    -- It is rated on top of the result, which takes a link at the least.
     needs = function(costs)
-      return costs.advice
+      return costs.advice > costs.relink and costs.advice or 0
     end,
   },
   {
