@@ -223,6 +223,22 @@ describe("the default search", function()
     end
   end)
 
+  it("takes no choice off a file whose profile was trained with it", function()
+    local scopes = { { files = { "a.c" }, share = 0.6, cost = 1 }, { files = { "b.c" }, share = 0.4, cost = 1 } }
+    local script = { gain = scripted.additive({ ["-f2"] = 0.05 }), noise = 0.005, budget = 100 }
+    local problem, rater = scripted.problem(20, script, { custom = false, scopes = scopes, hot = { "a.c", "b.c" } })
+    for i, made in ipairs(problem.factors) do
+      made.on.traits.keeps_profile = i > 1
+    end
+    local shaping = problem.factors[1].on
+    problem.start.candidate = candidate.with({ require("peak.toolchain.choice").valued("profile", 1) }, { shaping })
+    search("auto", problem)
+    assert.is_true(#rater.subjects > 20)
+    for _, subject in ipairs(rater.subjects) do
+      assert.is_truthy(tablex.find(candidate.spell(subject).flags, "-f1"))
+    end
+  end)
+
   it("adopts only the choice that made a row win", function()
     local script = { gain = scripted.additive({ ["-f17"] = 0.1 }), noise = 0.002, weight = 3 }
     local problem, leaders = scripted.problem(60, script, { custom = false }), {}

@@ -66,6 +66,20 @@ describe("link-time optimisation in the default search", function()
     assert.same({ {}, { "-f7" } }, { best.flags, best.files["a.c"] })
   end)
 
+  it("is gone on with when the flags that seemed to beat it cannot be defended", function()
+    local best = search({
+      time = 120,
+      gain = function(has, on)
+        return has[LTO] and 0.05 or on("a.c")["-f7"] and 0.1 or 0
+      end,
+    }, {
+      defend = function()
+        return candidate.NONE
+      end,
+    })
+    assert.same({ LTO }, best.flags)
+  end)
+
   it("is followed by the inlining that pays only across files", function()
     local best = search({
       time = 70,

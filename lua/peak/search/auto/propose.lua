@@ -69,7 +69,8 @@ local function exploit(state, effects, scope)
     local present = made and models.choice_at(subject, scope, made.group)
     if made and present and present.id == made.id and (present.scope == nil) == as_one then
       -- Choices that merely rode along in a winning row are shed here.
-      if (effect < 0 or (effect == 0 and math.random(2) == 1)) and made.stage == "compile" then
+      local is_idle = effect < 0 or (effect == 0 and math.random(2) == 1)
+      if is_idle and made.stage == "compile" and not state:is_fixed(made) then
         subject = as_one and candidate.without(subject, { present }) or state:without(subject, made, scope)
       end
     elseif made and is_open(state, scope, made) then
@@ -118,7 +119,7 @@ end
 function propose.splits(state)
   local batch, scopes = {}, state.problem.scopes
   for _, made in ipairs(#scopes > 1 and not candidate.having(state.best, "relinks_whole") and state.choices or {}) do
-    for _, scope in ipairs(made.stage == "compile" and scopes or {}) do
+    for _, scope in ipairs(made.stage == "compile" and not state:is_fixed(made) and scopes or {}) do
       if (models.choice_at(state.best, scope, made.group) or {}).id == made.id then
         state:offer(batch, state:without(state.best, made, scope))
       elseif state.problem.custom then

@@ -74,14 +74,19 @@ function State:offer(batch, subject)
   return true
 end
 
+---@param made peak.Choice
+---@return boolean # whether the best's profile would no longer fit, were the choice added or taken off
+function State:is_fixed(made)
+  return not made.traits.keeps_profile and candidate.having(self.best, "needs_training") ~= nil
+end
+
 ---@param scope peak.Scope
 ---@param made peak.Choice
 ---@return boolean # whether the choice would change what the compiler does to the best
 function State:changes(scope, made)
   local offered, present = assert(made.factor), models.choice_at(self.best, scope, made.group)
-  local needs_new_profile = not made.traits.keeps_profile and candidate.having(self.best, "needs_training")
   local needs_lto = made.traits.under_lto and not candidate.having(self.best, "relinks_whole")
-  if needs_new_profile or needs_lto or self.inert[self.model:name(scope, made)] then
+  if self:is_fixed(made) or needs_lto or self.inert[self.model:name(scope, made)] then
     return false
   elseif present or not offered.off then
     return (present or {}).id ~= made.id

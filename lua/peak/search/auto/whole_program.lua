@@ -15,6 +15,7 @@ local BUILDS_TO_TRY, BUILDS_TO_GO_ON = 1.5, 2.5
 local BUILDS_TO_WAIT = 3.5
 ---Pairs for a gain that is not yet significant, as long as there is time for so many such ratings.
 local FURTHER_LOOKS, ROOM_TO_LOOK = { 8, 16, 32, 64 }, 6
+local DUEL_PAIRS = 4
 
 ---@class peak.Waiting link-time optimisation that is put off
 ---@field lead peak.Lead? the best that is known with it, if that was a gain
@@ -100,10 +101,12 @@ end
 ---@param state peak.State
 ---@param waiting peak.Waiting
 function whole_program.join(state, waiting)
-  local batch, problem = {}, state.problem
-  state:offer(batch, joined(state, problem.defend(state.best)))
-  if waiting.lead and waiting.lead.gain > state.gain then
-    state:resume(waiting.lead)
+  local batch, problem, lead = {}, state.problem, waiting.lead
+  local defended = problem.defend(state.best)
+  state:offer(batch, joined(state, defended))
+  -- The search's own figure would not do here: it counts the luck of choices that have just been dropped.
+  if lead and not race.is_gain(problem.rater:rate({ defended }, lead.candidate, { runs = DUEL_PAIRS })[1]) then
+    state:resume(lead)
   end
   local gains, ratings = state:race(batch)
   if gains[1] then
