@@ -70,6 +70,7 @@ function scripted.rater(script)
           rater.runs = rater.runs + math.max(0, precision.runs - (rater.taken[pair] or 0))
           rater.taken[pair] = math.max(precision.runs, rater.taken[pair] or 0)
         end
+        rating.compile_s = script.compile_s and script.compile_s(reaching(subject))
         table.insert(rater.asked, { subject = subject, precision = precision })
       end
       ratings[i], rating.by_workload = rating, { values }
@@ -126,8 +127,12 @@ function scripted.problem(count, script, fields)
   problem.rater = guard.new(inner, function() end)
   problem.whole, problem.levers, problem.levels, problem.start = problem.rater, {}, {}, { candidate = {}, gain = 0 }
   problem.lead = function() end
+  problem.space_under = function()
+    return problem
+  end
+  local known = witnesses.new(inner.subjects)
   problem.defend = function(subject)
-    return (scripted.minimise(inner, subject, { witnesses = witnesses.new(inner.subjects) }))
+    return (scripted.minimise(inner, subject, { witnesses = known }))
   end
   problem.affords = function(builds)
     return inner.room() >= builds

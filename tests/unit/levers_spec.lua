@@ -26,9 +26,6 @@ local function try(gain, budget, noise, level_files)
     lever("pgo", choice.valued("profile"), "profile"),
   }
   problem.outcomes = outcomes.new(problem, rater)
-  function problem.space_under()
-    return problem
-  end
   function problem.prepare(subject)
     return subject
   end

@@ -336,6 +336,25 @@ describe("isolating a failure", function()
     end
   end)
 
+  it("blames a compile that is too slow on the choice that adds most, in few slow builds", function()
+    local flags = { "-f1", "-f2", "-f3", "-f4", "-f5", "-f6", "-f7" }
+    for _, culprit in ipairs(tablex.sub(flags, 2)) do
+      local function compile_s(has)
+        local seconds = tablex.size(has) + (has[culprit] and 10 or 0) + (has["-f1"] and 20 or 0)
+        return seconds < 37 and seconds or math.huge
+      end
+      local problem, rater = scripted.problem(0, {
+        compile_s = compile_s,
+        gain = function(has)
+          return compile_s(has) == math.huge and "timed_out" or 0
+        end,
+      })
+      problem.rater:rate({ scripted.candidate(flags) }, scripted.candidate({ "-f1" }), { runs = 1 })
+      assert.same({ culprit }, flags_of(problem.rater.rejected[1].culprits))
+      assert.is_true(rater.builds <= 7)
+    end
+  end)
+
   it("finds exactly the planted culprits among many flags, in few trials", function()
     math.randomseed(7)
     for _ = 1, 40 do

@@ -80,6 +80,18 @@ describe("link-time optimisation in the default search", function()
     assert.same({ LTO }, best.flags)
   end)
 
+  it("keeps a compiler that pays only with it", function()
+    local clang = require("peak.toolchain.choice").valued("compiler", "clang")
+    local with_lto = candidate.with({ clang }, { factor.new(LTO, "lto", factor.STRONG, "").on })
+    local best = search({
+      time = 120,
+      gain = function(has, on)
+        return (has[clang.id] and (has[LTO] and 0.2 or -0.1) or 0) + (on("a.c")["-f7"] and 0.05 or 0)
+      end,
+    }, { start = { candidate = { clang }, gain = -0.1 }, levered = { candidate = with_lto, gain = 0.2 } })
+    assert.same({ { LTO }, { "-f7" }, "clang" }, { best.flags, best.files["a.c"], best.compiler })
+  end)
+
   it("is followed by the inlining that pays only across files", function()
     local best = search({
       time = 70,

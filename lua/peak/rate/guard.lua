@@ -90,6 +90,13 @@ local function explain(fails, kept, suspects, test_kept)
   return tablex.insertvalues(from_front, from_back)
 end
 
+---@param culprits peak.Candidate
+---@param failure {status: peak.Status, detail: string?}
+function Guard:reject(culprits, failure)
+  table.insert(self.rejected, { culprits = culprits, reason = failure.status, detail = failure.detail })
+  self.report(self.rejected[#self.rejected])
+end
+
 ---A trial that there is no time for counts as passed, which leaves more choices accused, never fewer.
 ---@param subject peak.Candidate
 ---@param failure {status: peak.Status, detail: string?}
@@ -105,8 +112,28 @@ function Guard:isolate(subject, failure, trial)
     failure = guard.is_failure(result.status) and result or failure
     return failure == result
   end, {}, candidate.parts(subject), false)
-  table.insert(self.rejected, { culprits = only(culprits), reason = failure.status, detail = failure.detail })
-  self.report(self.rejected[#self.rejected])
+  self:reject(only(culprits), failure)
+end
+
+---Slow compiling comes by degrees: many choices add a little, and to show which of them pass the limit together
+---would take a dozen builds that nearly do. So the half that is slower to compile is followed down to one choice.
+---@param subject peak.Candidate
+---@param suspects peak.Candidate[] parts of it
+---@return peak.Candidate
+function Guard:slowest(subject, suspects)
+  if #suspects == 1 then
+    return suspects[1]
+  end
+  local halves = { tablex.sub(suspects, 1, #suspects // 2), tablex.sub(suspects, #suspects // 2 + 1) }
+  local trials, seconds = {}, { 0, 0 }
+  for i = 1, 2 do
+    trials[i] = tablex.reduce(candidate.without, halves[3 - i], subject)
+    if seconds[1] < math.huge then
+      seconds[i] = self.inner:rate({ trials[i] }, candidate.NONE, { runs = 1 })[1].compile_s or 0
+    end
+  end
+  local slower = seconds[1] > seconds[2] and 1 or 2
+  return self:slowest(trials[slower], halves[slower])
 end
 
 ---A build that compiles in the time of day would make every flag look guilty.
@@ -123,10 +150,14 @@ end
 
 ---@param subject peak.Candidate
 ---@param rating peak.Rating
-function Guard:investigate(subject, rating)
+---@param reference peak.Candidate
+function Guard:investigate(subject, rating, reference)
   -- Padding alone is not a flag's fault, and the project's own flags are not on trial.
   local on_trial = #subject > 0 and not candidate.having(subject, "internal") and not self:objection(subject)
-  if on_trial and guard.is_failure(rating.status) then
+  local added = on_trial and rating.compile_s == math.huge and candidate.parts(candidate.without(subject, reference))
+  if added and added[1] then
+    self:reject(self:slowest(subject, added), rating)
+  elseif on_trial and guard.is_failure(rating.status) then
     if rating.status == "wrong_output" and not self.rebuilds_alike then
       self:control()
     end
@@ -164,7 +195,7 @@ function Guard:rate(candidates, reference, precision)
     self:expect(table.move(candidates, taken + 1, math.min(#candidates, taken + self.width), 1, {}))
     for i, rating in ipairs(self.inner:rate(batch, reference, precision)) do
       ratings[indexes[i]] = rating
-      self:investigate(batch[i], rating)
+      self:investigate(batch[i], rating, reference)
     end
   end
   return ratings

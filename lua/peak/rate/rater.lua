@@ -18,6 +18,7 @@
 ---@field cut_short? boolean time ran out before the precision was reached
 ---@field same? boolean its code is the reference's
 ---@field detail? string why it failed
+---@field compile_s? number what compiling all of it takes; infinite if that was stopped at the limit
 
 ---@class peak.Rater
 ---@field width integer a batch of this size keeps every worker busy
@@ -34,6 +35,7 @@
 ---@field detail? string
 ---@field same? boolean
 ---@field program? peak.Program
+---@field compile_s? number
 ---@field reference_failure? {status: peak.Failure, detail: string}
 ---@field by_workload number[][] log ratios
 ---@field by_metric? table<string, number[][]> the same of each, if there are several

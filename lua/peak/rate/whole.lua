@@ -311,6 +311,7 @@ function Whole:sample(candidates, reference, asked)
         result.status = "unrated"
       end
       result.reference_failure = reference_failure
+      result.compile_s = build.status == "timed_out" and math.huge or build.compile_s
       results[#results + 1] = result
     end
   end
@@ -343,6 +344,7 @@ function Whole:rate(candidates, reference, precision)
   return tablex.imap(function(samples)
     local rating =
       { status = samples.status, detail = samples.detail, same = samples.same, log_ratio = 0, std_error = 0 }
+    rating.compile_s = samples.compile_s
     if samples.status == "ok" and not samples.same then
       local values = stats.pool(samples.by_workload)
       local key = samples.program.id .. candidate.key(reference) .. (precision.series or "")

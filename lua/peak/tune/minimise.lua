@@ -61,7 +61,8 @@ end
 ---@param rough? boolean a gain defends nothing, and only leads to a closer look
 ---@return peak.Contest
 local function contest(court, sides, rough)
-  local layouts, gain = candidate.having(sides.with, "relinks_whole") and 1 or LAYOUTS, nil
+  local links_slowly = candidate.having(sides.with, "relinks_whole") or candidate.having(sides.without, "relinks_whole")
+  local layouts, gain = links_slowly and 1 or LAYOUTS, nil
   for look, runs in ipairs(LOOKS) do
     local values, samples = gains_of(court, sides, runs, look == 1 and 1 or layouts)
     if samples.same or guard.is_failure(samples.status) then

@@ -28,7 +28,7 @@ local function joined(state, subject)
   for _, made in ipairs(candidate.having(subject, "assembles") or {}) do
     subject = candidate.with(subject, { tablex.difference(made, { scope = true }) })
   end
-  return candidate.with(subject, { state.problem.whole_program })
+  return candidate.with(subject, { state.problem.space_under(subject).whole_program })
 end
 
 ---@param state peak.State
@@ -102,6 +102,9 @@ end
 ---@param waiting peak.Waiting
 function whole_program.join(state, waiting)
   local batch, problem, lead = {}, state.problem, waiting.lead
+  if lead then
+    problem.defend(lead.candidate) -- another compiler must face the project's own with it, not without
+  end
   local defended = problem.defend(state.best)
   state:offer(batch, joined(state, defended))
   -- The search's own figure would not do here: it counts the luck of choices that have just been dropped.
