@@ -4,6 +4,7 @@ local choice = require("peak.toolchain.choice")
 local factor = require("peak.toolchain.factor")
 local hazards = require("peak.toolchain.hazards")
 local levers = require("peak.toolchain.levers")
+local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 local utils = require("pl.utils")
 
@@ -139,6 +140,12 @@ local function accepted(factors, compiler)
   end
   for _, flags in ipairs(rounds) do
     tablex.update(works, tablex.makeset(compiler:accepted(flags)))
+  end
+  local whole = factors[tablex.find_if(factors, function(made)
+    return made.on.traits.relinks_whole
+  end)]
+  if whole and not works[whole.on.id] then
+    progress.note("%s is not tried: %s cannot link with it. Install its LTO plugin.", whole.on.id, compiler:identity())
   end
   return tablex.filter(factors, function(made)
     return works[made.on.id]
