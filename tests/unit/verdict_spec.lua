@@ -37,6 +37,7 @@ describe("the verdict", function()
     assert.matches("make PEAK_METRIC_a worse", verdict.lapse(comparison(0.04, 0.06, { metrics = worse }), 0.01))
     assert.matches("solo", objection({ solo = estimate(-0.05, 0.09), shows = { solo = false } }))
     assert.matches("lucky", objection({ padded = estimate(-0.01, 0.05), shows = { padded = false } }))
+    assert.matches("lucky", objection({ gain = estimate(0.9, 1.1), padded = sound, shows = { padded = true } }))
     assert.matches("no time", objection({ shows = { padded = false } }))
   end)
 

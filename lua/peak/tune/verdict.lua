@@ -54,7 +54,7 @@ function verdict.objection(result, min_gain)
     return "there was no time left to check it; raise PEAK_BUDGET"
   elseif solo and not result.shows.solo then
     return ("solo runs show no clear gain: %s"):format(text.estimate(solo))
-  elseif shifted and (not result.shows.padded or shifted.mean < least / 2) then
+  elseif shifted and (not result.shows.padded or shifted.mean < least / 2 or shifted.high < gain.low / 4) then
     return ("its gain may be lucky code placement: %s with the code shifted"):format(text.estimate(shifted))
   end
 end
