@@ -24,7 +24,7 @@ local cases = {
       ["lib/Makefile"] = "CC = gcc -std=gnu99\noverride CFLAGS := -O2\nHERE := $(dir $(firstword $(MAKEFILE_LIST)))\n"
         .. "libwork.a: work.o\n\ttest -f $(HERE)work.c && $(AR) rcs $@ $^\n",
     }),
-    delivery = "plain",
+    delivery = "shim",
   },
   {
     "flags in another variable, a later -Os and a link that names gcc",
@@ -48,7 +48,7 @@ local cases = {
     "CC=/usr/bin/gcc and CFLAGS on the command line",
     rules = LINK,
     make = "make CC=/usr/bin/gcc CFLAGS='-O1 -g'",
-    delivery = "plain",
+    delivery = "shim",
   },
   {
     "an absolute compiler and no variable at the end",
@@ -202,7 +202,7 @@ describe("tuning and the fragment work with", function()
 
       local result, output = p:tune("PEAK_FLAGS=-DFAST " .. (case.tune or ""), make)
       assert.same({ "improved", { "-DFAST" } }, { result.verdict, result.flags }, output)
-      assert.equal(case.delivery or "plain", result.delivery, output)
+      assert.equal("shim", result.delivery, output)
       if case.says then
         expect.contains(output, case.says)
       end

@@ -12,7 +12,6 @@ local observe = require("peak.tune.observe")
 local progress = require("peak.progress")
 local publish = require("peak.deliver.publish")
 local stop = require("peak.stop")
-local tablex = require("pl.tablex")
 local text = require("peak.text")
 local verdict = require("peak.tune.verdict")
 local verification = require("peak.report.verification")
@@ -43,15 +42,20 @@ return function(settings)
     local danger = "warning: %s has format 1, whose `rm -rf` can delete your files whenever make reads it. "
     progress.say(danger .. "Run `make peak-tune`, which rewrites it with the same flags, and commit the result.", name)
   end
-  local builder = tablex.find_if(fragment.blocks or { fragment }, committed.has_flags) and observe(settings, budget)
-  fragment = builder and blocks.in_force(fragment, builder.compiler) or fragment
-  local misfit = builder and committed.misfit(fragment, builder)
+  local builder = observe(settings, budget)
+  fragment = blocks.in_force(fragment, builder.compiler)
+  local misfit = committed.has_flags(fragment) and committed.misfit(fragment, builder)
   if misfit then
     fail(misfit)
-  elseif not builder or not committed.has_flags(fragment) then
-    return outcome:pass(("verified: %s holds no flags, so there is nothing to check."):format(name))
   end
   local rater, runner, _, journal = calibrate.all("verify", settings, builder, budget)
+  if not committed.has_flags(fragment) then
+    local proof = publish.prove(builder, {}, committed.edition(fragment, name))
+    if not proof.ok then
+      fail(name .. " holds no flags, yet it changes the build: " .. proof.problem)
+    end
+    return outcome:pass(("verified: %s holds no flags, and leaves the build as it is."):format(name))
+  end
   progress.phase("verifying")
   local subject, outdated = committed.candidate(fragment, builder, levers.preparer(builder, runner, journal), true)
   subject = subject or assert(fail(assert(outdated), "Run `make peak-refresh` and commit the result."))

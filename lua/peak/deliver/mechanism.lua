@@ -1,12 +1,10 @@
--- The lines of a fragment that get its flags to the compiler. Plain make appends them to variables
--- that were seen to reach every command; a shim on PATH is for builds where none does.
+-- The lines of a fragment that get its flags to the compiler. They put a shim on PATH.
 -- The make text is in make/; this file chooses the parts that a project needs, and fills them in.
 local candidate = require("peak.toolchain.candidate")
 local compilers = require("peak.toolchain.compiler")
 local fill = require("peak.deliver.template")
 local levers = require("peak.deliver.levers")
 local lines = require("peak.deliver.lines")
-local observe = require("peak.project.observe")
 local files = require("peak.files")
 local profiles = require("peak.toolchain.profile")
 local sources = require("peak.deliver.sources")
@@ -29,76 +27,16 @@ local function compiler_variable(step)
   end
 end
 
----The fewest variables that reach every compile, and every link that any reaches.
----@param project peak.Project
----@return table<string, peak.Step>? # each variable, with a command that it reaches
-local function carriers_of(project)
-  local chosen = {}
-  for _, linking in ipairs({ false, true }) do
-    for _, step in ipairs(project.steps) do
-      local via, best, covered = tablex.makeset(step.via), nil, false
-      for _, name in ipairs((#step.sources == 0) == linking and observe.CARRIERS or {}) do
-        best, covered = best or (via[name] and name), covered or (via[name] and chosen[name] ~= nil)
-      end
-      if best and not covered then
-        chosen[best] = step
-      elseif not best and not linking and #step.sources > 0 then
-        return nil
-      end
-    end
-  end
-  return chosen
-end
-
 ---@param project peak.Project
 ---@return peak.Way[] # the ways that may work, best first
 function mechanism.ways(project)
-  local ways = { carriers_of(project) and "plain" or nil }
-  for _, step in ipairs(project.steps) do
-    if step.called:find("/") and #step.sources > 0 and not compiler_variable(step) then
-      if #ways == 0 then
-        stop.because(
-          "the recipe for %s names %s itself and has no CFLAGS, so flags cannot be delivered. Use $(CC) there.",
-          step.target,
-          step.called
-        )
-      end
-      return ways
-    end
-  end
-  return tablex.insertvalues(ways, { "shim" })
-end
-
----One line for each compiler, which appends to the variables that reach it.
----@param project peak.Project
----@return string[]
----@return boolean # whether those variables show the -O option of every command
-local function appends(project)
-  local carriers, groups, result, shows_level = assert(carriers_of(project)), {}, {}, true
-  for _, name in ipairs(text.keys(carriers)) do
-    local variable = compiler_variable(carriers[name]) or ("_peak.real-" .. carriers[name].called:match("[%w+.-]*$"))
-    if not groups[variable] and variable:match("^_") then
-      table.insert(result, ("%s := %s"):format(variable, lines.escape(text.quote(carriers[name].called))))
-    end
-    groups[variable] = tablex.insertvalues(groups[variable] or {}, { name })
-  end
-  for _, variable in ipairs(text.keys(groups)) do
-    local names, read = table.concat(groups[variable], " "), tablex.makeset(groups[variable])
     for _, step in ipairs(project.steps) do
-      if next(tablex.intersection(tablex.makeset(step.via), tablex.makeset(groups[variable]))) then
-        local seen = assert(text.split(step.seen or ""))
-        local own = tablex.find_if(seen, function(name)
-          return read[name] or tablex.find(step.via, name)
-        end)
-        shows_level = shows_level and #seen > 0
-        read[seen[own or 1] or groups[variable][1]] = true
-      end
+    if step.called:find("/") and #step.sources > 0 and not compiler_variable(step) then
+      local format = "the recipe for %s names %s itself, so flags cannot be delivered. Use $(CC) there."
+      stop.because(format, step.target, step.called)
     end
-    local add = ("$(call _peak.add,%s,%s)"):format(variable, table.concat(text.keys(read), " "))
-    local line = groups[variable][2] and "$(foreach _v,%s,$(eval %%: private override $(_v) += $%s))"
-    table.insert(result, (line or "%%: private override %s += %s"):format(names, add))
   end
-  return result, shows_level
+  return { "shim" }
 end
 
 ---@param project peak.Project
@@ -153,66 +91,6 @@ local function tuned_for(all)
   return "the flags are for " .. table.concat(names, " or ")
 end
 
----Each block asks whether the compiler is its own, and otherwise leaves the answer to the next.
----@param project peak.Project
----@param all peak.Block[]
----@param by_file boolean
----@return string
-local function block_variables(project, all, by_file)
-  local result = {}
-  for i, block in ipairs(all) do
-    local tag, words = block.tag, words_of(project, block)
-    table.insert(words, (by_file and "$(call _peak.own,%s)" or "$(value peak_flags%s.$<)"):format(tag))
-    if levers.has_allocator(block) then
-      table.insert(words, ("$(call _peak.malloc,$(value peak_malloc%s),$1,$2)"):format(tag))
-    end
-    local name = "_peak.words" .. tag
-    local is_long = #words > 2 or #all > 1
-    result[i] = fill("variables-block", {
-      tag = tag,
-      version = block.profile and "\\w+.\\w+" or "\\w+",
-      compiler = (#all > 1 and "$(or $(value peak_compiler%s),-)" or "$(peak_compiler%s)"):format(tag),
-      otherwise = all[i + 1] and "_peak.tuned" .. all[i + 1].tag or "_peak.warn",
-      long = is_long and table.concat(lines.pack(words, name .. " = %s", name .. " += %s"), "\n"),
-      words = is_long and ("$(%s)"):format(name) or table.concat(words, " "),
-    })
-  end
-  return table.concat(result, "\n")
-end
-
----@param project peak.Project
----@param all peak.Block[]
----@param debug string[]
----@param by_file boolean
----@return string
-local function through_variables(project, all, debug, by_file)
-  local appending, shows_level = appends(project)
-  local unfit, first = unfit_of(project, all), ("$(_peak.tuned%s)"):format(all[1].tag)
-  local names = { "_peak.name = $(subst $(_peak_source)/,,$(_peak.path))" }
-  for depth = 1, depth_of(project) do
-    table.insert(
-      names,
-      ("_peak.name += $(subst $(_peak_source%d)/,%s,$(_peak.path))"):format(depth, ("../"):rep(depth))
-    )
-  end
-  -- Without flags, none are missed under another compiler.
-  local is_quiet = #all == 1 and #all[1].candidate == 0 and not all[1].profile
-  return (
-    by_file and fill("by-file", { sources = sources.tuned(project), names = table.concat(names, "\n") }) .. "\n" or ""
-  )
-    .. (tablex.find_if(all, levers.has_allocator) and levers.allocator_by_variables(project) .. "\n" or "")
-    .. fill("variables", {
-      skip = table.concat(debug, " ") .. " " .. sources.foreign(project),
-      warn = not is_quiet
-        and ("$(warning peak: %s, not for $1; building untuned)$(eval _peak.warn :=)"):format(tuned_for(all)),
-      blocks = block_variables(project, all, by_file),
-      unfit = unfit and sources.unfit_variable(unfit),
-      first = unfit and ("$(filter-out $(_peak.unfit),%s)"):format(first) or first,
-      no_level = shows_level and "-O0",
-      appends = table.concat(appending, "\n"),
-    })
-end
-
 ---@param project peak.Project
 ---@param all peak.Block[]
 ---@param debug string[]
@@ -261,10 +139,7 @@ end
 ---@return string
 function mechanism.lines(project, compiler, all, name, way)
   local by_file, shim, debug = tablex.find_if(all, has_files) ~= nil, way == "shim", compiler:debug_marks()
-  local stamp, flags = fill("stamp"), not shim and through_variables(project, all, debug, by_file)
-  if shim then
-    stamp, flags = through_shim(project, all, debug)
-  end
+  local stamp, flags = through_shim(project, all, debug)
   local lever_lines = levers.common(project, all, name)
   return fill("common", {
     self = fill(project.nested and "sub-makes" or "alone"),

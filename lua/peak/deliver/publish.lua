@@ -124,26 +124,23 @@ local function build_through(builder, tree, subject, edition)
   end
   local got, wanted = builder.store:identify(tree), builder:build({ subject })[1].program
   if not (got and wanted and got.code == wanted.code) then
-    return "the build gives other code than those flags do"
+    return "the build gives other code than the project's own commands with those flags do"
   elseif got.id == builder.store.baseline.id and wanted.id ~= got.id then
     return "the build is the same as without them"
   end
   return mislinked(project, tree, subject)
 end
 
----Starts from a tree already built without the flags, which also proves that they cause a rebuild.
----A project that is configured starts from its sources, as a new clone would.
+---Starts from the sources, as a new clone would. A tree already built shows whether the flags cause a rebuild.
 ---@param builder peak.Builder
 ---@param subject peak.Candidate
 ---@param edition peak.Edition
 ---@return peak.Proof
 function publish.prove(builder, subject, edition)
   local workspace, is_configured = builder:settle(), builder.project.make.configure_command ~= nil
-  if not is_configured and not build_through(builder, workspace:lend(true), subject, edition) then
-    return { ok = true }
-  end
   local problem = build_through(builder, workspace:lend(false), subject, edition)
-  return { ok = not problem, problem = problem, needs_clean = not is_configured }
+  local is_stale = not (problem or is_configured) and build_through(builder, workspace:lend(true), subject, edition)
+  return { ok = not problem, problem = problem, needs_clean = is_stale and true }
 end
 
 ---The old profile stays until the new one is whole.

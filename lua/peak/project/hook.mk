@@ -7,8 +7,6 @@ override _PEAK_TARGET = $@
 override _PEAK_MAKE_DIR = $(CURDIR)
 export _PEAK_TARGET _PEAK_MAKE_DIR
 
-$(foreach carrier,$(_PEAK_CARRIERS),$(eval %: private override $(carrier) += -D_PEAK_VIA_$(carrier)))
-
 ifdef _PEAK_OBSERVING
 override _PEAK_SEEN = $(foreach _peak_v,$(_PEAK_CARRIERS),$(if $(filter -O%,$($(_peak_v))),$(_peak_v)))
 $(if $(filter-out 0,$(MAKELEVEL)),$(file >>$(_PEAK_SLOT)/callers,$(_PEAK_CALLER)),$(file >$(_PEAK_SLOT)/top,$(CURDIR)))

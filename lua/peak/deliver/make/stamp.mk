@@ -1,1 +1,0 @@
-.peak-state: $(_peak.self) ; @umask a+rx; mkdir -p $@; printf '*\n%s' '$(subst ',,$(_peak.on))' >$@/.gitignore; touch $@
