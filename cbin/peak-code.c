@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "usage: peak-code [--functions] [--exports] [--fnv] FILE...\n"
+    "usage: peak-code [--functions] [--exports] FILE...\n"
     "Prints a JSON list with an object for each file:\n"
     "  digest     of the whole file; absent if it cannot be read\n"
     "  exports    with --exports, the symbols that an ELF file or an archive offers to others\n"
@@ -17,34 +17,24 @@ static const char usage[] =
     "  image      digest of all that is loaded, the build ID aside\n"
     "  bytes      size of the instructions and initialised data\n"
     "  functions  name and size of each one defined, with --functions\n"
-    "Digests are XXH3, or with --fnv the FNV-1a that journals of format 1 hold.\n";
-
-static digest_function *add = XXH3_64bits_withSeed;
-static uint64_t start;
-
-static uint64_t add_fnv(const void *bytes, size_t size, uint64_t digest)
-{
-    for (size_t i = 0; i < size; i++)
-        digest = (digest ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return digest;
-}
+    "Digests are XXH3.\n";
 
 static void print_image(Elf *binary)
 {
-    uint64_t code = start, image = start, bytes = 0;
+    uint64_t code = 0, image = 0, bytes = 0;
     GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = binary_next(binary, section, &header));) {
         if (!(header.sh_flags & SHF_ALLOC) || header.sh_type == SHT_NOTE)
             continue;
-        image = add(&header.sh_addr, sizeof header.sh_addr, image);
-        image = add(&header.sh_size, sizeof header.sh_size, image);
+        image = XXH3_64bits_withSeed(&header.sh_addr, sizeof header.sh_addr, image);
+        image = XXH3_64bits_withSeed(&header.sh_size, sizeof header.sh_size, image);
         const Elf_Data *contents = elf_rawdata(section, NULL);
         if (!contents || !contents->d_buf)
             continue;
         bytes += contents->d_size;
-        image = add(contents->d_buf, contents->d_size, image);
+        image = XXH3_64bits_withSeed(contents->d_buf, contents->d_size, image);
         if (header.sh_flags & SHF_EXECINSTR)
-            code = add(contents->d_buf, contents->d_size, code);
+            code = XXH3_64bits_withSeed(contents->d_buf, contents->d_size, code);
     }
     printf(",\"code\":\"" DIGEST_FORMAT "\",\"image\":\"" DIGEST_FORMAT "\",\"bytes\":%" PRIu64,
            code, image, bytes);
@@ -77,27 +67,21 @@ static void print_exports(const char *path)
 int main(int argc, char **argv)
 {
     offer_help(argc, argv, usage);
-    bool with_functions = false, with_exports = false, fnv = false;
-    struct tool_option options[] = {{"functions", .given = &with_functions},
-                                    {"exports", .given = &with_exports},
-                                    {"fnv", .given = &fnv},
-                                    {0}};
+    bool with_functions = false, with_exports = false;
+    struct tool_option options[] = {
+        {"functions", .given = &with_functions}, {"exports", .given = &with_exports}, {0}};
     while (next_option(argc, argv, options))
         continue;
-    if (fnv) {
-        add = add_fnv;
-        start = UINT64_C(0xcbf29ce484222325);
-    }
     putchar('[');
     for (int i = optind; i < argc; i++) {
         printf("%s{\"path\":", i > optind ? ",\n" : "");
         json_string(stdout, argv[i]);
-        uint64_t digest = start;
-        if (digest_file(argv[i], add, &digest))
+        uint64_t digest = 0;
+        if (digest_file(argv[i], XXH3_64bits_withSeed, &digest))
             printf(",\"digest\":\"" DIGEST_FORMAT "\"", digest);
         Elf *binary = binary_open(argv[i]);
-        /* Without section headers, all programs would have one image; under --fnv they do. */
-        if (binary && (fnv || elf_nextscn(binary, NULL)))
+        /* Without section headers, all programs would have one image. */
+        if (binary && elf_nextscn(binary, NULL))
             print_image(binary);
         if (binary && with_functions)
             print_functions(binary);

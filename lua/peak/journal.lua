@@ -262,17 +262,6 @@ function journal.latest(work)
 end
 
 ---@param work string
----@return table<string, true> # the contexts whose files and programs were digested with FNV
-function journal.fnv_contexts(work)
-  local contexts = {}
-  scan(path_in(work), function(record)
-    contexts[record.kind == "start" and record.digest ~= "xxh3" and record.context or false] = true
-  end)
-  contexts[false] = nil
-  return contexts
-end
-
----@param work string
 ---@param started number
 ---@param start table the fields of the `start` record, `context` among them
 ---@return peak.Journal

@@ -102,7 +102,7 @@ end
 
 ---@param folder string
 ---@param paths string[] relative to `folder`, or absolute
----@param option? "--functions"|"--exports"|"--fnv"
+---@param option? "--functions"|"--exports"
 ---@return peak.FileCode[]
 function tools.code(folder, paths, option)
   local all = {}

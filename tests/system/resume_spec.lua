@@ -148,21 +148,6 @@ describe("an interrupted run", function()
     end
   end)
 
-  it("resumes a journal whose digests are FNV's, as the first release wrote them", function()
-    local p, arguments = project.new(), "PEAK_FLAGS=-DFAST PEAK_OBJECTIVE=size"
-    local as_released = 'local j = require("peak.journal"); j.fnv_contexts = function() '
-      .. "return setmetatable({ true }, { __index = function() return true end }) end"
-    local path = ("package.path = %q .. package.path; "):format(shell.root .. "/lua/?.lua;")
-    p:write("../lua", ('#!/bin/sh\nexec lua5.4 -e %s "$@"\n'):format(shell.quote(path .. as_released)))
-    p:tune(arguments .. " PEAK_LUA=../lua")
-    p:must([[sed -i 's/"digest":"fnv",//; s/,"digest":"fnv"//' .peak/journal.jsonl && rm peak-flags.mk]])
-    local builds = #p:journal("build")
-    p:tune(arguments)
-    local starts = p:journal("start")
-    assert.same({ nil, "fnv", starts[1].context }, { starts[1].digest, starts[2].digest, starts[2].context })
-    assert.same({ builds, 1 }, { #p:journal("build"), #p:journal("timing") })
-  end)
-
   it("reads a journal of format 1 whole", function()
     local p = project.new({ [".peak/journal.jsonl"] = require("pl.utils").readfile("tests/formats/journal-1.jsonl") })
     local records = require("peak.journal").latest(p.dir .. "/.peak")

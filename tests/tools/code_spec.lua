@@ -1,6 +1,5 @@
 local project = require("support.project")
 local shell = require("support.shell")
-local text = require("peak.text")
 
 local SOURCE = [[
 volatile int datum = DATUM;
@@ -78,11 +77,12 @@ describe("peak-code", function()
     assert.equal(tonumber(p:must("nm -S narrow").stdout:match("(%x+) t hidden"), 16), sizes.hidden)
   end)
 
-  it("gives other files a digest alone: with --fnv, the one that Lua computes", function()
+  it("gives other files a digest alone", function()
     local cut = p:read("plain"):sub(1, 5000)
     for name, content in pairs({ ['say "é"\n'] = SOURCE, empty = "", cut = cut }) do
       p:write(name, content)
-      assert.same({ path = p.dir .. "/" .. name, digest = text.digest(content) }, code(name, "--functions --fnv"))
+      local found = code(name, "--functions")
+      assert.same({ path = p.dir .. "/" .. name, digest = found.digest:match("^%x+$") }, found)
     end
   end)
 
@@ -95,15 +95,9 @@ describe("peak-code", function()
     assert.not_equal(code("x").digest, code("y").digest)
   end)
 
-  it("gives with --fnv the digests that journals of format 1 were made from", function()
+  it("counts the instructions and initialised data, but no zeroed data or notes", function()
     p:write("stored", elf_file(5))
-    p:write("bare", elf_file(0))
-    local function digests(name)
-      local found = code(name, "--fnv")
-      return { found.digest, found.code, found.image, found.bytes }
-    end
-    assert.same({ "1642ef1b3f19f1e9", "9f25111074f295e1", "ffdc0474f637add1", 16 }, digests("stored"))
-    assert.same({ "539adaef03848084", "cbf29ce484222325", "cbf29ce484222325", 0 }, digests("bare"))
+    assert.equal(16, code("stored").bytes)
   end)
 
   it("leaves a program without section headers to its digest", function()

@@ -43,6 +43,17 @@ describe("settings", function()
     assert.equal(3, #read.flags)
   end)
 
+  it("take the sources to keep as make patterns", function()
+    local read = parse({ PEAK_KEEP = "./src/fragile.c, third_party/% vendor/ ../lib/a+b.c", PEAK_VERBOSE = "1" })
+    assert.same({ "src/fragile.c", "third_party/%", "vendor/%", "../lib/a+b.c" }, read.keep)
+    assert.same({ true, "yes" }, { read.keep_given, read.verbose })
+    assert.matches("PEAK_KEEP=", table.concat(read.decisive, " "))
+    assert.same({ {}, false, true }, { parse({}).keep, parse({}).keep_given, parse({ PEAK_KEEP = "" }).keep_given })
+    assert.matches("src/*.c holds '*'", refusal({ PEAK_KEEP = "src/*.c" }), 1, true)
+    assert.matches("relative to the project's folder", refusal({ PEAK_KEEP = "/src/a.c" }))
+    assert.matches("more than one", refusal({ PEAK_KEEP = "%/a/%" }))
+  end)
+
   it("take lists with commas or outer quotes", function()
     for _, typed in ipairs({ "-a,-b", "-a, -b", "-a , -b,", '"-a -b"', "'-a, -b'", '"-a", "-b"' }) do
       local read = parse({ PEAK_FLAGS = typed, PEAK_EXCLUDE = typed, PEAK_SET_x = typed })

@@ -31,7 +31,6 @@ local store = {}
 ---@field limit number bytes that the programs and the cache may take
 ---@field room peak.Room
 ---@field baseline peak.Program
----@field digest_option "--fnv"?
 ---@field used number an upper estimate, made exact when it passes the limit
 ---@field variant_bytes number the most that one build adds
 ---@field pinned table<string, boolean> programs about to be run
@@ -105,7 +104,7 @@ function Store:identify(tree)
       relocate.copy(tree.root .. "/" .. product, places[i], self.trees:top(self.base))
     end
   end
-  for i, file in ipairs(tools.code(tree.root, places, self.digest_option)) do
+  for i, file in ipairs(tools.code(tree.root, places)) do
     if not file.digest then
       return nil
     end

@@ -64,7 +64,7 @@ local function context_of(runner, builder)
       parts[#parts + 1] = stat and stat.type == "file" and copy and stat.size or nil
     end
   end
-  for _, file in ipairs(tools.code(project.base.root, inputs, store.digest_option)) do
+  for _, file in ipairs(tools.code(project.base.root, inputs)) do
     parts[#parts + 1] = file.digest
   end
   return text.digest(table.concat(parts, "\0") .. table.concat(settings.outputs, "\0"))
@@ -77,13 +77,8 @@ end
 ---@return peak.Journal # with what earlier runs measured in the same context
 function calibrate.journal(goal, runner, builder, budget)
   local settings, store = runner.settings, builder.store
-  -- A context that was begun with FNV digests goes on with them, since they name its programs.
-  local older = journals.fnv_contexts(store.work)
-  store.digest_option = "--fnv"
-  store.digest_option = next(older) and older[context_of(runner, builder)] and "--fnv" or nil
   return journals.open(store.work, budget.started, {
     context = context_of(runner, builder),
-    digest = store.digest_option and "fnv" or "xxh3",
     goal = goal,
     make = builder.project.make.call.command,
     time = os.time(),

@@ -29,6 +29,9 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field timing "auto"|"shared"|"alone"
 ---@field flags string[]?
 ---@field exclude string[]
+---@field keep string[] make patterns for the sources that get no choice
+---@field keep_given boolean whether PEAK_KEEP is defined at all, if only as empty
+---@field verbose "yes"|"no"
 ---@field allow table<string, boolean>
 ---@field compilers string[]?
 ---@field objective "time"|"size"|"min-metric"|"max-metric"
@@ -139,6 +142,27 @@ local file_names = list_of(function(word)
   return word:find("[, ]") and (has_one_suffix or require("luv").fs_lstat(word) ~= nil)
 end, "")
 
+---Sources as make patterns. They end up in a result's shell script, so only plain characters will do.
+---@type peak.Reader
+local function source_patterns(value)
+  local list = names(value)
+  for i, pattern in ipairs(list or {}) do
+    local odd = pattern:match("[^%w_./+%%-][\128-\191]*")
+    if odd then
+      local remedy = "Use letters, digits and _ . / + - only, and % for any other text, as in third_party/%."
+      return nil, ("%s holds '%s'. %s"):format(pattern, odd, remedy)
+    elseif pattern:match("^/") then
+      return nil, ("Give %s relative to the project's folder."):format(pattern)
+    elseif pattern:match("%%.*%%") then
+      return nil, ("%s has more than one %%, and a make pattern takes only one."):format(pattern)
+    end
+    -- A folder stands for all that it holds.
+    local whole_folder = pattern:match("/$") and not pattern:find("%%")
+    list[i] = require("pl.path").normpath(whole_folder and pattern .. "%" or pattern)
+  end
+  return list, "Close the open quote."
+end
+
 ---The commas of -Wl,-z,now and -fsanitize=a,b are their own, as is the space of '-DA=b c'.
 local options = list_of(function(word)
   return not word:find("%s[-%%]") and (word:match("^%-W[alp]$") or word:match("^%-W[alp],") or word:match("^%-.*%s"))
@@ -241,6 +265,7 @@ settings.specs = {
   { "TIMING", one_of("auto", "shared", "alone"), "auto, shared or alone", default = "auto" },
   { "FLAGS", flags, "search these flags in place of the catalogue" },
   { "EXCLUDE", options, "never try these flags (% patterns)", default = "" },
+  { "KEEP", source_patterns, "sources that get no choice from peak (% patterns)", default = "" },
   { "ALLOW", levers, "opt in to " .. table.concat(LEVERS, ", ") .. "; all: all but fast-math", default = "" },
   { "COMPILERS", commands, "the compilers that PEAK_ALLOW=compiler tries; without it, those on PATH" },
   {
@@ -286,6 +311,12 @@ settings.specs = {
   { "MOUNT", one_of("auto", "no"), "no: do not show variants at the project's own path", default = "auto" },
   { "LUA", verbatim, "Lua 5.4 interpreter", default = "lua5.4" },
   { "TUNED", yes_or_no, "no: build without the tuned flags", default = "yes" },
+  {
+    "VERBOSE",
+    yes_or_no,
+    "yes: a plain build prints each command as the wrapper runs it, and why it left one alone",
+    default = "no",
+  },
 }
 
 ---@param name string
@@ -329,7 +360,8 @@ local function check_together(result)
 end
 
 ---Workloads aside. The budget is always named, since its default says how hard peak looked.
-local DECISIVE = "ALLOW COMPILERS FLAGS EXCLUDE OBJECTIVE TOLERANCE SEARCH RATING SECTIONS TIMING MIN_GAIN SEED BUDGET"
+local DECISIVE =
+  "ALLOW COMPILERS FLAGS EXCLUDE KEEP OBJECTIVE TOLERANCE SEARCH RATING SECTIONS TIMING MIN_GAIN SEED BUDGET"
 
 ---@param given table<string, string>
 ---@return string[]
@@ -388,6 +420,7 @@ function settings.parse(exported)
   if (given.PEAK_FRAGMENT or "") == "" then
     result.fragment = generated.fragment((result.configure or "") .. " " .. (result.build or "")) or result.fragment
   end
+  result.keep_given = given.PEAK_KEEP ~= nil
   check_together(result)
   result.decisive = decisive(given)
   return result
