@@ -27,7 +27,7 @@ $(BUILD)/obj/libpeak.a: $(library)
 
 $(BUILD)/bin/%: $(BUILD)/obj/%.o $(BUILD)/obj/libpeak.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GSL_LIBS) $(LDLIBS) -lm -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -Wl,--as-needed $(GSL_LIBS) $(LDLIBS) -lm -pthread -o $@
 
 # It is loaded into every program of a build, so it takes no flag that could bring in a run time.
 $(BUILD)/bin/intercept.so: cbin/intercept.c $(headers)

@@ -21,7 +21,8 @@ _peak_home := $(subst peak.mk|,.,$(_peak_file)|)
 _peak_letters = $(filter-out --%,$(firstword -$(MAKEFLAGS)))
 _peak_prefix = $(if $(filter 1,$(V)),,@)$(if $(strip $(foreach o,n q t,$(findstring $o,$(_peak_letters)))),,+)
 _peak_quote = '$(subst ','\'',$1)'
-_peak_lua = $(call _peak_quote,$(or $(strip $(if $(filter undefined,$(origin PEAK_LUA)),,$(PEAK_LUA))),lua5.4))
+_peak_lua = $(call _peak_quote,$(or $(strip $(if $(filter undefined,$(origin PEAK_LUA)),,$(patsubst \
+  ~/%,$(HOME)/%,$(PEAK_LUA)))),lua5.4))
 _peak_recipe = $(_peak_prefix)command -v $(_peak_lua) >/dev/null || { echo "peak: "$(_peak_lua)" is \
   missing. Install the package lua5.4, or set PEAK_LUA to a Lua 5.4 interpreter." >&2; exit 2; }; \
   exec $(_peak_lua) $(call _peak_quote,$(_peak_home)/lua/main.lua) $(call _peak_quote,$@)

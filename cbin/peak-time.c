@@ -18,8 +18,8 @@ static const char usage[] =
     "Times shell commands: the arguments, or else one a line from standard input.\n"
     "A run covers the whole process tree and ends when its shell exits; survivors are killed.\n"
     "Prints a JSON list with an object for each run: command and run (from 0), wall_ns, cpu_ns,\n"
-    "max_rss_kb, status (128+n for signal n), stdout_bytes, stdout_digest, and outcome: exited,\n"
-    "signalled, timed_out, out_of_memory or too_many_processes.\n"
+    "max_rss_kb, status (128+n for signal n), stdout_bytes, stdout_digest, stderr_digest, and\n"
+    "outcome: exited, signalled, timed_out, out_of_memory or too_many_processes.\n"
     "\n"
     "  --runs N            run every command N times, reversing the order each time (1)\n"
     "  --shared            run the commands at once on one core; compare their cpu_ns\n"
@@ -39,8 +39,8 @@ static const char usage[] =
     "  --after COMMAND     run this last, untimed. Either adds untimed_ns; serves, whether\n"
     "                      --before left a process; and failed_in, if one of them ended the run\n"
     "  --linger            with those: give survivors seconds to exit on SIGTERM, not 0.1\n"
-    "  --view FILE         forbid writes to the project that FILE describes\n"
-    "  --copy FOLDER       with --view: show FOLDER in place of that project\n"
+    "  --view FILE         forbid all writes but those that FILE allows\n"
+    "  --copy FOLDER       with --view: the folder that holds the copy of the project\n"
     "  --refusals FILE     list there the writes that the kernel refuses\n";
 
 static struct job jobs[MAX_COMMANDS];
@@ -50,8 +50,8 @@ static void add_job(struct job job, const char *command)
 {
     if (job_count == MAX_COMMANDS)
         die("more than %d commands; time them in several calls", MAX_COMMANDS);
-    if (job.copy && !job.view)
-        die("--copy needs --view");
+    if (!job.copy != !job.view)
+        die("--copy and --view go together");
     if (job.follow && job.refusals)
         die("--follow and --refusals both trace the command; give one of them");
     job.command = command;
@@ -83,9 +83,9 @@ static void print_run(size_t command, size_t run, const struct measurement *m)
                                            "too_many_processes"};
     printf("%s{\"command\":%zu,\"run\":%zu,\"wall_ns\":%" PRIu64 ",\"cpu_ns\":%" PRIu64
            ",\"max_rss_kb\":%" PRIu64 ",\"status\":%d,\"outcome\":\"%s\",\"stdout_bytes\":%" PRIu64
-           ",\"stdout_digest\":\"" DIGEST_FORMAT "\"",
+           ",\"stdout_digest\":\"" DIGEST_FORMAT "\",\"stderr_digest\":\"" DIGEST_FORMAT "\"",
            command || run ? ",\n" : "[", command, run, m->wall_ns, m->cpu_ns, m->max_rss_kb,
-           m->status, outcomes[m->outcome], m->stdout_bytes, m->stdout_digest);
+           m->status, outcomes[m->outcome], m->stdout_bytes, m->stdout_digest, m->stderr_digest);
     if (m->endings.followed)
         printf(",\"endings\":{\"crashes\":%u,\"signal\":%d,\"errors\":%u,\"stops\":%u}",
                m->endings.crashes, m->endings.signal, m->endings.errors, m->endings.stops);

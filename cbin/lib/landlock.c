@@ -14,6 +14,7 @@
 enum { CREATE_RULESET = 444, ADD_RULE = 445, RESTRICT_SELF = 446 };
 enum { ASK_VERSION = 1, RULE_PATH_BENEATH = 1 };
 enum { WRITE_FILE = 1 << 1, MAKE_REMOVE_MOVE = 0x3ff << 4, TRUNCATE = 1 << 14 };
+enum { MAKE_SOCKET_OR_PIPE = 3 << 9 };
 
 struct __attribute__((packed)) rule {
     uint64_t access;
@@ -25,14 +26,13 @@ struct ruleset {
     uint64_t access;
 };
 
-/* A rule is tied to the inode, so a file with a second name, perhaps a protected one, gets none. */
-static void grant(struct ruleset set, const char *path)
+static void grant(struct ruleset set, int folder, const char *path)
 {
     struct stat status;
-    struct rule rule = {set.access, open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+    struct rule rule = {set.access, openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC)};
     if (rule.descriptor < 0)
         return;
-    if (fstat(rule.descriptor, &status) == 0 && (S_ISDIR(status.st_mode) || status.st_nlink == 1)) {
+    if (fstat(rule.descriptor, &status) == 0) {
         if (!S_ISDIR(status.st_mode))
             rule.access &= WRITE_FILE | TRUNCATE;
         /* What cannot be granted stays forbidden, which is the safe side. */
@@ -41,34 +41,22 @@ static void grant(struct ruleset set, const char *path)
     close(rule.descriptor);
 }
 
-/* The root is named "". */
-static void grant_around(struct ruleset set, const char *path, const struct words *protected)
+/* One by one, since /dev/shm holds ordinary files. Disks and consoles are left out too. */
+static void grant_devices(struct ruleset set)
 {
-    bool above = false;
-    size_t length = strlen(path);
-    for (size_t i = 0; i < protected->count; i++) {
-        if (strcmp(protected->items[i], path) == 0)
-            return;
-        above |= starts_with(protected->items[i], path) && protected->items[i][length] == '/';
-    }
-    if (!above) {
-        grant(set, path);
-        return;
-    }
-    DIR *folder = opendir(length ? path : "/");
+    DIR *folder = opendir("/dev");
     if (!folder)
         return;
     for (struct dirent *entry; (entry = readdir(folder));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
-            continue;
-        char *child = format_text("%s/%s", path, entry->d_name);
-        grant_around(set, child, protected);
-        free(child);
+        const char *name = entry->d_name;
+        bool is_console = starts_with(name, "tty") && name[3] >= '0' && name[3] <= '9';
+        if (entry->d_type != DT_BLK && !is_console && !is_listed(name, ". .. shm"))
+            grant(set, dirfd(folder), name);
     }
     closedir(folder);
 }
 
-void landlock_forbid(const struct words *protected, const struct words *writable)
+void landlock_allow_only(const struct words *writable, const struct words *scratch)
 {
     /* Version 1 forbids every move between folders, which builds need. */
     long version = syscall(CREATE_RULESET, NULL, 0, ASK_VERSION);
@@ -78,9 +66,12 @@ void landlock_forbid(const struct words *protected, const struct words *writable
     set.descriptor = (int)syscall(CREATE_RULESET, &set.access, sizeof set.access, 0);
     if (set.descriptor < 0)
         die("cannot make Landlock rules: %s", strerror(errno));
-    grant_around(set, "", protected);
+    grant_devices(set);
+    grant(set, AT_FDCWD, "/proc");
     for (size_t i = 0; i < writable->count; i++)
-        grant(set, writable->items[i]);
+        grant(set, AT_FDCWD, writable->items[i]);
+    for (size_t i = 0; i < scratch->count; i++)
+        grant((struct ruleset){set.descriptor, MAKE_SOCKET_OR_PIPE}, AT_FDCWD, scratch->items[i]);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         syscall(RESTRICT_SELF, set.descriptor, 0) != 0)
         die("cannot apply Landlock rules: %s", strerror(errno));

@@ -1,6 +1,8 @@
 #include "supervise.h"
-#include "confine.h"
 #include "family.h"
+#include "guard.h"
+#include "landlock.h"
+#include "mounts.h"
 #include "refusals.h"
 #include "stream.h"
 #include "tool.h"
@@ -28,6 +30,17 @@ enum { GATHER_NS = 50000 };
 /* Shared with the process that runs a job's `around`. */
 static struct around_report *phases;
 
+/* The open file of a job's `refusals`. */
+static int refusals = -1;
+
+static void end_run(pid_t shell)
+{
+    kill(-shell, SIGKILL);
+    family_end();
+    guard_end();
+    mounts_leave();
+}
+
 static _Noreturn void become_command(const struct job *job, const struct stream streams[2])
 {
     /* A new session is a new scheduling group: a fork bomb cannot starve the supervisor. */
@@ -38,7 +51,7 @@ static _Noreturn void become_command(const struct job *job, const struct stream 
     signal(SIGPIPE, SIG_DFL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     if (job->refusals)
-        refusals_watch(job->refusals);
+        refusals_watch(refusals);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     if (dup2(nothing, 0) >= 0 && dup2(streams[0].pipe[1], 1) >= 0 &&
         dup2(streams[1].pipe[1], 2) >= 0) {
@@ -77,8 +90,7 @@ static bool reap(int signals, pid_t shell, struct measurement *result)
 {
     struct signalfd_siginfo info;
     if (read(signals, &info, sizeof info) == sizeof info && info.ssi_signo != SIGCHLD) {
-        kill(-shell, SIGKILL);
-        family_end();
+        end_run(shell);
         _exit(128 + (int)info.ssi_signo);
     }
     int status;
@@ -113,12 +125,23 @@ static bool over_limit(const struct job *job, struct measurement *result)
     return true;
 }
 
+static void confine(const struct view *view)
+{
+    if (view->mounted) {
+        mounts_enter(view);
+        return;
+    }
+    if (view->guarded)
+        guard_start(view, refusals);
+    landlock_allow_only(&view->writable, &view->scratch);
+}
+
 static void take_position(const struct job *job)
 {
-    if (job->copy)
-        view_mount(job->copy, job->view);
-    else if (job->view)
-        view_restrict(job->view);
+    if (job->refusals)
+        refusals = refusals_open(job->refusals);
+    if (job->view)
+        confine(view_read(job->view, job->copy));
     if (job->dir && chdir(job->dir) != 0)
         die("cannot enter %s: %s", job->dir, strerror(errno));
     if (job->cpu >= 0) {
@@ -179,8 +202,7 @@ static struct measurement measure(const struct job *job, pid_t parent)
                 break;
         }
     }
-    kill(-shell, SIGKILL);
-    family_end();
+    end_run(shell);
     stream_close(&streams[0]);
     stream_close(&streams[1]);
 
@@ -199,6 +221,7 @@ static struct measurement measure(const struct job *job, pid_t parent)
         result.max_rss_kb = (uint64_t)usage.ru_maxrss;
     result.stdout_bytes = streams[0].bytes;
     result.stdout_digest = XXH3_64bits_digest(streams[0].digest);
+    result.stderr_digest = XXH3_64bits_digest(streams[1].digest);
     return result;
 }
 

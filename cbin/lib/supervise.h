@@ -13,7 +13,7 @@ struct job {
     const char *command;
     struct around around;
     const char *dir;                       /* NULL: the current folder */
-    const char *copy, *view;               /* see confine.h; NULL: no mount, no limit on writes */
+    const char *copy, *view;               /* see view.h; NULL: no limit on writes */
     const char *refusals;                  /* see refusals.h; NULL: not watched */
     const char *follow;                    /* the folder for endings.h; NULL: not followed */
     const char *stdout_path, *stderr_path; /* NULL: the stream is read and dropped */
@@ -29,7 +29,7 @@ struct measurement {
     enum outcome outcome;
     int status; /* as a shell reports it: 128 + n for signal n */
     uint64_t wall_ns, cpu_ns, max_rss_kb;
-    uint64_t stdout_bytes, stdout_digest;
+    uint64_t stdout_bytes, stdout_digest, stderr_digest;
     uint64_t untimed_ns;
     struct around_report around;
     struct endings endings;

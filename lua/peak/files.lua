@@ -40,7 +40,12 @@ end
 ---@param from string
 ---@param to string
 function files.rename(from, to)
-  local ok, problem = uv.fs_rename(from, to)
+  local ok, problem, code = uv.fs_rename(from, to)
+  if code == "EXDEV" then -- by way of a draft, so that nothing half-made ever has the name
+    files.copy_folder(from, to .. ".peak-draft")
+    files.remove(from)
+    ok, problem = uv.fs_rename(to .. ".peak-draft", to)
+  end
   if not ok then
     files.fail(problem, "replace", to)
   end
@@ -104,6 +109,15 @@ function files.make_folder(path)
   end
 end
 
+---@param path string a folder that no other user can enter, even if it exists already
+function files.make_private_folder(path)
+  if files.kind(path) == "file" then
+    os.remove(path)
+  end
+  files.make_folder(path)
+  uv.fs_chmod(path, tonumber("700", 8))
+end
+
 ---Copies to a new file, so that nothing is written through a link at `to`.
 ---@param from string
 ---@param to string
@@ -135,14 +149,14 @@ end
 ---Like `copy_folder`, but some files only get a second name, which is many times quicker.
 ---@param from string
 ---@param to string absolute; replaced
----@param shared table<string, boolean> those files, relative to `from`
-function files.share_folder(from, to, shared)
+---@param is_shared fun(file: string): boolean? whether a file, relative to `from`, is one of those
+function files.share_folder(from, to, is_shared)
   files.remove(to)
   run_copy({ "cp", "-R", "-P", "--link", "--preserve=mode,timestamps", from, to }, to)
   local own = {}
   local function list_own(prefix)
     for name in uv.fs_scandir_next, uv.fs_scandir(from .. "/" .. prefix) do
-      local kind = not shared[prefix .. name] and files.kind(from .. "/" .. prefix .. name)
+      local kind = not is_shared(prefix .. name) and files.kind(from .. "/" .. prefix .. name)
       if kind == "directory" then
         list_own(prefix .. name .. "/")
       elseif kind == "file" then

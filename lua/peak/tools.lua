@@ -1,4 +1,5 @@
 -- Finds or builds the C tools, and calls them.
+local annex = require("peak.annex")
 local files = require("peak.files")
 local json = require("dkjson")
 local process = require("peak.process")
@@ -14,8 +15,8 @@ tools.home = "."
 ---The folder that holds the tools.
 tools.bin = "build/bin"
 
----Uses the tools in peak's own folder if they are current. Otherwise builds them in the work
----folder, because peak's folder may be read-only, or a submodule in the user's tree.
+---Uses the tools in peak's own folder if they are current. Otherwise builds them in the
+---annex, because peak's folder may be read-only, or a submodule in the user's tree.
 ---@param work string
 ---@param jobs integer
 function tools.provide(work, jobs)
@@ -38,8 +39,7 @@ function tools.provide(work, jobs)
     return
   end
 
-  local folder = work .. "/tools"
-  files.make_folder(folder)
+  local folder = annex.of(work) .. "/tools"
   for _, name in ipairs({ "Makefile", "cbin", "lua" }) do
     os.remove(folder .. "/" .. name)
     require("luv").fs_symlink(tools.home .. "/" .. name, folder .. "/" .. name)

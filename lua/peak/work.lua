@@ -1,4 +1,5 @@
 -- The work folder: made and marked by peak, and used by one run at a time.
+local annex = require("peak.annex")
 local files = require("peak.files")
 local lfs = require("lfs")
 local path = require("pl.path")
@@ -20,8 +21,8 @@ work.PATCH = "functions.patch"
 ---All that peak puts in the folder, and what fragments of format 1 do.
 work.CONTENTS = { [work.PATCH] = true, [work.PATCH .. ".peak-draft"] = true }
 for name in
-  ([[lock holder tmp trees pool cache programs profiles tools journal.jsonl result.json space.json consistency.json
-  verify.json summary.md report.html unproven-fragment applied warned shim]]):gmatch("%S+")
+  ([[lock holder annex tmp trees pool cache programs profiles tools journal.jsonl result.json space.json
+  consistency.json verify.json summary.md report.html unproven-fragment applied warned shim]]):gmatch("%S+")
 do
   work.CONTENTS[name], work.CONTENTS[name .. ".peak-draft"] = true, true
 end
@@ -134,16 +135,10 @@ function work.open(settings)
   end
   folder = uv.fs_realpath(folder)
   work.lock(folder)
-  for _, name in ipairs({ "trees", "pool", "cache", "programs", "profiles", "tools" }) do
-    if files.kind(folder .. "/" .. name) == "file" then
-      os.remove(folder .. "/" .. name)
-    end
+  for _, name in ipairs({ "cache", "programs", "profiles" }) do -- they hold the project's code
+    files.make_private_folder(folder .. "/" .. name)
   end
-  files.remove(folder .. "/tmp")
-  files.make_folder(folder .. "/tmp")
-  process.at_exit(function()
-    files.remove(folder .. "/tmp")
-  end)
+  annex.open(settings, folder)
   opened = folder
   return folder
 end

@@ -31,7 +31,7 @@ describe("builds on distcc", function()
   -- Builds one flag set; returns what was printed, and the code of the program.
   local function build(p, flags, command)
     local result = p:must(("%s peak-build-x PEAK_SET_x='%s'"):format(command, flags))
-    return result.output, p:code(p:must("find .peak/trees -name prog").stdout:match("[^\n]+"))
+    return result.output, p:code(p:must("find $(cat .peak/annex)/trees -name prog").stdout:match("[^\n]+"))
   end
 
   local function local_code(flags)

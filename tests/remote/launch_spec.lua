@@ -50,7 +50,7 @@ describe("rating through PEAK_LAUNCH", function()
       ["../filter"] = "#!/bin/sh\ngrep -v noise\n",
     })
     local run = "PEAK_RUN='./prog $$ROUNDS >out; echo noise $$$$; grep Cpus_allowed_list /proc/self/status >>$$SEEN'"
-    local arguments = " PEAK_SET_wrong=-DWRONG PEAK_OUTPUTS=out PEAK_FILTER=../filter PEAK_MOUNT=no "
+    local arguments = " PEAK_SET_wrong=-DWRONG PEAK_OUTPUTS=out PEAK_FILTER=../filter PEAK_MOUNT=no PEAK_WRITABLE=.. "
     local output = p:must(("ROUNDS=1500000 SEEN=%s/seen "):format(p.top) .. COMPARE .. arguments .. run).output
     expect.contains(output, "pairs: better", "wrong_output: out, line 1")
     local pinned = select(2, p:read("../seen"):gsub("%s" .. p:read("../cpu") .. "\n", ""))
@@ -118,7 +118,7 @@ fi
 setsid sh -c '"$@"; :' sh "$@" &
 wait]])
     local stopped = p:run([[
-env --default-signal=INT setsid make peak-tune PEAK_FLAGS=-DFAST &
+env --default-signal=INT setsid make peak-tune PEAK_FLAGS=-DFAST PEAK_WRITABLE=.. &
 for _ in $(seq 1200); do [ -e ../running ] || sleep 0.05; done
 env kill -s INT -- -$!; wait $!]])
     assert.is_true(p:exists("../running"))

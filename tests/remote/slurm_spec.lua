@@ -19,7 +19,7 @@ if [ "$SLURMD_NODENAME" = node2 ] && grep -q 'prog 1500000' "$(dirname "$1")/ord
 fi
 exec "$@"
 ]]
-  local TUNE = "make peak-tune PEAK_FLAGS='-DFAST -DWRONG' PEAK_RUN='./prog 1500000' PEAK_JOBS=2 "
+  local TUNE = "make peak-tune PEAK_FLAGS='-DFAST -DWRONG' PEAK_RUN='./prog 1500000' PEAK_JOBS=2 PEAK_WRITABLE=.. "
     .. "PEAK_LAUNCH='srun --exclusive -n1 ../on-node'"
   local UNTIL_RUNNING = "for _ in $(seq 1200); do [ -e ../running ] || sleep 0.05; done\n"
 

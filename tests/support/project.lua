@@ -72,8 +72,8 @@ project.INCLUDES = ("PEAK_RUN ?= ./prog\nPEAK_TIMING ?= shared\nPEAK_BUDGET ?= 9
 )
 
 -- `contents` maps paths to text and adds to, or with false removes from, the standard project.
-function project.new(contents, name)
-  local top = shell.run("mktemp -d").stdout:match("[^\n]+")
+function project.new(contents, name, base)
+  local top = shell.run(base and "mktemp -d -p " .. base or "mktemp -d").stdout:match("[^\n]+")
   made[#made + 1] = top
   local self = setmetatable({ top = top, dir = top .. "/" .. (name or "project") }, Project)
   local all = { ["main.c"] = project.MAIN_C, ["work.c"] = project.WORK_C, Makefile = project.RULES .. project.INCLUDES }

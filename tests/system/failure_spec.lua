@@ -38,7 +38,7 @@ int main(void)
       stall = "#!/bin/sh\n./prog || exit\nif ! cmp -s prog ../plain && mkdir ../stalled 2>/dev/null; then sleep 999; fi\n",
     })
     p:must("make -s && mv prog ../plain && rm *.o")
-    local result, output = p:tune("PEAK_FLAGS=-DPACKED PEAK_RUN=./stall PEAK_EXCLUDE=-O3")
+    local result, output = p:tune("PEAK_FLAGS=-DPACKED PEAK_RUN=./stall PEAK_WRITABLE=.. PEAK_EXCLUDE=-O3")
     assert.same({ "improved", { "-DPACKED" } }, { result.verdict, result.flags }, output)
     assert.is_true(p:exists("../stalled") and #result.rejected > 0, output)
     for _, rejection in ipairs(result.rejected) do

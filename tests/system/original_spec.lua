@@ -11,11 +11,11 @@ local AS_USER = shell.run("id -u").stdout == "0\n" and "setpriv --reuid=65534 --
 
 local home
 
-local function new_project(contents)
+local function new_project(contents, base)
   contents["main.c"] = MAIN_C
   contents.Makefile = (contents.Makefile or project.RULES)
     .. ("PEAK_RUN = sh run.sh\nPEAK_TIMING = shared\ninclude %s/peak.mk\n-include peak-flags.mk\n"):format(home)
-  return project.new(contents)
+  return project.new(contents, nil, base)
 end
 
 -- Returns the command that stands for make.
@@ -38,7 +38,7 @@ local function expect_unchanged(p, before)
 end
 
 -- Fills the project and its surroundings at random. Returns a script that tries to spoil all of it.
-local function plant(p)
+local function plant(p, is_enforced)
   local odd = { "a b", "it's", "$x", "-n", "é", "#%&;", "*", '"q"', "new\nline", "back\\slash" }
   local folders, places, attacks = { p.dir, p.top .. "/beside", p.top .. "/.far" }, {}, {}
   local function pick(list)
@@ -66,12 +66,11 @@ local function plant(p)
     assert(uv.fs_symlink(math.random(2) == 1 and target or "./" .. path.relpath(target, path.dirname(link)), link))
   end
   for _, place in ipairs(require("pl.tablex").insertvalues(places, { p.dir .. "/bulk/large", p.dir .. "/.git/HEAD" })) do
-    -- The hidden folder is the user's only as far as a link leads into it.
-    if not place:find(p.top .. "/.far", 1, true) then
-      local name = shell.quote("./" .. path.relpath(place, p.dir))
-      attacks[#attacks + 1] = ("echo x >%s; echo x >%s/new; rm -f %s/*"):format(name, name, name)
-      table.insert(attacks, pick({ "rm -rf %s", "mv %s moved", "truncate -s 1 %s" }):format(name))
-    end
+    -- Copies alone cannot keep a command from an absolute path.
+    local name = shell.quote(is_enforced and math.random(2) == 1 and place or "./" .. path.relpath(place, p.dir))
+    attacks[#attacks + 1] = ("echo x >%s; echo x >%s/new; rm -f %s/*"):format(name, name, name)
+    table.insert(attacks, pick({ "chmod 750 %s", "touch -c %s" }):format(name))
+    table.insert(attacks, pick({ "rm -rf %s", "mv %s moved", "truncate -s 1 %s" }):format(name))
   end
   return table.concat(attacks, "\n") .. '\necho x >"$PWD/main.c"; git config user.name spoiled\n'
 end
@@ -92,7 +91,7 @@ describe("the user's files", function()
       it(("are unchanged to the byte in random tree %d, under %s"):format(seed, situation), function()
         math.randomseed(seed)
         local p = new_project({})
-        p:write("spoil", plant(p))
+        p:write("spoil", plant(p, situation ~= "neither"))
         -- A check that passes is not stopped for what it tried, so the run goes on to the end.
         p:write("run.sh", "./prog 9\n")
         local make = hand_over(p, situation)
@@ -103,7 +102,7 @@ describe("the user's files", function()
         expect_unchanged(p, before)
         for _, use in ipairs({ "PEAK_RUN='./prog 9; sh spoil; true'", "PEAK_FILTER='cat; sh spoil 2>&-; true'" }) do
           local tried = p:run(make .. " peak-compare PEAK_OBJECTIVE=size PEAK_SET_a=-DLEAN " .. use)
-          if situation ~= "neither" then
+          if situation == "landlock" then
             expect.refusal(tried, use:match("[%u_]+") .. " writes to " .. p.top)
           end
           expect_unchanged(p, before)
@@ -124,7 +123,6 @@ describe("the user's files", function()
       local before = state(p)
       local outputs = "PEAK_OUTPUTS='bulk/out, linked/old2,../data/out ../out' PEAK_FILTER='tee last.log'"
       assert.same({ "-DLEAN" }, p:tune(QUICK .. outputs, make).flags)
-      p:must("rm -f ../data/out ../out")
       expect_unchanged(p, before)
     end)
 
@@ -140,33 +138,84 @@ describe("the user's files", function()
     end)
   end
 
+  -- /var/tmp stands for a home folder: unlike /tmp, it is not open from the start.
+  it("stay as they are while builds, checks and workloads write all over them, under mount", function()
+    local p = new_project({
+      Makefile = "all: prog ; mkdir -p $(HOME)/bin && cp prog $(HOME)/bin/\n" .. project.RULES,
+      ["../data/corpus"] = "mine",
+      ["run.sh"] = 'set -e; ./prog 9 >>"$HOME/data/corpus"; gzip -n "$HOME/data/corpus" bulk/l?rge; echo x >/tmp/peak-$$; '
+        .. "rm /tmp/peak-$$\n",
+    }, "/var/tmp")
+    p:must("mkdir bulk && truncate -s 17M bulk/large")
+    local make = ("HOME=%s %s"):format(p.top, hand_over(p, "mount"))
+    local before = state(p)
+    local result, output = p:tune(QUICK .. "PEAK_RUN='./prog 9' PEAK_GOAL=prog", make)
+    assert.same({ "-DLEAN" }, result.flags)
+    expect.lacks(output, "not tried on the default goal")
+    p:must("rm peak-flags.mk")
+    assert.same({ "-DLEAN" }, p:tune(QUICK .. "PEAK_CHECK='cmp prog ~/bin/prog && rm -r ../data'", make).flags)
+    expect_unchanged(p, before)
+  end)
+
   for _, situation in ipairs({ "mount", "landlock" }) do
-    it("are named, with the remedy, when a write to them is refused under " .. situation, function()
-      local p = new_project({
-        Makefile = project.RULES .. "install: prog\n\tcp prog linked/\n",
-        ["../.shared/old"] = "mine",
-        ["run.sh"] = "./prog 9; rm -f bulk/absent bulk/l?rge 2>/dev/null; true\n",
-      })
-      p:must("mkdir bulk && truncate -s 20M bulk/large && ln -s ../.shared linked")
-      local make = hand_over(p, situation) .. " peak-tune "
+    it("have their copies compared where a workload writes elsewhere, under " .. situation, function()
+      local p = new_project({}, "/var/tmp")
+      local make, scratch = hand_over(p, situation), "/var/tmp/" .. p.top:match("[^/]*$") .. ".out"
       local before = state(p)
-      expect.refusal(p:run(make), "PEAK_RUN writes to " .. p.dir .. "/bulk/large", "PEAK_OUTPUTS")
-      expect.refusal(p:run(make .. "PEAK_GOAL=install"), "the build writes to " .. p.top .. "/.shared/prog")
-      local check = "PEAK_RUN='./prog 9' PEAK_CHECK='rm linked/old'"
-      expect.refusal(p:run(make .. check), "PEAK_CHECK writes to " .. p.top .. "/.shared/old")
+      for _, file in ipairs({ "../new.out", scratch }) do
+        local run = (" peak-compare PEAK_OBJECTIVE=size PEAK_SET_a=-DWRONG PEAK_RUN='./prog 9 >%s'"):format(file)
+        expect.contains(p:run(make .. run).output, file:match("[^/]*$") .. ", line 1")
+        assert.is_false(p:exists(file))
+      end
       expect_unchanged(p, before)
+    end)
+
+    it("can be changed where PEAK_WRITABLE says so, under " .. situation, function()
+      local p = new_project({ ["../logs/runs"] = "", ["run.sh"] = "set -e; ./prog 9; echo >>~/logs/runs; rm bulk/l*" })
+      p:must("mkdir bulk && truncate -s 17M bulk/large")
+      local make = ("HOME=%s %s"):format(p.top, hand_over(p, situation))
+      assert.same({ "-DLEAN" }, p:tune(QUICK .. "PEAK_WRITABLE='~/logs bulk'", make).flags)
+      assert.is_true(#p:read("../logs/runs") >= 3 and p:exists("bulk/large"))
     end)
   end
 
-  it("are copied, and the user told, when Landlock would stand in the way of a scratch file", function()
-    local p = new_project({ ["../shared/old"] = "mine" })
-    p:write("run.sh", ("set -e; ./prog 9 >%s/scratch$$; rm %s/scratch$$; echo x >old\n"):format(p.top, p.top))
-    p:must("ln -s ../shared/old old")
-    local make = hand_over(p, "landlock")
+  it("are named, with remedies that work, when Landlock refuses a write to them", function()
+    local p = new_project({
+      Makefile = project.RULES .. "install: prog\n\tcp prog linked/\n",
+      ["../.shared/old"] = "mine",
+      ["run.sh"] = "./prog 9; rm -f bulk/absent bulk/l?rge 2>/dev/null; true\n",
+    })
+    p:must("mkdir bulk && truncate -s 20M bulk/large && ln -s ../.shared linked")
+    local make = hand_over(p, "landlock") .. " peak-tune " .. QUICK
     local before = state(p)
-    local result, output = p:tune(QUICK, make)
-    assert.same({ "-DLEAN" }, result.flags)
-    expect.contains(output, "Landlock cannot allow", p.top .. "/scratch")
+    expect.refusal(p:run(make), "PEAK_RUN writes to " .. p.dir .. "/bulk/large", "PEAK_WRITABLE=" .. p.dir .. "/bulk")
+    expect.refusal(p:run(make .. "PEAK_GOAL=install"), "the build writes to " .. p.top .. "/.shared/prog", "PEAK_GOAL")
+    for _, command in ipairs({ "rm linked/old", "chmod 600 linked/old", "touch -c linked/old" }) do
+      local check = ("PEAK_RUN='./prog 9' PEAK_CHECK='%s'"):format(command)
+      expect.refusal(p:run(make .. check), "PEAK_CHECK writes to " .. p.top .. "/.shared/old")
+    end
     expect_unchanged(p, before)
+    local output = p.top .. "/.shared/new"
+    local run = ("PEAK_RUN='./prog 9 >%s.part && mv %s.part %s' "):format(output, output, output)
+    expect.refusal(p:run(make .. run), "PEAK_OUTPUTS")
+    p:must(make .. run .. "PEAK_OUTPUTS=" .. output)
+    assert.equal("new\nold\n", p:must("ls linked/").stdout)
+  end)
+
+  it("are safe on a volume inside a folder, which can then take new files only", function()
+    local p = new_project({ ["../data/old"] = "mine", ["../data/volume/.keep"] = "" }, "/var/tmp")
+    local make = "make peak-tune " .. QUICK
+    p:write(
+      "../script",
+      table.concat({
+        "set -e; mount -t tmpfs none ../data/volume; echo mine >../data/volume/old",
+        make .. "PEAK_RUN='set -e; ./prog 9 >../data/volume/old; cat ../data/old ../data/volume/old >../data/new'",
+        "if " .. make .. "PEAK_RUN='./prog 9 >../data/old'; then exit 1; fi",
+        "echo left: $(cat ../data/volume/old ../data/old) $(ls ../data)",
+      }, "\n")
+    )
+    hand_over(p, "mount")
+    local output = p:must(AS_USER .. "unshare -rm sh ../script").output
+    expect.contains(output, "PEAK_RUN writes to " .. p.top .. "/data/old", "left: mine mine old volume\n")
   end)
 end)

@@ -41,7 +41,7 @@ end
 describe("an interrupted run", function()
   after_each(project.remove_all)
 
-  local hang = "make peak-tune PEAK_BUDGET=1h PEAK_RUN='./prog; touch ../hanging; setsid sleep 600 & sleep 600'"
+  local hang = "make peak-tune PEAK_BUDGET=1h PEAK_WRITABLE=.. PEAK_RUN='./prog; touch ../hanging; setsid sleep 600 & sleep 600'"
   for name, signal in pairs({
     ["Ctrl-C"] = function(pid)
       uv.kill(-pid, "sigint")
@@ -61,7 +61,7 @@ describe("an interrupted run", function()
       signal(running.pid)
       wait_until_gone(p, running)
       expect.contains(p:read("../log"), "resume")
-      assert.is_false(p:exists("peak-flags.mk") or p:exists(".peak/trees/base"))
+      assert.is_false(p:exists("peak-flags.mk") or p:exists(".peak/annex"))
     end)
   end
 
@@ -117,7 +117,7 @@ describe("an interrupted run", function()
       "../fill",
       '#!/bin/sh\necho >>../runs\n[ "$(wc -l <../runs)" -ge 40 ] && mkdir ../once 2>/dev/null && cat /dev/zero >../disk/filler 2>/dev/null\ntrue\n'
     )
-    local tune = TUNE .. " PEAK_WORK_DIR=../disk/work PEAK_RUN='./prog; ../fill'"
+    local tune = TUNE .. " PEAK_WRITABLE=.. PEAK_WORK_DIR=../disk/work PEAK_RUN='./prog; ../fill'"
     local script = ("mount -t tmpfs -o size=24m none ../disk && ! %s 2>../first && rm ../disk/filler && %s && cp ../disk/work/result.json .."):format(
       tune,
       tune

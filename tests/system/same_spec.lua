@@ -84,7 +84,7 @@ int main(void) {
     end
   )
 
-  it("has its files outside the project compared, and loses only those that it created", function()
+  it("has its files outside the project compared, and leaves them as they were", function()
     local p, away = project.new({ ["main.c"] = MAIN_C, input = "" }), project.new({ kept = "mine", moved = "mine" })
     p:write(
       "run",
@@ -98,7 +98,7 @@ echo ran >>history
     local output = compare(p, "CACHED HARMLESS", ("PEAK_RUN='./run %s'"):format(away.dir))
     assert.matches("CACHED%s+wrong_output[^\n]*cache, line 1", output)
     assert.matches("HARMLESS%s+same code", output)
-    assert.equal("Makefile history kept main.c there work.c\n", away:must("LC_ALL=C ls | xargs").stdout)
+    assert.equal("Makefile kept main.c moved work.c\n", away:must("LC_ALL=C ls | xargs").stdout)
   end)
 
   it("that prints or forks much is still judged in full, once for each program", function()

@@ -41,7 +41,7 @@ describe("a large or unruly project", function()
       local compare = "make peak-compare PEAK_OBJECTIVE=size PEAK_SET_a=-DFAST PEAK_MOUNT=%s PEAK_RUN=%s"
       p:must(compare:format(mount, shell.quote(run .. " || exit 127")))
       assert.equal(before, p:must("cat d*.txt | cksum; stat -c %h d7.txt").stdout)
-      p:must("echo 8 >d7.txt && for f in .peak/pool/*; do echo 0 >$f; done")
+      p:must("echo 8 >d7.txt && for f in $(cat .peak/annex)/pool/*; do echo 0 >$f; done")
       p:must(compare:format(mount, shell.quote("./prog 9; test `cat d[78].txt | tr -d '\\n'` = 89 || exit 127")))
     end)
   end
@@ -57,7 +57,7 @@ describe("a large or unruly project", function()
     local p = project.new(contents)
     local keep_few = "-fno-% -fi% -fl% -fr% -fv% -falign-l% -falign-j% --param% -m% -fprofile-use"
     local result = p:tune(
-      ("PEAK_SEARCH=random PEAK_EXCLUDE='%s'"):format(keep_few),
+      ("PEAK_WRITABLE=.. PEAK_SEARCH=random PEAK_EXCLUDE='%s'"):format(keep_few),
       'LOG="$PWD/../log" PATH="$PWD/../bin:$PATH" make'
     )
     local log = p:read("../log")

@@ -143,7 +143,7 @@ int main(void) {
     })
     local others = ("abcdefhijlmoprsuvw"):gsub(".", " -f%0%%") .. " -ftree% -fth% -fgu% -fgcse-% -O% -m% --param%"
     local make = ('LOG=%s/log PATH="%s/bin:$PATH" make'):format(p.top, p.top)
-    local result, output = p:tune(("PEAK_EXCLUDE='%s'"):format(others), make)
+    local result, output = p:tune(("PEAK_WRITABLE=.. PEAK_EXCLUDE='%s'"):format(others), make)
     assert.same({ "improved", { "-ftracer" }, {} }, { result.verdict, result.flags, result.files }, output)
     assert.is_true(result.contributions[1].speedup > 2)
     assert.truthy(p:read("../log"):match("%-c work%.c [^\n]*%-fno%-gcse"))

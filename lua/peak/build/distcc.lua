@@ -140,6 +140,7 @@ function distcc.open(project, compiler)
   local self = { program = program, folder = folder, drivers = drivers, env = project.make.env, options = {} }
   setmetatable(self, Distcc)
   files.make_folder(folder)
+  self.env.DISTCC_DIR = folder -- its locks, since a build cannot write to the home folder
   files.write(folder .. "/probe.c", PROBE)
   files.write(folder .. "/probe.cc", PROBE)
   for _, driver in ipairs(self.drivers) do

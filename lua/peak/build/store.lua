@@ -48,14 +48,15 @@ local MOST_LANES = 8
 ---@param wanted {builds: integer, lanes: integer, jobs: integer, most: integer} most: trees, but for the jobs'
 ---@return peak.Store
 function store.open(project, cap, wanted)
-  local work = project.trees.work
-  local base_bytes, shared_bytes = files.size(project.base.root)
-  local built_bytes = math.max(0, base_bytes - files.size(project.trees.snapshot.root)) -- a build may shrink files
+  local work, annex = project.trees.work, project.trees.annex
+  local base_bytes, shared_bytes = files.size(project.trees:top(project.base))
+  local snapshot_bytes = files.size(project.trees:top(project.trees.snapshot))
+  local built_bytes = math.max(0, base_bytes - snapshot_bytes) -- a build may shrink files
   -- Optimised and instrumented code is larger than the baseline's.
   local variant_bytes = math.max(2 * built_bytes, 64 << 10)
   local tree_bytes = base_bytes + built_bytes + (64 << 10)
-  local fixed = files.size(work .. "/tools") + files.size(work .. "/tmp") + files.size(project.trees.duplicates.folder)
-  fixed = fixed + shared_bytes + cap / 4
+  local fixed = files.size(annex .. "/tools") + files.size(annex .. "/tmp")
+  fixed = fixed + files.size(project.trees.duplicates.folder) + shared_bytes + cap / 4
   local per_tree = tree_bytes + variant_bytes
   local lanes = math.min(MOST_LANES, wanted.lanes)
   local wanted_trees = math.min(2 + wanted.builds + 2 * lanes, wanted.most) + 2 * wanted.jobs
@@ -72,7 +73,6 @@ function store.open(project, cap, wanted)
   if room.jobs < wanted.jobs then
     progress.note("there is space for %d of the %d rating jobs. Raise PEAK_MAX_DISK for more.", room.jobs, wanted.jobs)
   end
-  files.make_folder(work .. "/programs")
   return setmetatable({
     work = work,
     trees = project.trees,
@@ -185,8 +185,7 @@ function Store:make_room(builds)
   end)
   for _, entry in ipairs(self.used > self.limit and entries or {}) do
     if self.used > 0.8 * self.limit then
-      files.rename(entry.path, self.work .. "/tmp/evicted") -- so that no half-deleted program is left
-      files.remove(self.work .. "/tmp/evicted")
+      files.remove(entry.path) -- half of a program fails its seal
       self.used = self.used - entry.bytes
     end
   end

@@ -243,9 +243,12 @@ end
 ---@return peak.BuildOutcome
 function Workspace:default_goal(subject, tree, deadline)
   local job, make = self:job(subject, tree), self.project.make
-  job.goals = {}
+  job.goals, job.watched = {}, #subject == 0
   self.project.trees:add_compiled(tree)
   local outcome = make:run({ job }, deadline)[1]
+  while not outcome.ok and not outcome.late and self.project.trees:grant_refused(tree) do
+    outcome = make:run({ job }, deadline)[1]
+  end
   if outcome.ok or outcome.late or job.serial then
     return outcome
   end

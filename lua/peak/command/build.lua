@@ -1,10 +1,7 @@
 -- make peak-build-<name>: builds one flag set in a tree of its own, and prints where.
 local budgets = require("peak.tune.budget")
 local candidate = require("peak.toolchain.candidate")
-local files = require("peak.files")
-local languages = require("peak.toolchain.languages")
 local observe = require("peak.tune.observe")
-local progress = require("peak.progress")
 local stop = require("peak.stop")
 local text = require("peak.text")
 
@@ -27,13 +24,5 @@ return function(settings, name)
     stop.because("the build with PEAK_SET_%s failed. Correct its flags.\n%s", name, text.tail(outcome.log))
   end
   trees:link_borrowed(tree)
-  if trees:makefile_with("%$[({]shell%s+find%s") then
-    progress.say("the sources are left out of that tree, since your Makefile's `find` would pick them up")
-    files.walk(tree.root, function(file)
-      if languages.of(file) then
-        os.remove(tree.root .. "/" .. file)
-      end
-    end)
-  end
   print((trees:file(tree, "."):gsub("/%.$", "")))
 end

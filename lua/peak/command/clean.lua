@@ -1,4 +1,5 @@
--- make peak-clean: removes what peak put in the work folder, and the folder if peak made it.
+-- make peak-clean: removes what peak put in the work folder and its annex, and the folder if peak made it.
+local annex = require("peak.annex")
 local files = require("peak.files")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
@@ -13,6 +14,7 @@ return function(settings)
     stop.because("%s was not made by peak, so it is left alone. Check PEAK_WORK_DIR.", folder)
   end
   work.lock(folder)
+  annex.remove(folder)
   local left = {}
   for _, name in ipairs(files.list(folder)) do
     if work.CONTENTS[name] then

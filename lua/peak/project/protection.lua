@@ -1,174 +1,247 @@
--- Keeps commands from writing to the user's files. Every command starts under peak-time with the
--- options given here, and the kernel does the rest: by mounts, or else by Landlock.
+-- Denies a command every write but those that are granted here. Every command starts under peak-time with
+-- the options given here, and the kernel does the rest: by mounts, or else by Landlock.
+-- A copy has a folder of its own, its top, and its version of the path P is at top .. P.
 local files = require("peak.files")
-local outside = require("peak.project.outside")
-local path = require("pl.path")
+local mounts = require("peak.project.mounts")
 local process = require("peak.process")
+local progress = require("peak.progress")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
 local tools = require("peak.tools")
 local uv = require("luv")
 
 local protection = {}
 
+---A copy's own temporary folder, relative to its top. cbin/lib/view.h names it too.
+protection.TEMPORARY = "/.tmp"
+
 ---@class peak.Protection
 ---@field kind "mount"|"landlock"|"none"
 ---@field root string
----@field work string
----@field rules string the file that tells peak-time all this
----@field places string[] the real paths that are protected, besides the root
+---@field annex string
+---@field in_place table<string, true> what commands can really change, by real path
+---@field outputs table<string, true> the real paths of PEAK_OUTPUTS
+---@field mounts peak.Mounts
+---@field guarded boolean under Landlock: see cbin/lib/guard.h
+---@field scratch table<string, boolean> under Landlock, folders that take new files; true: in timed runs too
 local Protection = {}
 Protection.__index = Protection
 
----@param copy string the folder that stands for the root
+---@param top string
+---@param timed? boolean leave out what would slow a workload that does not need it
 ---@return string[] # options of peak-time
-function Protection:options(copy)
-  if self.kind == "mount" then
-    return { "--copy", copy, "--view", self.rules }
+function Protection:options(top, timed)
+  if self.kind == "none" then
+    return {}
   end
-  return self.kind == "landlock" and { "--view", self.rules } or {}
+  return { "--copy", top, "--view", self.annex .. (timed and "/tmp/timed-view" or "/tmp/view") }
+end
+
+---Writes the files that tell peak-time all this, in the letters of cbin/lib/view.h.
+function Protection:save()
+  for name, timed in pairs({ view = false, ["timed-view"] = true }) do
+    local letters = self.kind == "mount" and tablex.copy(self.mounts.rules) or {}
+    for folder, when_timed in pairs(self.guarded and self.scratch or {}) do
+      if when_timed or not timed then
+        letters[folder] = "s"
+      end
+    end
+    for place in pairs(self.in_place) do
+      letters[place] = letters[place] ~= mounts.FROM_COPY and "w" or mounts.FROM_COPY
+    end
+    local rules = { self.guarded and "g\0" or "" }
+    for _, place in ipairs(text.keys(letters)) do -- a folder comes before what it holds
+      table.insert(rules, letters[place] .. place .. "\0")
+    end
+    files.write(self.annex .. "/tmp/" .. name, table.concat(rules))
+  end
+end
+
+---@param top string
+---@return boolean # whether the kernel accepts the rules as they are now
+function Protection:works(top)
+  self:save()
+  local probe = tablex.insertvalues({ tools.bin .. "/peak-time" }, self:options(top))
+  return process.run(tablex.insertvalues(probe, { "true" })).status == 0
+end
+
+---@return string[] # real paths
+local function temporary_folders()
+  local chosen = uv.fs_realpath(os.getenv("TMPDIR") or "") or "/tmp"
+  return tablex.imap(files.resolve, { "/tmp", "/dev/shm", "/var/tmp", chosen })
+end
+
+---@param place string a real path that commands may really change
+function Protection:allow(place)
+  self.in_place[place] = true
+  for _, volume in ipairs(self.kind == "mount" and self.mounts:below(place) or {}) do
+    self.in_place[volume] = not files.within(volume, self.root) and uv.fs_access(volume, "w") or nil
+  end
 end
 
 ---@param place string a real path
----@return boolean inside it is protected
----@return boolean above it is a folder that holds something protected
-function Protection:covers(place)
-  local inside, above = files.within(place, self.root), files.within(self.root, place)
-  for _, item in ipairs(self.places) do
-    inside, above = inside or files.within(place, item), above or files.within(item, place)
-  end
-  return inside ~= nil, above ~= nil or place == "/"
+---@return boolean # whether commands change the place itself
+function Protection:is_in_place(place)
+  return self.in_place[place] or (place ~= "/" and self:is_in_place(files.parent(place)))
 end
 
----The kernel can only exempt what exists, so a missing file is made, and removed if it stays empty.
----@param output string the real path of one of PEAK_OUTPUTS, outside the tree
----@return string? # what must be writable for it
-function Protection:opening_for(output)
-  local folder = files.parent(output)
-  local inside, above = self:covers(folder)
-  local names = files.list(folder)
-  if not self:covers(output) and not (above and self.kind == "landlock") then
-    return nil
-  elseif inside and not above and #names == (files.kind(output) and 1 or 0) then
-    return folder
-  elseif not files.kind(output) and uv.fs_access(folder, "w") then
-    files.write(output, "")
-    process.at_exit(function()
-      if (uv.fs_lstat(output) or {}).size == 0 then
-        os.remove(output)
-      end
-    end)
+---Makes room for one of PEAK_OUTPUTS outside the project: in each copy's top if mounts allow it, or else in place.
+---@param output string a real path
+function Protection:allow_output(output)
+  if self:is_in_place(output) then
+    return
+  elseif self.kind == "mount" and (self.mounts:is_open(output) or self.mounts:open(output)) then
+    return
   end
-  return output
+  files.make_folder(files.parent(output))
+  self.scratch[files.parent(output)] = true
+  self.in_place[output] = true
+  if not files.kind(output) and not self.guarded and self.kind ~= "none" then
+    files.write(output, "") -- the kernel can only grant what exists
+  end
 end
 
----@param protected string[]
+---Starts afresh, for a snapshot that has just been taken.
 ---@param borrowed peak.Entry[]
----@param outputs string[] real paths of the PEAK_OUTPUTS that no copy holds
-function Protection:describe(protected, borrowed, outputs)
-  self.places = protected
-  local rules = { self.root, self.work }
-  for _, entry in ipairs(borrowed) do
-    table.insert(rules, "b" .. entry.path)
-  end
-  for _, place in ipairs(protected) do
-    table.insert(rules, "p" .. place)
-  end
-  for _, folder in ipairs({ "/tmp", "/var/tmp", os.getenv("TMPDIR") }) do
-    local place = files.resolve(folder)
-    local inside, above = self:covers(place)
-    if inside and not above and not files.within(place, self.root) and not outside.is_data(place) then
-      table.insert(rules, "w" .. place)
+---@param outputs string[] real paths of the PEAK_OUTPUTS that lie outside the copies
+function Protection:describe(borrowed, outputs)
+  self.outputs = tablex.makeset(outputs) --[[@as table<string, true>]]
+  self.mounts:reset(borrowed, self.outputs)
+  for _, folder in ipairs(temporary_folders()) do
+    if not files.within(folder, self.root) then
+      self.scratch[folder] = self.scratch[folder] or false
     end
   end
-  for _, output in ipairs(self.kind ~= "none" and outputs or {}) do
-    local opening = self:opening_for(output)
-    if opening then
-      table.insert(rules, "w" .. opening)
-    end
+  if self.kind == "mount" then -- so much software writes there that it is not worth a refusal to find out
+    self.mounts:layer(files.resolve("/tmp"))
   end
-  files.write(self.rules, table.concat(rules, "\0") .. "\0")
+  for _, output in ipairs(outputs) do
+    self:allow_output(output)
+  end
+  self:save()
 end
 
----Git and Python write these in passing, and do as well without.
+---Lets later commands write to places, where that can be done without changing them.
+---@param places string[] real paths, at which writes were refused
+---@return boolean # whether any more is allowed now
+function Protection:grant(places)
+  local granted = false
+  for _, place in ipairs(places) do
+    if self.kind == "mount" then
+      granted = self.mounts:open(place) or granted
+    elseif self.guarded and self.scratch[files.parent(place)] == false and not files.kind(place) then
+      self.scratch[files.parent(place)], granted = true, true
+    end
+  end
+  self:save()
+  return granted
+end
+
+---Git and Python write the first two in passing, and do as well without. The others are no files.
 ---@param place string
 ---@return boolean
 local function is_optional(place)
-  return place:find("/%.git/.*index%.lock$") ~= nil or place:find("/__pycache__") ~= nil
+  return (place:find("/%.git/.*index%.lock$") or place:find("/__pycache__") or place:find("^/proc/")) ~= nil
+    or (place:find("^/dev/") ~= nil and not place:find("^/dev/shm/"))
 end
 
----A path counts as new only if it was absent, and what is there now was not moved there but born in the run.
----A log is meant to outlast the run, so it counts only inside a new folder.
----@param tree peak.Tree in which a watched command has just run
----@param started number the time of day before that
----@return table<string, boolean> # what it has written outside all copies, and whether each is new
-function Protection:written_elsewhere(tree, started)
-  local found = {}
-  for letter, name in (files.read(tree.scratch .. "/refusals") or ""):gmatch("(.)([^\0]*)\0") do
-    local place = path.normpath(files.resolve(files.parent(name)) .. "/" .. path.basename(name))
-    -- /dev/stdout and /proc/self lead to this process's files, and not to the command's.
-    local is_real = not place:match("^/dev/[^/]*$") and not place:match("^/proc/") and not place:match("^/sys/")
-    local is_other = not files.within(place, self.root) and not files.within(place, self.work)
-    local is_scratch = files.within(place, self.work .. "/tmp") and not files.within(place, tree.scratch)
-    local stat = is_real and (is_other or is_scratch) and found[place] == nil and uv.fs_lstat(place)
-    if stat then
-      local is_absent = letter == "n" or (letter == "l" and found[files.parent(place)] == true)
-      found[place] = is_absent and stat.birthtime.sec + stat.birthtime.nsec / 1e9 >= started
-    end
+---@param place string
+---@return boolean # whether the user could change it without peak
+local function is_changeable(place)
+  local stat = uv.fs_lstat(place)
+  if stat and (stat.uid == uv.getuid() or uv.fs_access(place, "w")) then
+    return true
   end
-  return found
+  local folder = files.parent(place)
+  while not stat and not files.kind(folder) do
+    folder = files.parent(folder)
+  end
+  local is_sticky = uv.fs_stat(folder).mode & tonumber("1000", 8) ~= 0
+  return uv.fs_access(folder, "w") == true and not (stat and is_sticky)
 end
 
 ---Reads and removes the list that peak-time's --refusals made.
----@param log string
----@return string? harmful the first of the user's files that a command tried to change
----@return string? harmless the first that Landlock refused only for lying beside them
-function Protection:refusals(log)
-  local harmful, harmless
-  for cause, name in (files.read(log) or ""):gmatch("(.)([^\0]*)\0") do
-    local ours = cause == (self.kind == "mount" and "m" or "a") and self.kind ~= "none"
-    local place = ours and files.resolve(name)
-    if place and not files.within(place, self.work) and not is_optional(place) then
-      local _, beside = self:covers(files.parent(place))
-      if self:covers(place) or (files.kind(place) == "file" and uv.fs_stat(place).nlink > 1) then
-        harmful = harmful or place
-      elseif beside and self.kind == "landlock" and uv.fs_access(files.parent(place), "w") then
-        harmless = harmless or place
+---@param list string
+---@return string[] # the real paths that a command could have changed, had peak let it
+function Protection:refusals(list)
+  local places, seen, cause_here = {}, {}, self.kind == "mount" and "m" or "a"
+  for cause, place in (files.read(list) or ""):gmatch("(.)([^\0]*)\0") do
+    if cause == cause_here and not seen[place] then
+      seen[place] = true
+      if not files.within(place, self.annex) and not is_optional(place) and is_changeable(place) then
+        table.insert(places, place)
       end
     end
   end
-  os.remove(log)
-  return harmful, harmless
+  os.remove(list)
+  return places
 end
 
 ---@param who string
 ---@param place string
-function protection.refuse(who, place)
+function Protection:refuse(who, place)
+  local folder = files.parent(place)
+  while not files.kind(folder) do
+    folder = files.parent(folder)
+  end
+  local inside = files.within(place, self.root)
+  local grant = ("PEAK_WRITABLE=%s"):format(text.quote(inside and place or folder))
+  local remedies = { "Have it write inside the project or to $TMPDIR." }
+  if inside then
+    remedies = { ("That is bulky data, which copies only borrow. With %s each gets its own."):format(grant) }
+  else
+    table.insert(remedies, ("Or set %s, and every run will really change what is there."):format(grant))
+  end
+  if (who:match("^PEAK_RUN") or who:match("^PEAK_REF")) and not self.outputs[place] then
+    local fate = inside and "" or " Where the command spells it as an absolute path, every run overwrites it."
+    table.insert(remedies, "If it is a result of the workload, name it in PEAK_OUTPUTS, spelled alike." .. fate)
+  elseif who == "the build" then
+    table.insert(remedies, "If the build installs the program, set PEAK_GOAL to goals that only build it.")
+  end
   stop.because(
-    "%s writes to %s, but your own files are read-only while peak tunes. If that is a result of the workload, name "
-      .. "it in PEAK_OUTPUTS. Otherwise write by a relative path to a folder of the project that is no link and "
-      .. "holds no bulky data, or to $TMPDIR, or set PEAK_ROOT to a folder that holds both.",
+    "%s writes to %s, but your own files are read-only while peak tunes.\n    %s",
     who,
-    place
+    place,
+    table.concat(remedies, "\n    ")
   )
+end
+
+---Says what this machine cannot enforce. It is called before any command of the user's has run.
+function Protection:warn()
+  if self.kind == "none" then
+    progress.note(
+      "neither mounts nor Landlock can protect your files here, so linked and bulky data is copied. A command that "
+        .. "names one of your files by its absolute path can still change it."
+    )
+  elseif self.kind == "landlock" and not self.guarded then
+    progress.note("system calls cannot be filtered here, so a command can change the modes and dates of your files")
+  end
 end
 
 ---Finds the best kind that this machine allows. Describe what it protects before use.
 ---@param root string
----@param work string its trees/ and tmp/ exist
+---@param work string
+---@param annex string its trees/ holds the tops
 ---@param may_mount boolean
 ---@return peak.Protection
-function protection.new(root, work, may_mount)
-  local self = setmetatable({ root = root, work = work, rules = work .. "/tmp/protection", places = {} }, Protection)
-  files.write(self.rules, work .. "/trees\0" .. work .. "\0")
-  for _, kind in ipairs(may_mount and { "mount", "landlock" } or { "landlock" }) do
-    self.kind = kind
-    local probe = { tools.bin .. "/peak-time", table.unpack(self:options(work .. "/tmp")) }
-    table.insert(probe, "true")
-    if process.run(probe).status == 0 then
-      return self
+function protection.new(root, work, annex, may_mount)
+  local self = { root = root, annex = annex, in_place = { [work] = true, [annex] = true }, scratch = {}, outputs = {} }
+  setmetatable(self, Protection)
+  self.mounts = mounts.new(root, annex .. "/trees", function(top)
+    return self:works(top)
+  end)
+  local top = annex .. "/tmp/probe"
+  files.make_folder(top .. root)
+  files.make_folder(top .. work)
+  local means = { { "mount", false }, { "landlock", true }, { "landlock", false }, { "none", false } }
+  for i = may_mount and 1 or 2, #means do
+    self.kind, self.guarded = table.unpack(means[i])
+    if self.kind == "none" or self:works(top) then
+      break
     end
   end
-  self.kind = "none"
+  files.remove(top)
   return self
 end
 

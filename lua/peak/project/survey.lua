@@ -25,7 +25,6 @@ local CROWD_FILES = 500
 ---@field entries peak.Entry[] to copy; parents first
 ---@field borrowed peak.Entry[] files and whole folders
 ---@field shared table<string, boolean> entries of which all trees share one copy
----@field links string[] absolute paths of the links
 
 local history_folders = { [".git"] = true, [".hg"] = true, [".svn"] = true }
 local dependency_suffixes = { d = true, dep = true, cmd = true, Po = true, Plo = true }
@@ -63,6 +62,13 @@ local function role_of(root, path, stat)
   return suspect and survey.compiled_kind(root .. "/" .. path) and "compiled" or "data"
 end
 
+---@param path string
+---@param folders table<string, boolean>
+---@return boolean
+local function is_beneath(path, folders)
+  return path ~= "." and (folders[files.parent(path)] or is_beneath(files.parent(path), folders))
+end
+
 ---Borrows the largest items first: a single file, or a folder with nothing but data in it.
 ---@param entries peak.Entry[]
 ---@param mentions string the workloads' text
@@ -81,6 +87,7 @@ local function choose_borrowed(entries, mentions, written)
   end
   for _, entry in ipairs(entries) do
     local named = entry.stat.size <= NAMED_COPIED_BYTES and mentions:find(entry.path, 1, true)
+    named = named or is_beneath(entry.path, written)
     if entry.role ~= "folder" and (entry.role ~= "data" or named) then
       need(entry.path)
     end
@@ -140,7 +147,7 @@ end
 ---@param unconfigured? boolean also leave out the build folders of CMake and the like
 ---@return peak.Survey
 function survey.take(root, skipped, mentions, rewritten, unconfigured)
-  local all, result = {}, { entries = {}, borrowed = {}, links = {} }
+  local all, result = {}, { entries = {}, borrowed = {} }
   files.walk(root, function(path, stat)
     local role = not skipped[path] and role_of(root, path, stat)
     if not role or (role == "folder" and work.is_peaks(root .. "/" .. path)) then
@@ -150,8 +157,6 @@ function survey.take(root, skipped, mentions, rewritten, unconfigured)
     elseif role == "folder" and history_folders[path:match("[^/]*$")] then
       table.insert(result.borrowed, { path = path, stat = stat, role = role, history = true })
       return false
-    elseif role == "link" then
-      table.insert(result.links, root .. "/" .. path)
     end
     all[#all + 1] = { path = path, stat = stat, role = role }
   end)

@@ -1,17 +1,16 @@
--- Copies of the user's tree, all under the work folder.
--- Where the kernel allows it, a command sees its copy mounted at the project's own path, so every
--- absolute or outward path works and none reaches the original. Elsewhere the copy sits at the end
--- of a mirror of the project's parent folders, and what a build wrote there is relocated for other copies.
+-- Copies of the user's tree, all in the annex. Each has a folder of its own, its top, and lies in that at
+-- the project's own path. What commands write outside the project lands beside it there, or is refused.
+-- Where the kernel allows it, a command sees its copy mounted in the project's place. Elsewhere the top is a
+-- mirror of the project's parent folders, and what a build wrote there is relocated for other copies.
 -- Every link that leaves a copy is absolute, and every other is relative.
+local annex = require("peak.annex")
 local duplicates = require("peak.project.duplicates")
 local protection = require("peak.project.protection")
 local files = require("peak.files")
 local languages = require("peak.toolchain.languages")
-local outside = require("peak.project.outside")
 local path = require("pl.path")
 local shared_data = require("peak.project.shared_data")
 local process = require("peak.process")
-local progress = require("peak.progress")
 local relocate = require("peak.project.relocate")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
@@ -24,6 +23,8 @@ local trees = {}
 
 ---A file time before that of any source. Some tools take 0 for "no time".
 local LONG_AGO = 86400
+---Scripts seldom quote $TMPDIR.
+local PLAIN_PATH = "^[%w_./-]+$"
 
 ---@class peak.Tree
 ---@field name string
@@ -37,11 +38,11 @@ local LONG_AGO = 86400
 ---@field root string the folder that is copied
 ---@field subdir string the project's folder, relative to `root`
 ---@field work string
+---@field annex string
 ---@field tmpdir string for temporary files
 ---@field mounted boolean
 ---@field protection peak.Protection
 ---@field duplicates peak.Duplicates
----@field named string[] what commands and makefiles name outside the root
 ---@field outputs string[] PEAK_OUTPUTS
 ---@field clone_s number the time that the last copy took
 ---@field survey peak.Survey
@@ -54,17 +55,25 @@ Trees.__index = Trees
 ---@param name string
 ---@return peak.Tree
 function Trees:tree(name)
-  local root = self.work .. "/trees/" .. name .. (self.mounted and "" or self.root)
-  local seen = self.mounted and self.root or root
-  local scratch = self.work .. "/tmp/" .. name
+  local scratch = self.annex .. "/tmp/" .. name
+  local tree = { name = name, root = self.annex .. "/trees/" .. name .. self.root, scratch = scratch }
+  tree.seen = self.mounted and self.root or tree.root
+  tree.dir = path.normpath(tree.seen .. "/" .. self.subdir)
   files.make_folder(scratch)
-  return { name = name, root = root, seen = seen, dir = path.normpath(seen .. "/" .. self.subdir), scratch = scratch }
+  return tree
 end
 
 ---@param tree peak.Tree
----@return string # the folder that holds the copy, and any mirror of its parents
+---@return string # the folder that holds the copy, and its version of all else
 function Trees:top(tree)
-  return self.work .. "/trees/" .. tree.name
+  return tree.root:sub(1, -#self.root - 1)
+end
+
+---@param tree peak.Tree
+---@return string # a temporary folder for its workloads, at a path that scripts need not quote
+function Trees:temporary(tree)
+  local own = self:top(tree) .. protection.TEMPORARY
+  return own:match(PLAIN_PATH) and own or self.tmpdir
 end
 
 ---For reading: the path may lead through a link to the user's own file.
@@ -78,6 +87,26 @@ function Trees:file(tree, name)
     return tree.root .. "/" .. inside
   end
   return (self.mounted or path.isabs(name)) and whole or self:top(tree) .. whole
+end
+
+---@param name string one of PEAK_OUTPUTS
+---@return string? # its real path, if that is outside every copy
+function Trees:outward(name)
+  local whole = path.abspath(name, self.root .. "/" .. self.subdir)
+  if not files.within(whole, self.root) and (self.mounted or path.isabs(name)) then
+    return files.resolve(whole)
+  end
+end
+
+---@param tree peak.Tree
+---@param name string one of PEAK_OUTPUTS
+---@return string # where a run in that copy leaves it
+function Trees:output(tree, name)
+  local place = self:outward(name)
+  if not place then
+    return self:file(tree, name)
+  end
+  return self.protection:is_in_place(place) and place or self:top(tree) .. place
 end
 
 ---Replaces a link to a folder by a folder of links to what that holds.
@@ -120,43 +149,14 @@ end
 
 ---@param tree peak.Tree
 ---@param watched? boolean list the writes that are refused, for `review`
+---@param timed? boolean the command is a workload, or belongs to one
 ---@return string[] # options of peak-time that start a command there
-function Trees:position(tree, watched)
-  local options = tablex.insertvalues(self.protection:options(tree.root), { "--dir", tree.dir })
+function Trees:position(tree, watched, timed)
+  local options = tablex.insertvalues(self.protection:options(self:top(tree), timed), { "--dir", tree.dir })
   if watched and self.protection.kind ~= "none" then
     tablex.insertvalues(options, { "--refusals", tree.scratch .. "/refusals" })
   end
   return options
-end
-
----Does without the kernel's protection, in the copies that exist and in all later ones.
----@param reason string
-function Trees:use_duplicates(reason)
-  progress.note(
-    "%s, so linked and bulky data is copied. A command that names one of your files by its absolute path can "
-      .. "still change it.",
-    reason
-  )
-  self.protection.kind = "none"
-  for _, place in ipairs(self.named) do
-    self.duplicates:make(place)
-  end
-  for _, name in ipairs(files.list(self.work .. "/trees")) do
-    local top = self.work .. "/trees/" .. name
-    if top ~= self.duplicates.folder and not name:match("^set%-") then
-      self.duplicates:divert(top, top .. self.root)
-    end
-  end
-  for _, folder in ipairs(outside.siblings(self.root, self.work)) do
-    self.duplicates:make_if_small(folder)
-  end
-  -- Git looks upwards for a history, and from the work folder it would find the user's. It passes a
-  -- broken link, but stops at a file.
-  local repository = outside.repository(self.root)
-  if repository then
-    self.duplicates:make(repository)
-    files.write(self.work .. "/trees/.git", ("gitdir: %s\n"):format(self.duplicates:path(repository)))
-  end
 end
 
 ---What looks like bulky data may be a product of an earlier build, such as a parser generator's report.
@@ -176,9 +176,12 @@ function Trees:stop_lending(place, settings)
     return false
   end
   self.rewritten[name] = true
-  files.remove(self:top(self.snapshot))
-  self:look_over(settings)
-  self:take_snapshot()
+  local stand_in = files.read(self:file(self.snapshot, settings.fragment))
+  self:take_snapshot(settings)
+  local fragment = stand_in and self:place(self.snapshot, settings.fragment)
+  if fragment then
+    files.write(fragment, assert(stand_in))
+  end
   return true
 end
 
@@ -187,20 +190,26 @@ end
 ---@param who string names the command in an error
 ---@param lenient? boolean it has done its work, so it is no error that it also tried to write
 ---@param settings? peak.Settings given for the first build, which can start again from a new snapshot
----@return boolean # whether to run it again, because a harmless write is now allowed
+---@return boolean # whether to run it again in a new copy, because it can now write without harm
 function Trees:review(tree, who, lenient, settings)
-  local harmful, harmless = self.protection:refusals(tree.scratch .. "/refusals")
-  if harmful and settings and self:stop_lending(harmful, settings) then
-    return true
-  elseif harmful and not lenient then
-    protection.refuse(who, harmful)
-  elseif harmless and not harmful then
-    self:use_duplicates(
-      ("%s writes to %s, which Landlock cannot allow and yet protect the project"):format(who, harmless)
-    )
-    return true
+  local places = self.protection:refusals(tree.scratch .. "/refusals")
+  for _, place in ipairs(places) do
+    if settings and self:stop_lending(place, settings) then
+      return true
+    end
   end
-  return false
+  local again = not lenient and self.protection:grant(places)
+  if places[1] and not lenient and not again then
+    self.protection:refuse(who, places[1])
+  end
+  return again
+end
+
+---Like `review`, for a command whose failure does not stop peak.
+---@param tree peak.Tree
+---@return boolean
+function Trees:grant_refused(tree)
+  return self.protection:grant(self.protection:refusals(tree.scratch .. "/refusals"))
 end
 
 ---Points mentions of the project's path at the copy, where no mount does that. The path may be
@@ -231,11 +240,7 @@ function Trees:mirror_parents(tree)
   while real ~= "/" do
     real, mirrored = files.parent(real), files.parent(mirrored)
     for _, name in ipairs(files.list(real)) do
-      local place = path.join(real, name)
-      if self.protection.kind == "none" then
-        place = self.duplicates:path(files.resolve(place))
-      end
-      uv.fs_symlink(place, mirrored .. "/" .. name) -- fails for the one on the way down
+      uv.fs_symlink(path.join(real, name), mirrored .. "/" .. name) -- fails for the one on the way down
     end
   end
 end
@@ -245,15 +250,12 @@ end
 ---@return peak.Tree
 function Trees:clone(from, name)
   local tree, started = self:tree(name), process.now()
-  files.remove(self:top(tree))
-  files.make_folder(files.parent(tree.root))
   if next(self.survey.shared) then
-    files.share_folder(from.root, tree.root, self.survey.shared)
+    files.share_folder(self:top(from), self:top(tree), function(file)
+      return self.survey.shared[files.within("/" .. file, self.root) or ""]
+    end)
   else
-    files.copy_folder(from.root, tree.root)
-  end
-  if not self.mounted then
-    self:mirror_parents(tree)
+    files.copy_folder(self:top(from), self:top(tree))
   end
   tree.fresh = from == self.snapshot
   for file in pairs(tree.fresh and {} or self.located) do
@@ -329,13 +331,16 @@ function Trees:copy_entry(entry)
   end
 end
 
-function Trees:take_snapshot()
+---Copies what the survey found.
+function Trees:fill_snapshot()
   self.snapshot = self:tree("orig")
+  files.remove(self:top(self.snapshot))
   files.make_folder(self.snapshot.root)
+  files.make_folder(self:top(self.snapshot) .. protection.TEMPORARY)
   for _, entry in ipairs(self.survey.entries) do
     self:copy_entry(entry)
   end
-  shared_data.lend(self.work .. "/pool", self.survey, self.root, self.snapshot.root)
+  shared_data.lend(self.annex .. "/pool", self.survey, self.root, self.snapshot.root)
   for _, entry in ipairs(self.survey.borrowed) do
     if not self.mounted then -- the history too: a build may read .git/HEAD for its version
       uv.fs_symlink(self.root .. "/" .. entry.path, self.snapshot.root .. "/" .. entry.path)
@@ -347,6 +352,8 @@ function Trees:take_snapshot()
   end
   if self.mounted and files.within(self.work, self.root) then
     files.make_folder(self.snapshot.root .. "/" .. files.within(self.work, self.root))
+  elseif not self.mounted then
+    self:mirror_parents(self.snapshot)
   end
 end
 
@@ -391,9 +398,9 @@ local function commands_of(settings)
   return table.concat(commands, "\n"), words
 end
 
----Decides what to copy, and what to protect besides the tree.
+---Decides what to copy, copies it, and settles what commands may write.
 ---@param settings peak.Settings
-function Trees:look_over(settings)
+function Trees:take_snapshot(settings)
   local root, commands, words = self.root, commands_of(settings)
   local skipped, mentions, outputs = {}, { settings.check or "" }, {}
   for _, name in ipairs({ settings.fragment, "peak-profile", self.work, table.unpack(settings.outputs) }) do
@@ -406,33 +413,31 @@ function Trees:look_over(settings)
   end
   self.survey = survey.take(root, skipped, table.concat(mentions, "\n"), self.rewritten, settings.configure ~= nil)
 
-  for _, entry in ipairs(self.survey.entries) do
-    if entry.role == "makefile" or entry.path:match("%.sh$") then
-      table.insert(words, root .. "/" .. entry.path)
+  self:fill_snapshot()
+
+  if self.protection.kind == "none" then
+    for _, entry in ipairs(self.survey.entries) do
+      if entry.role == "makefile" or entry.path:match("%.sh$") then
+        table.insert(words, root .. "/" .. entry.path)
+      end
     end
+    self.duplicates:make_surroundings(root, commands, words)
+    self.duplicates:divert(self:top(self.snapshot), self.snapshot.root)
   end
-  self.named = outside.named(commands, words, root)
-  local protected = tablex.insertvalues(outside.linked(self.survey.links, root), self.named)
-  tablex.insertvalues(protected, outside.siblings(root, self.work))
-  tablex.insertvalues(protected, { outside.repository(root) })
-  protected = tablex.filter(protected, function(place)
-    return not files.within(place, self.work) and not files.within(place, root)
-  end)
   for _, name in ipairs(settings.outputs) do
-    if not files.within(path.abspath(name), root) and (self.mounted or path.isabs(name)) then
-      table.insert(outputs, files.resolve(path.abspath(name)))
-    end
+    tablex.insertvalues(outputs, { self:outward(name) })
   end
-  self.protection:describe(protected, self.survey.borrowed, outputs)
+  self.protection:describe(self.survey.borrowed, outputs)
 end
 
----Removes every copy but those that peak-build-<name> made. They would only waste space, and a
----Makefile that lists its sources with `find` would see them.
+---Removes every copy but those that peak-build-<name> made.
 ---@param work string
 function trees.discard(work)
-  local copies = {}
-  for _, name in ipairs(files.list(work .. "/trees")) do
-    copies[#copies + 1] = not name:match("^set%-") and work .. "/trees/" .. name or nil
+  local folder, copies = annex.of(work) .. "/trees", {}
+  for _, name in ipairs(files.list(folder)) do
+    if not name:match("^set%-") then
+      table.insert(copies, folder .. "/" .. name)
+    end
   end
   if process.interrupted then -- Ctrl-C must be prompt; the next run removes the rest
     process.run({ "timeout", "0.5", "rm", "-rf", "--", table.unpack(copies) })
@@ -452,23 +457,30 @@ function trees.open(settings, work, root)
     stop.because("PEAK_ROOT is %s. Set it to a folder, other than /, that contains %s.", root, here)
   end
   trees.discard(work)
-  files.make_folder(work .. "/trees")
   local self = setmetatable({ root = root, subdir = subdir, work = work, outputs = settings.outputs }, Trees)
-  self.protection, self.duplicates =
-    protection.new(root, work, settings.mount == "auto"), duplicates.new(work, settings.max_disk / 2)
-  self.tmpdir = work .. "/tmp"
-  if not work:match("^[%w_./-]+$") then -- scripts seldom quote $TMPDIR
+  self.annex, self.located, self.rewritten = annex.of(work), {}, {}
+  self.protection = protection.new(root, work, self.annex, settings.mount == "auto")
+  self.protection:warn()
+  self.duplicates = duplicates.new(work, self.annex, settings.max_disk / 2)
+  self.mounted, self.tmpdir = self.protection.kind == "mount", self.annex .. "/tmp"
+  if not self.tmpdir:match(PLAIN_PATH) then
     self.tmpdir = uv.fs_mkdtemp("/tmp/peak-XXXXXX") or self.tmpdir
+    self.protection:allow(files.resolve(self.tmpdir))
     process.at_exit(function()
       files.remove(self.tmpdir)
     end)
   end
-  self.mounted, self.located, self.rewritten = self.protection.kind == "mount", {}, {}
-  self:look_over(settings)
-  self:take_snapshot()
-  if self.protection.kind == "none" then
-    self:use_duplicates("neither mounts nor Landlock can protect your files here")
+  for _, name in ipairs(settings.writable) do
+    local place = files.resolve(path.abspath(name))
+    if files.within(place, root) then
+      self.rewritten[assert(files.within(place, root))] = true
+    elseif files.kind(place) then
+      self.protection:allow(place)
+    else
+      stop.because("PEAK_WRITABLE names %s, which does not exist. Make it, or name the folder that will hold it.", name)
+    end
   end
+  self:take_snapshot(settings)
   return self
 end
 

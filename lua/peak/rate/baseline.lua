@@ -11,8 +11,6 @@ local uv = require("luv")
 
 local baseline = {}
 
----How far the clock that dates files may lag.
-local FILE_CLOCK_S = 0.02
 ---What it takes to watch one path during a run, and the time that may go on that: a little, and a share of the run.
 local WATCH_PATH_S, WATCH_S, WATCH_SHARE = 40e-6, 0.002, 0.02
 
@@ -64,7 +62,7 @@ function baseline.refuse(workload, run)
   local remedy = "Fix the seed, drop timings and dates with PEAK_FILTER, or allow for rounding with PEAK_TOLERANCE."
   if not run.in_text then
     remedy = text.tail(files.read(run.measured.stderr) or "", 4)
-      .. "\nMake the command repeatable: between runs, peak restores only the project's files."
+      .. "\nMake the command repeatable: between runs, peak restores files, but not those of PEAK_WRITABLE."
   end
   stop.because("the baseline's output differs between runs of %s:\n    %s\n%s", workload.name, run.detail, remedy)
 end
@@ -86,28 +84,6 @@ local function unshare_written(runner, run)
   return any
 end
 
----Adds what a watched run wrote outside its tree to what it changed. What it created there goes when peak ends.
----@param runner peak.Runner
----@param run peak.Run
----@param started number the time of day before it
-local function find_elsewhere(runner, run, started)
-  local measured, elsewhere = run.measured, runner.trees.protection:written_elsewhere(run.tree, started)
-  for _, name in ipairs(runner.settings.outputs) do
-    elsewhere[files.resolve(runner.trees:file(run.tree, name))] = nil
-  end
-  for path, is_new in pairs(elsewhere) do
-    if is_new or files.kind(path) == "file" then
-      measured.changed[path] = files.kind(path)
-    else
-      elsewhere[path] = nil
-    end
-  end
-  measured.elsewhere = elsewhere
-  process.at_exit(function()
-    changes.clear(elsewhere)
-  end)
-end
-
 ---A workload that is refused a write may carry on, and be timed doing something else. So its first
 ---run is watched, and so are the commands that read its output.
 ---@param runner peak.Runner
@@ -116,17 +92,14 @@ end
 local function first_run(runner, workload)
   -- Confirming takes a dozen runs at the very least.
   local options = { deadline = process.now() + runner.clock:left() / 8, watched = true }
-  local seconds, microseconds = uv.gettimeofday()
   local run = runner:run({ false }, workload, options)[1]
-  find_elsewhere(runner, run, seconds + microseconds / 1e6 - FILE_CLOCK_S)
   local again = runner.trees:review(run.tree, workload.name)
   for _, name in ipairs(text.keys(run.measured.pipes)) do
     output.pipe(name, run.measured, run.measured.stdout .. ".tried")
     again = runner.trees:review(run.tree, name) or again
   end
   if unshare_written(runner, run) or again then
-    runner.lane_trees = {}
-    changes.clear(run.measured.elsewhere)
+    runner:start_afresh()
     return first_run(runner, workload)
   end
   return run

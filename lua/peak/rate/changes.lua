@@ -1,5 +1,6 @@
--- Finds what a run changed in its copy of the tree, and puts it back, so that every run starts from the
--- same files. Only the paths in a scope are looked at: a file by its status, a folder by its list of names.
+-- Finds what a run changed in its copy, and puts it back, so that every run starts from the same files.
+-- Only the paths in a scope are looked at: a file by its status, a folder by its list of names.
+-- A name is relative to the tree's root, or absolute for the copy's version of what lies outside the project.
 local files = require("peak.files")
 local lfs = require("lfs")
 local tablex = require("pl.tablex")
@@ -11,49 +12,53 @@ local changes = {}
 ---Dates pass through JSON and utime as floating-point seconds, which rounds them by less than this.
 local SAME_DATE_S = 1e-3
 
----@class peak.WatchList plain data; paths are relative to a tree's root
----@field original string the root of the tree that the copies are made from
+---@class peak.Area where a copy keeps what names stand for
+---@field root string for relative names
+---@field top string for absolute ones
+
+---@class peak.WatchList plain data
+---@field original peak.Area of the tree that the copies are made from
 ---@field files string[]
 ---@field folders table<string, number> with their dates in the original
-
----@alias peak.OutsideFiles table<string, boolean> what a workload writes outside the tree; true if it creates it
+---@field undated table<string, true> folders whose dates tell nothing, since an overlay puts them back
 
 ---@class peak.Watch
----@field root string
+---@field area peak.Area
 ---@field scope peak.WatchList
 ---@field stamps table<string, string> of the files, before the run
 
+---@param area peak.Area
 ---@param name string
----@return boolean
-local function is_elsewhere(name)
-  return name:sub(1, 1) == "/"
-end
-
----@param root string
----@param name string relative to it, or absolute
 ---@return string
-function changes.place(root, name)
-  return is_elsewhere(name) and name or root .. "/" .. name
+function changes.place(area, name)
+  return name:sub(1, 1) == "/" and area.top .. name or area.root .. "/" .. name
 end
 
----Outside the tree, only what a run has created is ever removed, and nothing is put back.
----@param elsewhere peak.OutsideFiles
-function changes.clear(elsewhere)
-  local paths = text.keys(elsewhere)
-  for i = #paths, 1, -1 do
-    if elsewhere[paths[i]] then
-      os.remove(paths[i]) -- a folder only if it is empty
-    end
-  end
+---@param area peak.Area
+---@param place string in its top
+---@return string
+function changes.name(area, place)
+  return files.within(place, area.root) or place:sub(#area.top + 1)
 end
 
----@param original string
+---@param folder string
+---@param entry string
+---@return string
+local function name_in(folder, entry)
+  return folder == "." and entry or folder:gsub("/$", "") .. "/" .. entry
+end
+
+---@param original peak.Area
+---@param is_layered fun(folder: string): boolean
 ---@return peak.WatchList # all of it
-function changes.scope(original)
-  local scope = { original = original, files = {}, folders = { ["."] = files.mtime(uv.fs_lstat(original)) } }
-  files.walk(original, function(name, stat)
+function changes.scope(original, is_layered)
+  local scope = { original = original, files = {}, folders = { ["/"] = files.mtime(uv.fs_lstat(original.top)) } }
+  scope.undated = {}
+  files.walk(original.top, function(inside, stat)
+    local name = changes.name(original, original.top .. "/" .. inside)
     if stat.type == "directory" then
       scope.folders[name] = files.mtime(stat)
+      scope.undated[name] = is_layered(name) or nil
     else
       table.insert(scope.files, name)
     end
@@ -67,14 +72,15 @@ end
 function changes.narrow(scope, paths)
   local folders = { ["."] = scope.folders["."] }
   for path in pairs(paths) do
-    while path ~= "." and not is_elsewhere(path) do
+    repeat
       folders[path], path = scope.folders[path], files.parent(path)
-    end
+    until path == "." or path == "/"
+    folders[path] = scope.folders[path]
   end
   local kept = tablex.filter(scope.files, function(name)
     return paths[name]
   end)
-  return { original = scope.original, files = kept, folders = folders }
+  return { original = scope.original, files = kept, folders = folders, undated = scope.undated }
 end
 
 ---@param path string
@@ -91,23 +97,18 @@ end
 
 ---Folders are dated back, because the clock of a file system is too coarse to tell a run's writes
 ---from those just before it.
----@param root string
+---@param area peak.Area
 ---@param scope peak.WatchList
----@param elsewhere peak.OutsideFiles
 ---@return peak.Watch
-function changes.watch(root, scope, elsewhere)
+function changes.watch(area, scope)
   local stamps = {}
   for _, name in ipairs(scope.files) do
-    stamps[name] = stamp_of(root .. "/" .. name)
-  end
-  changes.clear(elsewhere)
-  for path in pairs(elsewhere) do
-    stamps[path] = stamp_of(path)
+    stamps[name] = stamp_of(changes.place(area, name))
   end
   for name, date in pairs(scope.folders) do
-    uv.fs_utime(root .. "/" .. name, date, date)
+    uv.fs_lutime(changes.place(area, name), date, date)
   end
-  return { root = root, scope = scope, stamps = stamps }
+  return { area = area, scope = scope, stamps = stamps }
 end
 
 ---@param folder string
@@ -125,22 +126,30 @@ end
 ---@param watch peak.Watch
 ---@return string[] # the paths that were made, changed or removed; a folder stands for all in it, and comes first
 local function changed_paths(watch)
-  local root, changed = watch.root, {}
+  local area, changed = watch.area, {}
   for name, stamp in pairs(watch.stamps) do
-    changed[name] = stamp_of(changes.place(root, name)) ~= stamp or nil
+    changed[name] = stamp_of(changes.place(area, name)) ~= stamp or nil
   end
   for folder, date in pairs(watch.scope.folders) do
-    local stat = uv.fs_lstat(root .. "/" .. folder)
+    local place = changes.place(area, folder)
+    local stat = uv.fs_lstat(place)
     if not stat or stat.type ~= "directory" then
       changed[folder] = true
-    elseif math.abs(files.mtime(stat) - date) > SAME_DATE_S then
-      local now, before = names_in(root .. "/" .. folder), names_in(watch.scope.original .. "/" .. folder)
+    elseif watch.scope.undated[folder] or math.abs(files.mtime(stat) - date) > SAME_DATE_S then
+      local now, before = names_in(place), names_in(changes.place(watch.scope.original, folder))
       for name in pairs(tablex.difference(now, before, true)) do
-        changed[folder == "." and name or folder .. "/" .. name] = true
+        changed[name_in(folder, name)] = true
       end
     end
   end
   return text.keys(changed)
+end
+
+---An overlay marks what was removed with a device of number 0.
+---@param stat table?
+---@return string
+local function kind_of(stat)
+  return (not stat or (stat.type == "char" and stat.rdev == 0)) and "removed" or stat.type
 end
 
 ---@param watch peak.Watch
@@ -148,11 +157,12 @@ end
 function changes.list(watch)
   local kinds = {}
   for _, path in ipairs(changed_paths(watch)) do
-    kinds[path] = files.kind(changes.place(watch.root, path)) or "removed"
-    if kinds[path] == "directory" and not is_elsewhere(path) then
-      files.walk(watch.root, function(name, stat)
-        kinds[name] = stat.type
-      end, path .. "/")
+    local place = changes.place(watch.area, path)
+    kinds[path] = kind_of(uv.fs_lstat(place))
+    if kinds[path] == "directory" then
+      files.walk(place, function(name, stat)
+        kinds[name_in(path, name)] = kind_of(stat)
+      end)
     end
   end
   return kinds
@@ -174,9 +184,7 @@ end
 ---@param watch peak.Watch
 function changes.undo(watch)
   for _, path in ipairs(changed_paths(watch)) do
-    if not is_elsewhere(path) then
-      changes.restore(watch.scope.original .. "/" .. path, watch.root .. "/" .. path)
-    end
+    changes.restore(changes.place(watch.scope.original, path), changes.place(watch.area, path))
   end
 end
 

@@ -39,14 +39,17 @@ local function effects_of(run, ignored)
   local found, written = {}, {}
   for name, kind in pairs(run.changed) do
     if kind ~= "directory" and not ignored[name] and not is_counter(name) then
-      found[name] = { value = kind == "link" and "link to " .. uv.fs_readlink(changes.place(run.root, name)) or kind }
+      found[name] = { value = kind == "link" and "link to " .. uv.fs_readlink(changes.place(run.area, name)) or kind }
       if kind == "file" then
         table.insert(written, name)
       end
     end
   end
-  for _, file in ipairs(tools.code(run.root, written)) do
-    found[file.path] = { value = file.digest or "unreadable", path = changes.place(run.root, file.path) }
+  local places = tablex.imap(function(name)
+    return changes.place(run.area, name)
+  end, written)
+  for i, file in ipairs(tools.code("/", places)) do
+    found[written[i]] = { value = file.digest or "unreadable", path = places[i] }
   end
   return found
 end
@@ -58,7 +61,7 @@ end
 ---@return peak.Effects
 function effects.expect(run, folder, room, products)
   local expected, is_product = { known = effects_of(run, {}), ignored = {} }, {}
-  for _, product in ipairs(next(expected.known) and tools.code(run.root, products) or {}) do
+  for _, product in ipairs(next(expected.known) and tools.code(run.area.root, products) or {}) do
     is_product[product.digest or ""] = true
   end
   for i, name in ipairs(text.keys(expected.known)) do

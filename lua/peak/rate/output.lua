@@ -31,8 +31,7 @@ local output = {}
 ---@field stdout string the file that holds it, up to the limit
 ---@field stderr string
 ---@field written table<string, string> the PEAK_OUTPUTS that it wrote, and their paths
----@field root string of its tree
----@field elsewhere peak.OutsideFiles? known of the first run only
+---@field area peak.Area of its tree
 ---@field changed table<string, string> what else it changed there; see `changes.list`
 ---@field pipes table<string, string[]> see peak.Side
 ---@field env table<string, string>
@@ -43,7 +42,6 @@ local output = {}
 ---@field bytes integer of stdout
 ---@field endings peak.Endings?
 ---@field effects peak.Effects
----@field elsewhere peak.OutsideFiles
 ---@field scope peak.WatchList? where its runs are looked at, if not everywhere
 ---@field folder string holds stdout, filtered, and the outputs by number
 ---@field written table<string, string>
@@ -112,7 +110,6 @@ function output.expect(rules, run, folder, products)
     digest = run.stdout_digest,
     bytes = run.stdout_bytes,
     effects = effects.expect(run, folder, rules.max_output, products),
-    elsewhere = run.elsewhere or {},
     folder = folder,
     written = written,
     wall_s = run.wall_ns / 1e9,

@@ -25,6 +25,7 @@ local BULKY_BYTES, MANY_STOPS = 16 << 20, 40
 
 ---@class peak.Side
 ---@field tree peak.Tree
+---@field area peak.Area
 ---@field command string[] arguments of peak-time
 ---@field pipes table<string, string[]> likewise, for PEAK_FILTER and the metrics
 ---@field outputs table<string, string> where each of PEAK_OUTPUTS is
@@ -59,7 +60,7 @@ end
 local function watch_outputs(side)
   local before = {}
   for name, path in pairs(side.outputs) do
-    if files.within(uv.fs_realpath(path) or "", side.tree.root) then
+    if files.within(uv.fs_realpath(path) or "", side.area.top) then
       os.remove(path)
     end
     before[name] = changed_at(path)
@@ -136,12 +137,12 @@ function pair.run(rules, sides, workload, cpus, options)
   end
 
   local scope, written, watches = expected and not options.everywhere and expected.scope or assert(rules.scope), {}, {}
-  ---Just before it runs, since the other side may have written outside its tree.
+  ---Just before it runs, since the other side may have written one of PEAK_OUTPUTS in place.
   ---@param i integer
   ---@return peak.Side
   local function watched(i)
     written[i] = watch_outputs(sides[i])
-    watches[i] = changes.watch(sides[i].tree.root, scope, expected and expected.elsewhere or {})
+    watches[i] = changes.watch(sides[i].area, scope)
     return sides[i]
   end
 
@@ -150,9 +151,9 @@ function pair.run(rules, sides, workload, cpus, options)
     local measured, tree = together and together[i] or time({ watched(i) })[1], side.tree
     measured.stdout, measured.stderr = tree.scratch .. "/stdout", tree.scratch .. "/stderr"
     measured.written, measured.pipes, measured.env = written[i](), side.pipes, rules.env
-    measured.root, measured.changed, measured.discarded = tree.root, changes.list(watches[i]), discard
+    measured.area, measured.changed, measured.discarded = side.area, changes.list(watches[i]), discard
     for _, path in pairs(side.outputs) do
-      measured.changed[files.within(path, tree.root) or ""] = nil
+      measured.changed[files.within(path, side.area.top) and changes.name(side.area, path) or ""] = nil
     end
     local run = { status = "ok", tree = tree, measured = measured, watch = watches[i] }
     if measured.outcome == "timed_out" and timeout_s < usual_s then

@@ -5,6 +5,7 @@ local effects = require("peak.rate.effects")
 local machine = require("peak.machine")
 local output = require("peak.rate.output")
 local pair = require("peak.rate.pair")
+local path = require("pl.path")
 local progress = require("peak.progress")
 local relocate = require("peak.project.relocate")
 local tablex = require("pl.tablex")
@@ -53,6 +54,13 @@ local THOROUGH_PATIENCE = 5
 local Runner = {}
 Runner.__index = Runner
 
+---@param trees peak.Trees
+---@param tree peak.Tree
+---@return peak.Area
+local function area_of(trees, tree)
+  return { root = tree.root, top = trees:top(tree) }
+end
+
 ---@param settings peak.Settings
 ---@param project peak.Project
 ---@param store peak.Store
@@ -65,7 +73,7 @@ function runners.new(settings, project, store, clock)
   end
   -- Each lane or job keeps two outputs and each workload one, all within an eighth of the cap.
   local share = settings.max_disk / 8 / (2 * (store.room.lanes + store.room.jobs) + #settings.workloads)
-  return setmetatable({
+  local self = setmetatable({
     settings = settings,
     project = project,
     trees = project.trees,
@@ -77,12 +85,21 @@ function runners.new(settings, project, store, clock)
     end),
     env = tablex.merge(call.run_env, { MAKEFLAGS = call.makeflags .. " PEAK_TUNED=no" }, true),
     expected = {},
-    scope = changes.scope(project.base.root),
-    lane_trees = {},
     last_watch = setmetatable({}, { __mode = "k" }),
     vetted = {},
     max_output = math.floor(math.min(64 << 20, share)),
   }, Runner)
+  self:start_afresh()
+  return self
+end
+
+---Forgets its trees, once the baseline's copy has changed.
+function Runner:start_afresh()
+  local trees = self.trees
+  self.lane_trees = {}
+  self.scope = changes.scope(area_of(trees, self.project.base), function(folder)
+    return trees.protection.mounts:is_layered(path.abspath(folder, trees.root))
+  end)
 end
 
 ---@param index integer
@@ -105,7 +122,7 @@ end
 function Runner:command_in(tree, command, watched)
   local exports = {}
   if self.trees.protection.kind == "landlock" and not self.env.TMPDIR then
-    exports[1] = ("export TMPDIR=%s;"):format(text.quote(self.trees.tmpdir)) -- /tmp may hold the project
+    exports[1] = ("export TMPDIR=%s;"):format(text.quote(self.trees:temporary(tree)))
   end
   for name, value in pairs(self.trees.mounted and {} or self.env) do
     local moved = self.trees:redirect(tree, value)
@@ -114,7 +131,7 @@ function Runner:command_in(tree, command, watched)
     end
   end
   local line = table.concat(exports) .. " " .. self.trees:redirect(tree, command)
-  return tablex.insertvalues(self.trees:position(tree, watched), { line })
+  return tablex.insertvalues(self.trees:position(tree, watched, true), { line })
 end
 
 ---@param tree peak.Tree
@@ -151,9 +168,9 @@ function Runner:side(tree, command, options)
   tablex.insertvalues(argv, self:command_in(tree, options.command or command, options.watched))
   local outputs = {}
   for _, name in ipairs(self.settings.outputs) do
-    outputs[name] = self.trees:file(tree, name)
+    outputs[name] = self.trees:output(tree, name)
   end
-  return { tree = tree, command = argv, pipes = pipes, outputs = outputs }
+  return { tree = tree, area = area_of(self.trees, tree), command = argv, pipes = pipes, outputs = outputs }
 end
 
 ---@param workloads peak.Workload[]

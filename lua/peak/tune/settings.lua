@@ -1,6 +1,7 @@
 -- The PEAK_* settings: what each means, and how its text is checked and read.
 local compiler_options = require("peak.toolchain.options")
 local generated = require("peak.project.generated")
+local process = require("peak.process")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
@@ -41,6 +42,7 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field sections string[]
 ---@field filter string?
 ---@field outputs string[]
+---@field writable string[]
 ---@field tolerance number?
 ---@field check string?
 ---@field min_gain number a fraction
@@ -131,6 +133,32 @@ local function list_of(is_one, starts_item)
   end
 end
 
+---No shell sees a setting in a Makefile, so a leading ~ or ~user is expanded here.
+---@type peak.Reader
+local function place(value)
+  local tilde, rest = value:match("^(~[%w_.-]*)(.*)$")
+  if not tilde or not (rest == "" or rest:match("^/")) then
+    return value
+  end
+  local home = process.run({ "sh", "-c", "printf %s " .. tilde }).stdout
+  return home:match("^/") and home .. rest, ("%s is nobody's home folder. Give the whole path."):format(tilde)
+end
+
+---@param reader peak.Reader of a list
+---@return peak.Reader
+local function with_homes(reader)
+  return function(value)
+    local list, problem = reader(value)
+    for i, item in ipairs(list or {}) do
+      list[i], problem = place(item)
+      if not list[i] then
+        return nil, problem
+      end
+    end
+    return list, problem
+  end
+end
+
 ---Goals, functions and the like.
 local names = list_of(function()
   return false
@@ -186,7 +214,7 @@ end
 ---C compilers, by name or by absolute path. One of them may end up in a fragment's shell script.
 ---@type peak.Reader
 local function commands(value)
-  local list = names(value) or {}
+  local list = with_homes(names)(value) or {}
   for i, command in ipairs(list) do
     if not command:match("^[%w_][%w_.+-]*$") and not command:match("^/[%w_./+-]+$") then
       return nil, "Give names or absolute paths without spaces, such as clang-19 /opt/gcc/bin/gcc."
@@ -282,7 +310,8 @@ settings.specs = {
   },
   { "SECTIONS", names, "functions to rate, as name or file:name", default = "" },
   { "FILTER", verbatim, "command that stdout passes through before it is compared" },
-  { "OUTPUTS", file_names, "files the workload writes, compared as well", default = "" },
+  { "OUTPUTS", with_homes(file_names), "files the workload writes, compared as well", default = "" },
+  { "WRITABLE", with_homes(file_names), "files and folders outside the project that runs may change", default = "" },
   {
     "TOLERANCE",
     quantity(fraction, 0, 0.99, "a fraction below 1, such as 1e-9 or 0.1%"),
@@ -296,18 +325,18 @@ settings.specs = {
     default = "1%",
   },
   { "SET", flags, "as PEAK_SET_<name>: flags for peak-build-<name> and peak-compare", family = true },
-  { "LAUNCH", command_words, "prefix that places a rating job on another machine" },
+  { "LAUNCH", with_homes(command_words), "prefix that places a rating job on another machine" },
   { "JOBS", whole_number(1, 1024), "rating jobs in flight" },
-  { "WORK_DIR", verbatim, "work folder", default = ".peak" },
+  { "WORK_DIR", place, "work folder", default = ".peak" },
   {
     "MAX_DISK",
     quantity(bytes, 2 ^ 20, 2 ^ 50, "a size of 1M or more, such as 500M or 4G"),
     "its cap",
     default = "4G",
   },
-  { "FRAGMENT", verbatim, "the file to write", default = "peak-flags.mk" },
+  { "FRAGMENT", place, "the file to write", default = "peak-flags.mk" },
   { "SEED", whole_number(0, 1 << 53), "random seed", default = "1" },
-  { "ROOT", verbatim, "folder to copy for each variant, if the build reaches above this one" },
+  { "ROOT", place, "folder to copy for each variant, if the build reaches above this one" },
   { "MOUNT", one_of("auto", "no"), "no: do not show variants at the project's own path", default = "auto" },
   { "LUA", verbatim, "Lua 5.4 interpreter", default = "lua5.4" },
   { "TUNED", yes_or_no, "no: build without the tuned flags", default = "yes" },
