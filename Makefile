@@ -15,7 +15,7 @@ headers := $(wildcard cbin/lib/*.h lua/peak/toolchain/*.def)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all tools: $(tools) $(BUILD)/bin/intercept.so
+all tools: $(tools) $(BUILD)/bin/intercept.so $(BUILD)/bin/hasten.so
 
 $(BUILD)/obj/%.o: cbin/%.c $(headers)
 	@mkdir -p $(@D)
@@ -34,6 +34,10 @@ $(BUILD)/bin/intercept.so: cbin/intercept.c $(headers)
 	@mkdir -p $(@D)
 	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W% -g% -m% --target=%,$(CFLAGS)) -O2 -fno-stack-protector \
 	  -shared -fPIC -nostdlib -Wl,-z,lazy $< -o $@
+
+$(BUILD)/bin/hasten.so: cbin/hasten.c
+	@mkdir -p $(@D)
+	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W% -g% -m% --target=%,$(CFLAGS)) -O2 -shared -fPIC $< -ldl -o $@
 
 # Rules for the optional parts, each beside its sources.
 include $(wildcard cbin/*/rules.mk packaging/rules.mk)

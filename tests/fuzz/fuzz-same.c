@@ -6,16 +6,35 @@
 #define main same_main
 #include "../../cbin/peak-same.c" /* NOLINT(bugprone-suspicious-include) */
 
-static bool is_same(char *expected, char *actual, char *tolerance)
+static bool passes(int argc, char **argv)
 {
-    char printed[1024] = "";
+    static char printed[1 << 16];
+    memset(printed, 0, sizeof printed);
     FILE *usual = stdout;
     stdout = fmemopen(printed, sizeof printed - 1, "w");
-    same_main(4, (char *[]){"peak-same", expected, actual, tolerance, NULL});
+    optind = 1;
+    same_main(argc, argv);
     fclose(stdout);
     stdout = usual;
     REQUIRE(strstr(printed, "}\n"));
-    return strcmp(printed, "{\"same\":true}\n") == 0;
+    return strstr(printed, "{\"same\":true") == printed;
+}
+
+static bool is_same(char *expected, char *actual, char *tolerance)
+{
+    return passes(4, (char *[]){"peak-same", expected, actual, tolerance, NULL});
+}
+
+/* Once the numbers that differ are learnt, both files must pass. */
+static void check_learning(char *expected, char *actual)
+{
+    char *list = format_text("/tmp/fuzz-same.%d", (int)getpid());
+    if (passes(6, (char *[]){"peak-same", "--learn", "--varying", list, expected, actual, NULL})) {
+        REQUIRE(passes(5, (char *[]){"peak-same", "--varying", list, expected, actual, NULL}));
+        REQUIRE(passes(5, (char *[]){"peak-same", "--varying", list, expected, expected, NULL}));
+    }
+    remove(list);
+    free(list);
 }
 
 /* NAN unless the bytes are one short decimal number. */
@@ -39,6 +58,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(is_same(left, right, "0") == equal);
     REQUIRE(is_same(left, left, "0.01"));
     REQUIRE(is_same(left, right, "0.01") == is_same(right, left, "0.01"));
+    check_learning(left, right);
     double x = lone_number(data, left_size), y = lone_number(bar + 1, right_size);
     if (isfinite(x) && isfinite(y))
         REQUIRE(is_same(left, right, "0.01") == (fabs(x - y) <= 0.01 * fmax(fabs(x), fabs(y))));

@@ -56,11 +56,11 @@ int main(void) {
       "ABORTS%s+crashed[^\n]*signal 6",
       "FAILS%s+wrong_output[^\n]*status",
       "HARMLESS%s+same code",
-      "not compared[^\n]*: pid.log\n",
+      "not compared[^\n]*: pid.log line 1",
     }) do
       assert.matches(line, output)
     end
-    expect.lacks(output, "only its exit status")
+    expect.lacks(output, "a wrong answer may pass")
   end)
 
   it("gets its own copy of a shared data file that it writes, in a tree too large to watch whole", function()
@@ -76,10 +76,10 @@ int main(void) {
     function()
       local p =
         project.new({ ["main.c"] = "#ifndef N\n#define N 0\n#endif\nint main(void) { return N > 1; }\nint n = N;" })
-      -- The count is kept where peak does not look, and reaches the log only after calibration's four runs.
+      -- The count is kept where peak does not look, and reaches the log only after calibration's five runs.
       p:write("run", '#!/bin/sh\n./prog; echo >>"$1"; n=$(wc -l <"$1"); echo $((n > 5 ? n : 0)) >log\n')
       local output = compare(p, "N", "PEAK_RUN='./run $(CURDIR)/.peak/count'")
-      expect.contains(output, "differ there: log", "only its exit status")
+      expect.contains(output, "not compared: log line 1", "a wrong answer may pass")
       expect.lacks(output, "wrong_output")
     end
   )

@@ -106,7 +106,6 @@ int main(void) {
     return 10;
 }]],
     })
-    expect.refusal(p:run("make peak-tune"), "differs between runs", "line 1", "pid", "PEAK_FILTER")
     local result =
       p:tune("PEAK_FLAGS='-DWRONG -DFAST' PEAK_FILTER='grep -v pid' PEAK_OUTPUTS=out.txt PEAK_TOLERANCE=1e-6")
     assert.same({ "-DFAST" }, result.flags)

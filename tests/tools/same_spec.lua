@@ -58,7 +58,77 @@ describe("peak-same", function()
     expect.contains(shell.run("bash -c " .. shell.quote(script)).output, '"line":12000001,"expected":"a","actual":"b"')
   end)
 
+  it("takes numbers for equal that differ by no more than --absolute", function()
+    local p = project.new({ a = "r 1e-16 n 5\n", b = "r -2e-14 n 5\n" })
+    assert.is_true(shell.tool(("peak-same --absolute 1e-13 %s/a %s/b"):format(p.dir, p.dir)).json.same)
+    assert.is_false(shell.tool(("peak-same --absolute 1e-14 %s/a %s/b 0.5"):format(p.dir, p.dir)).json.same)
+  end)
+
+  -- Learns from `again` which numbers of `first` vary. Returns a function that compares another text with `first`.
+  local function learn(first, again)
+    local p = project.new({ a = first })
+    local function compare(actual, option)
+      p:write("b", actual)
+      return shell.tool(("peak-same --varying %s/list %s %s/a %s/b"):format(p.dir, option or "", p.dir, p.dir)).json
+    end
+    return compare, compare(again, "--learn")
+  end
+
+  -- The first run, another, a text that then passes with the value read from it, and one that does not.
+  for _, case in ipairs({
+    { "n=7 in 0.25s.", "n=7 in 2.00s.", "n=7 in 0.1s.", 0.1, "n=8 in 0.25s." },
+    { "|  9.5 | 3", "| 76.0 | 3", "|123.0 | 3", 123, "|  9.5 | 4" },
+    { "1.2 ms, ok", "1.3 ms, ok", "900 us, ok", 0.9, "1.2 kg, ok" },
+    { "7.5G/s", "937M/s", "1.5T/s", 1500, "7.5G/h" },
+    { "2 seconds", "16 seconds", "1 second", 1, "2 minutes" },
+    { "1,200,000 ops", "150,000 ops", "3,600,000 ops", 3600000, "many ops" },
+    { "17,123", "136,123", "5,123", 5123, "17,124" },
+    { "real 0m1.25s", "real 0m9.90s", "real 0m0.31s", 0.31, "user 0m1.25s" },
+    { "at 0x7f10 sum 3", "at 0x7ab0 sum 3", "at 0x10 sum 3", 16, "at 0x7f10 sum 4" },
+    { "-0.5%", "+0.2%", "3%", 3, "nan%" },
+    { "100 MB/s", "12 MB/s", "inf MB/s", nil, "MB/s" },
+    { "sum 0.123456789", "sum 0.123456788", "sum 0.123457", 0.123457, "sum 0.124" },
+  }) do
+    it(("that saw '%s' become '%s' accepts '%s' but not '%s'"):format(case[1], case[2], case[3], case[5]), function()
+      local compare, learnt = learn(case[1], case[2])
+      assert.same({ true, 1 }, { learnt.same, learnt.added })
+      assert.equal(case[4], compare(case[3]).numbers[1].actual)
+      assert.is_false(compare(case[5]).same)
+    end)
+  end
+
+  it("learns nothing from a text that differs in more than numbers", function()
+    local compare, learnt = learn("1 ok", "2 bad")
+    assert.same({ false, false }, { learnt.same, compare("2 ok").same })
+  end)
+
+  it("leaves out exactly the numbers that varied, in random tables longer than its buffer", function()
+    math.randomseed(24)
+    for _ = 1, 4 do
+      local steady, varies = {}, {}
+      for i = 1, 15000 do
+        steady[i], varies[i] = math.random(1, 9999), math.random() < 0.3
+      end
+      local function render(run, spoilt)
+        local cells = {}
+        for i, value in ipairs(steady) do
+          value = varies[i] and (value + run) * 10 ^ math.random(0, 2) + 0.5 * run or value + (i == spoilt and 1 or 0)
+          cells[i] = ("%10.1f%s"):format(value, i % 5 == 0 and "\n" or " ")
+        end
+        return table.concat(cells)
+      end
+      local compare, spoilt = learn(render(0), render(1)), math.random(#steady)
+      while varies[spoilt] do
+        spoilt = spoilt % #steady + 1
+      end
+      assert.is_true(compare(render(2)).same)
+      assert.equal((spoilt + 4) // 5, compare(render(2, spoilt)).line)
+    end
+  end)
+
   for arguments, message in pairs({
+    ["--learn Makefile Makefile"] = "--learn needs --varying",
+    ["--varying README.md README.md README.md"] = "is damaged",
     ["Makefile"] = "give two files",
     ["Makefile missing"] = "cannot read missing",
     ["Makefile cbin"] = "Is a directory",

@@ -15,6 +15,9 @@ local function choose(fields)
     trees = {},
     clock = {},
   }
+  if fields.shared_metric then
+    runner.expected.PEAK_RUN.gauges, runner.expected.PEAK_RUN.reading = { { key = "took" } }, { cost = 1e9 }
+  end
   function runner.trees.file(_, _, name)
     return name:match("^/") and name or "/copy/" .. name
   end
@@ -33,6 +36,8 @@ local function choose(fields)
       local ns = 1e9 * (options.shared and fields.slowdown or 1) * math.exp(noise * scripted.normal(tostring(runs)))
       local status = options.shared and fields.collides and "wrong_output" or "ok"
       results[i] = { status = status, measured = { cpu_ns = ns, wall_ns = ns } }
+      local metric = (options.shared and fields.shared_metric or 1) * ns / 1e9
+      results[i].measured.numbers = { took = { expected = 1, actual = metric } }
     end
     return results
   end
@@ -63,6 +68,16 @@ describe("choosing how to time", function()
 
   it("tells a workload that is kept waiting from one that waits", function()
     assert.equal("shared", choose({ cpu_s = 0.5, runnable = 1 }).mode)
+  end)
+
+  it("does not take one thread for several because its CPU time reads a little high", function()
+    assert.equal("shared", choose({ cpu_s = 1.11, slowdown = 1.11 }).mode)
+    assert.equal("shared", choose({ cpu_s = 1.4, slowdown = 1.4, runnable = 1.02 }).mode)
+  end)
+
+  it("shares a core for a metric in CPU time, but not for one in wall time", function()
+    assert.equal("shared", choose({ shared_metric = 1 }).mode)
+    assert.matches("what it measures changes by", choose({ shared_metric = 2 }).reason)
   end)
 
   it("keeps to one core, and builds on no other, when work on the others disturbs a pair", function()

@@ -1,13 +1,16 @@
 -- Runs the baseline, to learn what each workload must print and how long it takes.
 local changes = require("peak.rate.changes")
 local files = require("peak.files")
+local metrics = require("peak.rate.metrics")
 local output = require("peak.rate.output")
+local pace = require("peak.rate.pace")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local uv = require("luv")
+local varying = require("peak.rate.varying")
 
 local baseline = {}
 
@@ -59,7 +62,7 @@ function baseline.refuse(workload, run)
   if run.status == "unrated" or run.measured.failed_in then
     refuse_broken(workload, run)
   end
-  local remedy = "Fix the seed, drop timings and dates with PEAK_FILTER, or allow for rounding with PEAK_TOLERANCE."
+  local remedy = "Only numbers may vary. Fix the random seed, or drop such lines with PEAK_FILTER='grep -v WORD'."
   if not run.in_text then
     remedy = text.tail(files.read(run.measured.stderr) or "", 4)
       .. "\nMake the command repeatable: between runs, peak restores files, but not those of PEAK_WRITABLE."
@@ -128,6 +131,7 @@ end
 ---@param name string the workload's
 local function note_gaps(expected, name)
   output.note_if_blind(expected, name)
+  varying.note(expected, name)
   if not expected.endings then
     progress.note("tracing is not allowed here, so a crash inside a pipeline or script may go unseen")
   elseif expected.endings.crashes > 0 then
@@ -137,7 +141,7 @@ local function note_gaps(expected, name)
   end
 end
 
----Runs each workload two to four times, in both trees of a lane.
+---Runs each workload three to five times, in both trees of a lane.
 ---@param runner peak.Runner
 function baseline.learn(runner)
   local settings, written = runner.settings, {}
@@ -147,12 +151,11 @@ function baseline.learn(runner)
     refuse_broken(workload, first)
     local folder = ("%s/tmp/expected/%d"):format(runner.trees.work, i)
     local expected = output.expect(runner, first.measured, folder, runner.project.products)
-    local _, problem = output.metrics(settings, first.measured)
-    if problem then
-      stop.because("%s. Correct the command; it reads the stdout of %s.", problem, workload.name)
-    end
+    metrics.expect(settings, expected, first.measured, workload.name)
     runner.expected[workload.name] = expected
+    local hastened = pace.hastened(runner, workload)
     repeat_runs(runner, workload, first.measured.changed)
+    pace.check_fixed_time(runner, workload, hastened)
     note_gaps(expected, workload.name)
     for name in pairs(expected.written) do
       written[name] = true

@@ -46,19 +46,24 @@ function compare.workloads(rater, subject, against, request, level)
   local samples = rater:sample({ subject }, against, tablex.merge(request, { workloads = rater.workloads }, true))[1]
   local result = { status = samples.status, detail = samples.detail, workloads = {}, metrics = {}, shows = {} }
   ---@param by_workload number[][]
+  ---@param among? integer intervals that must all hold at once
   ---@return peak.Estimate?
-  local function estimate(by_workload)
-    return by_workload[1] and (samples.same and NO_DIFFERENCE or stats.interval(stats.pool(by_workload), level))
+  local function estimate(by_workload, among)
+    local each_level = 1 - (1 - (level or 0.95)) / (among or 1)
+    return by_workload[1] and (samples.same and NO_DIFFERENCE or stats.interval(stats.pool(by_workload), each_level))
   end
   ---@param by_workload number[][]
+  ---@param among? integer
   ---@return peak.Estimate? training
   ---@return peak.Estimate? reference
-  local function by_kind(by_workload)
+  local function by_kind(by_workload, among)
     local groups = { {}, {} }
     for i, workload in ipairs(rater.workloads) do
-      table.insert(groups[workload.reference and 2 or 1], by_workload[i])
+      if samples.same or by_workload[i][1] then -- a benchmark may belong to only some of the workloads
+        table.insert(groups[workload.reference and 2 or 1], by_workload[i])
+      end
     end
-    return estimate(groups[1]), estimate(groups[2])
+    return estimate(groups[1], among), estimate(groups[2], among)
   end
   for i, workload in ipairs(samples.status == "ok" and rater.workloads or {}) do
     local gain = estimate({ samples.by_workload[i] })
@@ -67,9 +72,11 @@ function compare.workloads(rater, subject, against, request, level)
   end
   if result.status == "ok" then
     result.gain, result.reference = by_kind(samples.by_workload)
-    for i, name in ipairs(text.keys(samples.by_metric or {})) do
-      local gain, reference = by_kind(samples.by_metric[name])
-      result.metrics[i] = { name = name, gain = gain, reference = reference }
+    -- Any one metric can veto a result, so the more there are, the surer each must be (Bonferroni).
+    local names = text.keys(samples.by_metric or {})
+    for i, name in ipairs(names) do
+      local gain, reference = by_kind(samples.by_metric[name], #names)
+      result.metrics[i] = { name = name, gain = gain or reference, reference = reference }
     end
   end
   return result

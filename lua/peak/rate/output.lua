@@ -1,13 +1,18 @@
 -- Decides whether a run behaved as the baseline's did: exit status, crashes, stdout and files.
 local effects = require("peak.rate.effects")
 local files = require("peak.files")
+local google_benchmark = require("peak.rate.google_benchmark")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 local tools = require("peak.tools")
 local uv = require("luv")
 
 local output = {}
+
+---Google Benchmark names itself within this much of its output.
+local HEADING_BYTES = 1 << 16
 
 ---@class peak.Endings see cbin/lib/endings.h
 ---@field crashes integer
@@ -35,6 +40,8 @@ local output = {}
 ---@field changed table<string, string> what else it changed there; see `changes.list`
 ---@field pipes table<string, string[]> see peak.Side
 ---@field env table<string, string>
+---@field numbers table<string, peak.Number>? the varying ones, once it is judged; none from a text that was the same
+---@field lessons integer? those of its workload when it was judged
 
 ---@class peak.Expected
 ---@field status integer
@@ -50,6 +57,14 @@ local output = {}
 ---@field untimed_s number
 ---@field serves boolean?
 ---@field max_rss_kb integer
+---@field varying table<string, peak.Number> the first few of the numbers that are left out of each text
+---@field only_varying boolean? no other number is compared
+---@field varying_note string? what the user was told of them
+---@field lessons integer how many times more of them were found
+---@field is_google_benchmark boolean
+---@field benchmarks string[]? those of Google Benchmark that rate a program
+---@field gauges peak.Gauge[]? what rates it, if it runs for a fixed time
+---@field reading peak.Reading? of the baseline's first run
 
 ---Pipes a run's stdout through one of the user's commands, in the tree where it ran.
 ---@param name string the setting
@@ -77,10 +92,28 @@ end
 
 ---@param settings peak.Settings
 ---@param run peak.Measurement
+---@param is_google_benchmark boolean
 ---@return string? # the file to compare; nil if the filter failed
-local function filtered(settings, run)
-  local to = run.stdout .. ".filtered"
-  return not settings.filter and run.stdout or output.pipe("PEAK_FILTER", run, to) == 0 and to or nil
+local function filtered(settings, run, is_google_benchmark)
+  local from, to = run.stdout, run.stdout .. ".filtered"
+  if settings.filter then
+    if output.pipe("PEAK_FILTER", run, to) ~= 0 then
+      return nil
+    end
+    from = to
+  end
+  if is_google_benchmark then
+    files.write(to, google_benchmark.without_timings(files.read(from) or ""))
+    from = to
+  end
+  return from
+end
+
+---@param path string
+---@return string
+local function beginning_of(path)
+  local file <close> = io.open(path, "rb")
+  return file and file:read(HEADING_BYTES) or ""
 end
 
 ---@param rules peak.Rules
@@ -91,7 +124,8 @@ end
 function output.expect(rules, run, folder, products)
   local settings = rules.settings
   files.make_folder(folder)
-  local stdout, written = filtered(settings, run), {}
+  local is_google_benchmark = google_benchmark.recognises(beginning_of(run.stdout))
+  local stdout, written = filtered(settings, run, is_google_benchmark), {}
   if not stdout then
     stop.because(
       "PEAK_FILTER failed. Correct the command.\n%s",
@@ -117,6 +151,9 @@ function output.expect(rules, run, folder, products)
     untimed_s = (run.untimed_ns or 0) / 1e9,
     serves = run.serves,
     max_rss_kb = run.max_rss_kb,
+    varying = {},
+    lessons = 0,
+    is_google_benchmark = is_google_benchmark,
   }
 end
 
@@ -133,34 +170,53 @@ function output.note_if_blind(expected, workload)
   end
 end
 
+---Compares the baseline's copy of a text with another run's, and says where they differ.
+---@alias peak.Comparer fun(name: string, expected: string, actual: string): string?
+
+---The list of a text's varying numbers lies beside the baseline's copy, where jobs on other machines find it too.
 ---@param settings peak.Settings
----@param name string
----@param expected string
----@param actual string
----@return string? # where they differ
-local function difference(settings, name, expected, actual)
-  local found = tools.call({ "peak-same", expected, actual, tostring(settings.tolerance or 0) })
-  return not found.same
-      and ("%s, line %d: '%s' in place of '%s'"):format(name, found.line, found.actual, found.expected)
-    or nil
+---@param run peak.Measurement gets the values of those numbers
+---@param on_learning? fun(found: table) if given, numbers that differ join the list, and it is told of each text
+---@return peak.Comparer
+local function comparer(settings, run, on_learning)
+  run.numbers = {}
+  return function(name, expected, actual)
+    local argv = { "peak-same", "--varying", expected .. ".varying" }
+    tablex.insertvalues(argv, { "--absolute", tostring(settings.abs_tolerance or 0) })
+    if on_learning then
+      table.insert(argv, "--learn")
+    end
+    local found = tools.call(tablex.insertvalues(argv, { expected, actual, tostring(settings.tolerance or 0) }))
+    if not found.same then
+      return ("%s, line %d: '%s' in place of '%s'"):format(name, found.line, found.actual, found.expected)
+    end
+    for _, number in ipairs(found.numbers) do
+      number.key, number.text, number.path = name .. ":" .. number.offset, name, expected
+      run.numbers[number.key] = number
+    end
+    if on_learning then
+      on_learning(found)
+    end
+  end
 end
 
 ---@param settings peak.Settings
 ---@param expected peak.Expected
 ---@param run peak.Measurement
+---@param difference peak.Comparer
 ---@return string?
-local function stdout_difference(settings, expected, run)
+local function stdout_difference(settings, expected, run, difference)
   if run.discarded then
     return run.stdout_bytes ~= expected.bytes and "stdout has another length" or nil
   elseif run.stdout_digest == expected.digest then
     return nil
   end
-  local actual = filtered(settings, run)
+  local actual = filtered(settings, run, expected.is_google_benchmark)
   if not actual then
     return "PEAK_FILTER failed on its output"
   end
   local whole = uv.fs_stat(run.stdout).size == run.stdout_bytes
-  return difference(settings, "stdout", expected.folder .. "/stdout", actual)
+  return difference("stdout", expected.folder .. "/stdout", actual)
     or (not whole and "stdout differs beyond the part that is kept for comparing" or nil)
 end
 
@@ -185,10 +241,12 @@ function output.judge(settings, expected, run)
   elseif run.status ~= expected.status then
     return "wrong_output", ("exit status %d in place of %d"):format(run.status, expected.status)
   end
-  local detail = stdout_difference(settings, expected, run)
+  run.lessons = expected.lessons
+  local difference = comparer(settings, run)
+  local detail = stdout_difference(settings, expected, run, difference)
   for _, name in ipairs(settings.outputs) do
     if expected.written[name] and run.written[name] then
-      detail = detail or difference(settings, name, expected.written[name], run.written[name])
+      detail = detail or difference(name, expected.written[name], run.written[name])
     elseif (expected.written[name] or run.written[name]) and not detail then
       return "wrong_output", name .. (run.written[name] and " was written" or " was not written")
     end
@@ -196,29 +254,36 @@ function output.judge(settings, expected, run)
   if detail then
     return "wrong_output", detail, true
   end
-  local differing = effects.differences(expected.effects, run, (expected.endings or {}).errors, function(...)
-    return difference(settings, ...)
-  end)
+  local differing = effects.differences(expected.effects, run, (expected.endings or {}).errors, difference)
   return differing and "wrong_output" or "ok", differing and differing[text.keys(differing)[1]], false, differing
 end
 
+---Leaves out of the comparison the numbers in which a run of the baseline differs from its first. A text that
+---differs in anything else teaches nothing.
 ---@param settings peak.Settings
----@param run peak.Measurement
----@return table<string, number>? # by setting
----@return string? problem
-function output.metrics(settings, run)
-  local values = {}
-  for _, name in ipairs(text.keys(settings.metrics or {})) do
-    local to = run.stdout .. ".metric"
-    local status = output.pipe(name, run, to)
-    local printed = files.read(to) or ""
-    values[name] = status == 0 and tonumber(printed)
-    if not (values[name] and values[name] > 0 and values[name] < math.huge) then
-      local said = (printed .. files.read(to .. ".err")):sub(1, 200):match("^%s*(.-)%s*$")
-      return nil, ("%s printed '%s', not one positive number"):format(name, said)
+---@param expected peak.Expected
+---@param run peak.Measurement of the baseline
+---@return string? # where stdout or one of PEAK_OUTPUTS differs in more than numbers
+function output.learn(settings, expected, run)
+  local added, compared, varied = 0, 0, 0
+  local difference = comparer(settings, run, function(found)
+    added, compared = added + found.added, compared + found.compared
+    varied = varied + math.min(1, found.varying)
+  end)
+  local detail = stdout_difference(settings, expected, run, difference)
+  for name, path in pairs(expected.written) do
+    if run.written[name] then
+      detail = difference(name, path, run.written[name]) or detail
     end
   end
-  return values
+  effects.differences(expected.effects, run, nil, difference)
+  if added > 0 then
+    tablex.update(expected.varying, run.numbers)
+    expected.lessons = expected.lessons + 1
+    local texts = tablex.size(expected.written) + tablex.size(expected.effects.known) + math.min(1, expected.bytes)
+    expected.only_varying = compared == 0 and varied == texts
+  end
+  return detail
 end
 
 return output

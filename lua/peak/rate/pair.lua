@@ -3,10 +3,10 @@
 local changes = require("peak.rate.changes")
 local files = require("peak.files")
 local machine = require("peak.machine")
+local metrics = require("peak.rate.metrics")
 local output = require("peak.rate.output")
 local process = require("peak.process")
 local tablex = require("pl.tablex")
-local text = require("peak.text")
 local tools = require("peak.tools")
 local uv = require("luv")
 
@@ -43,7 +43,7 @@ local BULKY_BYTES, MANY_STOPS = 16 << 20, 40
 ---@field costs number[]
 ---@field max_rss_kb integer[]
 ---@field wall_s number[]? if the costs are not times
----@field metrics table<string, number[]>? by setting, if there are several
+---@field metrics table<string, number[]>? by name, if there are several or they are Google Benchmark's
 ---@field host string? the machine, if not this one
 
 ---@param path string
@@ -96,7 +96,8 @@ end
 ---@return boolean? unfollowed crashes inside the command go unseen
 function pair.shortcuts(rules, workload)
   local settings, expected = rules.settings, rules.expected[workload]
-  local needs_text = settings.filter or settings.metrics or settings.tolerance
+  local needs_text = settings.filter or settings.metrics or settings.tolerance or settings.abs_tolerance
+  needs_text = needs_text or (expected and expected.lessons > 0)
   return expected and expected.bytes > BULKY_BYTES and not needs_text,
     expected and expected.endings and expected.endings.stops > MANY_STOPS
 end
@@ -169,26 +170,6 @@ function pair.run(rules, sides, workload, cpus, options)
   return runs
 end
 
----What the objective makes of a run. Several metrics count equally.
----@param settings peak.Settings
----@param run peak.Run
----@param mode "shared"|"alone"
----@param program peak.Program
----@param metrics table<string, number>
----@return number
-local function cost_of(settings, run, mode, program, metrics)
-  if settings.objective == "size" then
-    return program.bytes
-  elseif not settings.metrics then
-    return math.max(1, mode == "shared" and run.measured.cpu_ns or run.measured.wall_ns)
-  end
-  local names, mean = text.keys(metrics), 1
-  for _, name in ipairs(names) do
-    mean = mean * metrics[name] ^ (1 / #names)
-  end
-  return mean
-end
-
 ---@param turn peak.Pair
 ---@return peak.Program[] # in the order in which they start
 function pair.programs(turn)
@@ -196,27 +177,28 @@ function pair.programs(turn)
 end
 
 ---A run that yields no cost is marked as wrong.
----@param settings peak.Settings
+---@param rules peak.Rules
 ---@param turn peak.Pair
 ---@param runs peak.Run[] in the order in which they started
 ---@return peak.Sample? # nil unless both went well
-function pair.sample(settings, turn, runs)
-  local programs, sample, metrics, wall_s = pair.programs(turn), { costs = {}, max_rss_kb = {} }, {}, {}
+function pair.sample(rules, turn, runs)
+  local settings, expected = rules.settings, rules.expected[turn.workload.name]
+  local programs, sample, readings, wall_s = pair.programs(turn), { costs = {}, max_rss_kb = {} }, {}, {}
   for i, run in ipairs(runs) do
     local side = turn.flipped and 3 - i or i
     if run.status == "ok" then
-      metrics[side], run.detail = output.metrics(settings, run.measured)
-      run.status, sample.max_rss_kb[side] = metrics[side] and "ok" or "wrong_output", run.measured.max_rss_kb
-      sample.costs[side] = metrics[side] and cost_of(settings, run, turn.mode, programs[i], metrics[side])
+      readings[side], run.detail = metrics.read(settings, expected, run.measured, turn.mode)
+      run.status, sample.max_rss_kb[side] = readings[side] and "ok" or "wrong_output", run.measured.max_rss_kb
+      sample.costs[side] = settings.objective == "size" and programs[i].bytes or (readings[side] or {}).cost
       wall_s[side] = run.measured.wall_ns / 1e9
     end
   end
-  if not (metrics[1] and metrics[2]) then
+  if not (readings[1] and readings[2]) then
     return nil
-  elseif tablex.size(metrics[1]) > 1 then
+  elseif readings[1].metrics then
     sample.metrics = {}
-    for name, value in pairs(metrics[1]) do
-      sample.metrics[name] = { value, metrics[2][name] }
+    for name, value in pairs(readings[1].metrics) do
+      sample.metrics[name] = { value, readings[2].metrics[name] }
     end
   end
   sample.wall_s = settings.objective ~= "time" and wall_s or nil

@@ -10,6 +10,7 @@ local progress = require("peak.progress")
 local relocate = require("peak.project.relocate")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local varying = require("peak.rate.varying")
 
 local runners = {}
 
@@ -215,8 +216,8 @@ function Runner:attempt(ids, workload, options)
   return runs
 end
 
----A log with the time of day may repeat for a while. So a run that is wrong only in effects that no setting
----names is held against a new run of the baseline, and what that fails to repeat is no longer compared.
+---A log with the time of day may repeat for a while. So a run that is wrong only in its text, or in effects that no
+---setting names, is held against a new run of the baseline, and what that fails to repeat is no longer compared.
 ---@param id string|false
 ---@param run peak.Run
 ---@param workload peak.Workload
@@ -227,10 +228,16 @@ function Runner:doubt(id, run, workload, options)
   -- The tree of a wrong run is copied afresh, and then holds the baseline.
   local control = is_baseline and not options.shared and run
     or self:attempt({ false }, workload, { lane = options.lane, swap = options.swap })[1]
-  if control.effects then
+  if control.effects or control.in_text then
+    control.detail = output.learn(self.settings, expected, control.measured) or control.detail
+  end
+  if expected.lessons > run.measured.lessons then -- perhaps thanks to another lane
+    varying.note(expected, workload.name)
+    return true
+  elseif control.effects then
     effects.leave_out(expected.effects, control.effects, workload.name)
     output.note_if_blind(expected, workload.name)
-  elseif not is_baseline and tablex.size(tablex.intersection(run.effects, run.measured.changed)) > 0 then
+  elseif not is_baseline and tablex.size(tablex.intersection(run.effects or {}, run.measured.changed)) > 0 then
     progress.note(
       "the files that %s writes are compared. If one is only a log, end the command by removing it.",
       workload.name
@@ -247,7 +254,7 @@ function Runner:checked(ids, workload, options)
   local runs = self:attempt(ids, workload, options)
   for i, run in ipairs(options.without_products and {} or runs) do
     local its_tree = tablex.merge(options, { swap = (i == 2) ~= (options.swap == true) }, true)
-    if run.effects and self:doubt(ids[i], run, workload, its_tree) then
+    if (run.effects or run.in_text) and self:doubt(ids[i], run, workload, its_tree) then
       return self:checked(ids, workload, options)
     end
   end

@@ -3,6 +3,7 @@ local baseline = require("peak.rate.baseline")
 local effects = require("peak.rate.effects")
 local files = require("peak.files")
 local machine = require("peak.machine")
+local metrics = require("peak.rate.metrics")
 local pair = require("peak.rate.pair")
 local process = require("peak.process")
 local stats = require("peak.stats")
@@ -12,7 +13,8 @@ local tablex = require("pl.tablex")
 local timings = {}
 
 ---Sharing a core misleads when a workload waits, uses threads, or fights its twin for the caches.
-local CPU_WALL_TOLERANCE, MOST_SLOWDOWN = 0.10, 0.15
+---One thread's CPU time can read a tenth over its wall time, with its shell and the kernel's coarse accounting.
+local LEAST_CPU_USE, MOST_CPU_USE, MOST_SLOWDOWN = 0.9, 1.25, 0.15
 ---Several lanes at once are used while a pair's deviation stays under this, or near one lane's.
 local QUIET_ENOUGH = 0.015
 local MOST_ROUNDS = 10
@@ -68,17 +70,41 @@ local function waits_or_forks(runner, runnable)
   for _, workload in ipairs(runner.settings.workloads) do
     local expected = runner.expected[workload.name]
     local use, wanted = expected.cpu_s / expected.wall_s, runnable[workload.name]
-    use = wanted and (use < 1 - CPU_WALL_TOLERANCE or wanted > 1.5) and wanted or use
-    if math.abs(use - 1) > CPU_WALL_TOLERANCE then
+    if wanted and (use < LEAST_CPU_USE or use > MOST_CPU_USE or wanted > 1.5) then
+      use = wanted
+    end
+    if use < LEAST_CPU_USE or use > MOST_CPU_USE then
       return ("%s uses the CPU for %.0f%% of its wall time"):format(workload.name, 100 * use)
+    elseif metrics.needing_own_core(expected) then
+      return ("%s keeps its own time"):format(metrics.needing_own_core(expected))
     end
   end
+end
+
+---A metric in CPU time reads the same on a shared core, but one by the clock on the wall is twice as bad.
+---@param settings peak.Settings
+---@param solo peak.Reading
+---@param shared peak.Reading
+---@return number # the log ratio of the metric that differs most; it is not known which way is worse
+local function metric_shift(settings, solo, shared)
+  local most = math.log(shared.cost / solo.cost)
+  for name, value in pairs(settings.metrics and shared.metrics or {}) do
+    local shift = math.log(value / solo.metrics[name])
+    most = math.abs(shift) > math.abs(most) and shift or most
+  end
+  return most
+end
+
+---@param sides number[]
+---@return number
+local function first_of(sides)
+  return sides[1]
 end
 
 ---@class peak.SelfTest
 ---@field noise number
 ---@field rounds integer
----@field slowdown number of a side's least time, by the mode's clock, against the baseline's
+---@field slowdown number of a side's least time, by the mode's clock, against the baseline's; or of its metrics
 ---@field collided string? the workload that went wrong beside its twin
 
 ---@param runner peak.Runner
@@ -89,7 +115,7 @@ end
 ---@return peak.SelfTest
 local function self_test(runner, program, mode, lanes, rounds)
   local settings, tasks, ratios, least_s, result = runner.settings, {}, {}, {}, { slowdown = 0 }
-  local clock = mode == "shared" and "cpu" or "wall"
+  local clock, shifts = mode == "shared" and "cpu" or "wall", {}
   for round = 1, rounds do
     for i, workload in ipairs(settings.workloads) do
       -- A reference workload is only tested for collisions.
@@ -102,7 +128,8 @@ local function self_test(runner, program, mode, lanes, rounds)
   process.each(tasks, lanes, function(task, lane)
     local options = { shared = mode == "shared", lane = lane, swap = task.round % 4 > 1 }
     local runs = not result.collided and runner:run({ program.id, program.id }, task.workload, options) or {}
-    local sample = pair.sample(settings, { program = program, reference = program, mode = mode } --[[@as table]], runs)
+    local turn = { program = program, reference = program, mode = mode, workload = task.workload }
+    local sample, expected = pair.sample(runner, turn --[[@as table]], runs), runner.expected[task.workload.name]
     for _, run in ipairs(runs) do
       if run.status == "unrated" or (run.status ~= "ok" and mode == "alone") then
         baseline.refuse(task.workload, run)
@@ -112,11 +139,17 @@ local function self_test(runner, program, mode, lanes, rounds)
     end
     if ratios[task.index] and sample then
       table.insert(ratios[task.index], math.log(sample.costs[1] / sample.costs[2]))
+      if mode == "shared" and metrics.are_printed(settings, expected) then
+        local reading = { cost = sample.costs[1], metrics = sample.metrics and tablex.map(first_of, sample.metrics) }
+        shifts[task.index] = shifts[task.index] or {}
+        table.insert(shifts[task.index], metric_shift(settings, expected.reading, reading))
+      end
     end
   end)
   for i in ipairs(ratios) do
     local solo_s = runner.expected[settings.workloads[i].name][clock .. "_s"]
-    result.slowdown = math.max(result.slowdown, (least_s[i] or 0) / solo_s - 1)
+    local by_metrics = shifts[i] and math.exp(math.abs(stats.median(shifts[i]))) or 1
+    result.slowdown = math.max(result.slowdown, (least_s[i] or 0) / solo_s - 1, by_metrics - 1)
   end
   local pooled = stats.pool(ratios)
   -- The true mean is 0, so no degree of freedom is spent on it.
@@ -130,18 +163,34 @@ end
 ---@param runner peak.Runner
 ---@param id string
 ---@param rounds integer
----@return number # the median slowdown of the workload that suffers most
-local function slowdown_in_turn(runner, id, rounds)
-  local worst = 0
+---@return string? # how a workload or its metrics suffer on a shared core
+local function suffering_in_turn(runner, id, rounds)
+  local settings = runner.settings
   for _, workload in ipairs(runner.training) do
-    local ratios = {}
-    for round = 1, rounds do
-      local solo, both = runner:run({ id }, workload, {})[1], runner:run({ id, id }, workload, { shared = true })
-      ratios[round] = (both[1].measured.cpu_ns + both[2].measured.cpu_ns) / 2 / math.max(1, solo.measured.cpu_ns)
+    local expected, ratios, shifts = runner.expected[workload.name], {}, {}
+    ---@param run peak.Run
+    ---@return peak.Reading?
+    local function read(run)
+      local printed = run.status == "ok" and metrics.are_printed(settings, expected)
+      return printed and metrics.read(settings, expected, run.measured, "shared") or nil
     end
-    worst = math.max(worst, stats.median(ratios) - 1)
+    for round = 1, rounds do
+      local solo = runner:run({ id }, workload, {})[1]
+      local solo_reading = read(solo) -- before the next run takes its tree
+      local both = runner:run({ id, id }, workload, { shared = true })
+      local shared_reading = read(both[1])
+      ratios[round] = (both[1].measured.cpu_ns + both[2].measured.cpu_ns) / 2 / math.max(1, solo.measured.cpu_ns)
+      if solo_reading and shared_reading then
+        table.insert(shifts, metric_shift(settings, solo_reading, shared_reading))
+      end
+    end
+    local slowdown, shift = stats.median(ratios) - 1, shifts[1] and math.exp(math.abs(stats.median(shifts))) - 1 or 0
+    if slowdown > MOST_SLOWDOWN then
+      return ("it slows by %.0f%% when sharing a core with itself"):format(100 * slowdown)
+    elseif shift > MOST_SLOWDOWN then
+      return ("what it measures changes by %.0f%% when it shares a core with itself"):format(100 * shift)
+    end
   end
-  return worst
 end
 
 ---@param runner peak.Runner
@@ -166,9 +215,9 @@ local function try_shared(runner, program, rounds)
     return { reason = ("two copies of %s at once give the wrong output"):format(test.collided), collides = true }
   end
   local suspect = not forced and test.slowdown > MOST_SLOWDOWN
-  local slowdown = suspect and slowdown_in_turn(runner, program.id, math.min(5, rounds + 1)) or 0
-  if slowdown > MOST_SLOWDOWN then
-    return { reason = ("it slows by %.0f%% when sharing a core with itself"):format(100 * slowdown) }
+  local suffering = suspect and suffering_in_turn(runner, program.id, math.min(5, rounds + 1))
+  if suffering then
+    return { reason = suffering }
   end
   local timing = { mode = "shared", lanes = lanes, noise = test.noise, rounds = test.rounds, crowded = crowded }
   timing.reason = forced and "PEAK_TIMING" or "it is CPU-bound"
@@ -202,7 +251,7 @@ function timings.choose(runner, program, heat)
   local affordable = runner.clock:share("calibrate") / runner:round_s(runner.training)
   local rounds = math.max(affordable < 0.4 and 1 or 2, math.min(MOST_ROUNDS, math.floor(affordable)))
   local reason = common
-    or (settings.objective ~= "time" and "the objective is not time")
+    or (settings.objective == "size" and "the objective is not time")
     or (settings.timing == "alone" and "PEAK_TIMING")
     or (settings.timing == "auto" and waits_or_forks(runner, heat.runnable or {}))
   local timing = reason and { reason = reason, collides = common and true } or try_shared(runner, program, rounds)

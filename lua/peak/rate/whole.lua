@@ -3,6 +3,7 @@
 -- the journal's samples, in order, before it measures any.
 local baseline = require("peak.rate.baseline")
 local candidate = require("peak.toolchain.candidate")
+local metrics = require("peak.rate.metrics")
 local pair = require("peak.rate.pair")
 local process = require("peak.process")
 local progress = require("peak.progress")
@@ -141,7 +142,7 @@ function Whole:time_pair(turn, lane)
   local programs = pair.programs(turn)
   local options = { shared = turn.mode == "shared", lane = lane, swap = turn.swap }
   local runs = self.runner:run({ programs[1].id, programs[2].id }, turn.workload, options)
-  local sample = pair.sample(self.runner.settings, turn, runs)
+  local sample = pair.sample(self.runner, turn, runs)
   for i, run in ipairs(runs) do
     if run.status ~= "ok" and run.status ~= "unrated" and not self.failures[programs[i].id] then
       self:blame(programs[i], run, turn.workload, options)
@@ -300,11 +301,8 @@ function Whole:sample(candidates, reference, asked)
       if result.status == "ok" and program and against then
         result.same = program.id == against.id
         result.by_workload, result.by_metric = self:ratios(program, against, request, ""), {}
-        local metrics = self.runner.settings.metrics or {}
-        if tablex.size(metrics) > 1 then
-          for name in pairs(metrics) do
-            result.by_metric[name] = self:ratios(program, against, request, name)
-          end
+        for _, name in ipairs(metrics.names(self.runner)) do
+          result.by_metric[name] = self:ratios(program, against, request, name)
         end
       end
       if result.status == "ok" and not result.same and not (against and stats.pool(result.by_workload)[1]) then

@@ -52,7 +52,12 @@ end
 ---@param seconds number
 ---@return string # such as "412 ms"
 function figures.seconds(seconds)
-  return seconds < 0.9995 and number(1000 * seconds) .. " ms" or number(seconds) .. " s"
+  for _, unit in ipairs({ { "ns", 1e9 }, { "us", 1e6 }, { "ms", 1e3 } }) do
+    if seconds > 0 and seconds * unit[2] < 999.5 then
+      return ("%s %s"):format(number(seconds * unit[2]), unit[1])
+    end
+  end
+  return number(seconds) .. " s"
 end
 
 ---With as many decimals as it takes to tell the ends apart, and the ratio from 1.
@@ -127,7 +132,8 @@ function figures.basis(result)
     training = training + (workload.reference and 0 or 1)
   end
   local clock = result.timing == "shared" and "CPU time on a shared core" or "wall time"
-  local measure = result.objective == "time" and clock
+  local per_iteration = (result.metrics or {})[1] and " per iteration, geometric mean of the benchmarks" or ""
+  local measure = result.objective == "time" and clock .. per_iteration
     or result.objective == "size" and "size"
     or result.metric_values and "the metrics' geometric mean"
     or "the metric"

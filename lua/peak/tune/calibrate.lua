@@ -46,6 +46,7 @@ local function context_of(runner, builder)
   end, text.keys(commands))
   local parts = { builder.compiler.banner, machine.cpu_model(), settings.objective, table.concat(listed, "\0") }
   tablex.insertvalues(parts, { settings.filter or "", settings.tolerance or 0, store:identify(project.base).code })
+  table.insert(parts, settings.abs_tolerance)
   for _, entry in ipairs(project.trees.survey.entries) do
     inputs[#inputs + 1] = entry.role == "source" and not project.built[entry.path] and entry.path or nil
   end
@@ -56,8 +57,10 @@ local function context_of(runner, builder)
   for _, workload in ipairs(settings.workloads) do
     local expected = runner.expected[workload.name]
     tablex.insertvalues(parts, { workload.name, workload.command, expected.status })
-    -- With a tolerance even the baseline's output may vary, so the named inputs stand in for it.
-    inputs[#inputs + 1] = not settings.tolerance and expected.folder .. "/stdout" or nil
+    -- Where even the baseline's output may vary, the named inputs stand in for it.
+    if not (settings.tolerance or settings.abs_tolerance or expected.lessons > 0) then
+      table.insert(inputs, expected.folder .. "/stdout")
+    end
     for _, word in ipairs(text.split((workload.command:gsub(">+%s*%S+", " "):gsub("[<|;&]", " "))) or {}) do
       local copy = files.within(project.trees:file(project.base, word), project.base.root)
       local stat = not project.built[copy] and not tablex.find(settings.outputs, word) and uv.fs_stat(word)

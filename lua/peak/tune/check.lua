@@ -1,9 +1,9 @@
 -- What a winner must pass besides being fast: the right output on every workload, the same build, and PEAK_CHECK.
 local candidate = require("peak.toolchain.candidate")
 local compare = require("peak.rate.compare")
+local metrics = require("peak.rate.metrics")
 local rebuilds = require("peak.tune.rebuild")
 local stop = require("peak.stop")
-local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local check = {}
@@ -71,7 +71,7 @@ function check.trial(command, builder, rater, budget)
     stop.because("PEAK_CHECK fails with the project's own flags. Make it pass first.\n%s", own.detail)
   end
   local rebuild, own_s = rebuilds.open(builder, budget.total_s), own and own.seconds or 0
-  local several = tablex.size(rater.runner.settings.metrics or {}) > 1
+  local several = #metrics.names(rater.runner) > 1
   local watched_s = budget.costs.full_round / 2
   local fixed_s = own_s + watched_s + (several and METRIC_PAIRS * budget.costs.full_round or 0)
   budget:tell({ check_builds = rebuild.whole_builds })

@@ -44,6 +44,7 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field outputs string[]
 ---@field writable string[]
 ---@field tolerance number?
+---@field abs_tolerance number?
 ---@field check string?
 ---@field min_gain number a fraction
 ---@field launch string[]?
@@ -77,7 +78,7 @@ end
 ---@return peak.Reader
 local function quantity(units, low, high, expected)
   return function(value)
-    local digits, unit = value:lower():match("^([%d.]+e?%-?%d*)%s*([%a%%]*)$")
+    local digits, unit = value:lower():match("^([%d.]+e?[-+]?%d*)%s*([%a%%]*)$")
     local number = digits and tonumber(digits) and units[unit] and tonumber(digits) * units[unit]
     if number and number >= low and number <= high then
       return number
@@ -317,6 +318,11 @@ settings.specs = {
     quantity(fraction, 0, 0.99, "a fraction below 1, such as 1e-9 or 0.1%"),
     "relative tolerance for numbers in compared text",
   },
+  {
+    "ABS_TOLERANCE",
+    quantity({ [""] = 1 }, 0, 1e300, "a number that is not negative, such as 1e-12"),
+    "numbers in compared text that differ by no more than this are equal",
+  },
   { "CHECK", verbatim, "the project's own tests, run on the winner" },
   {
     "MIN_GAIN",
@@ -390,7 +396,8 @@ end
 
 ---Workloads aside. The budget is always named, since its default says how hard peak looked.
 local DECISIVE =
-  "ALLOW COMPILERS FLAGS EXCLUDE KEEP OBJECTIVE TOLERANCE SEARCH RATING SECTIONS TIMING MIN_GAIN SEED BUDGET"
+  "ALLOW COMPILERS FLAGS EXCLUDE KEEP OBJECTIVE TOLERANCE ABS_TOLERANCE"
+  .. " SEARCH RATING SECTIONS TIMING MIN_GAIN SEED BUDGET"
 
 ---@param given table<string, string>
 ---@return string[]

@@ -57,7 +57,7 @@ local function perform(order, errand, deadline)
   end
   local options = { deadline = deadline, shared = errand.mode == "shared", lane = order.lane }
   local runs = pair.run(order.rules, errand.sides, errand.workload.name, machine.timing_cpus(), options)
-  local sample = pair.sample(order.rules.settings, errand, runs)
+  local sample = pair.sample(order.rules, errand, runs)
   if sample then
     for _, run in ipairs(runs) do
       changes.undo(run.watch)
