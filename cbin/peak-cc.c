@@ -1,11 +1,12 @@
-/* Stands in for the compiler in a variant's build: appends the variant's flags last, takes the
- * object from the cache if it is there, and logs the command. */
+/* Stands in for the compiler in peak's builds. It hands each command to the variant's wrapper, and
+ * when that calls the compiler, takes the object from the cache if it is there and logs the command. */
 #include "compile.h"
 #include "plan.h"
 #include "shim.h"
 #include "split.h"
 #include "tool.h"
 #include "toolchain.h"
+#include "wrapper.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,7 +17,8 @@ static const char usage[] =
     "usage: peak-cc --shims FOLDER\n"
     "Fills FOLDER with links to this program, one for each compiler on PATH. Called through such\n"
     "a link, it runs that compiler as these variables direct:\n"
-    "  _PEAK_SLOT    folder with the file `plan`, which has the flags to add; gets the file `log`\n"
+    "  _PEAK_SLOT    folder with the file `plan` and perhaps the wrapper, `wrapper/run`; gets `log`\n"
+    "  _PEAK_RESULT_DIR  folder of the result whose wrapper's additions are logged as such\n"
     "  _PEAK_TREE    the tree being built; output elsewhere is refused, TMPDIR and /tmp/* aside\n"
     "  _PEAK_CACHE   folder of the object cache (none)\n"
     "  _PEAK_COMPILE_S, _PEAK_LINK_S, _PEAK_DEADLINE_S (on the monotonic clock)\n"
@@ -36,23 +38,6 @@ static bool is_scratch(const char *output)
            (starts_with(output, "/tmp/") && !strchr(output + strlen("/tmp/"), '/'));
 }
 
-static void plan_add_for(const struct plan *plan, const char *kind, const char *source,
-                         struct words *words)
-{
-    char *key = format_text("%s %s", kind, source);
-    plan_add(plan, key, words);
-    free(key);
-}
-
-/* Adds those of `flags` that are for the command's language. */
-static void add_fitting(struct words *line, const struct words *flags,
-                        const struct command *command)
-{
-    for (size_t i = 0; i < flags->count; i++)
-        if (!option_has(flags->items[i], command->fortran ? "NOT_FORTRAN" : "FORTRAN"))
-            words_add(line, flags->items[i]);
-}
-
 /* Compiles one source of a command that has several, and adds its outcome to the command's. */
 static void compile_part(struct record *whole, size_t index, const char *object,
                          const struct plan *plan, const char *tree)
@@ -60,14 +45,20 @@ static void compile_part(struct record *whole, size_t index, const char *object,
     struct words arguments = split_compile(whole->command, index, object), line = {0};
     struct command command = command_parse(arguments.items, arguments.count);
     char *output = path_in_tree(tree, object);
-    struct record part = {.command = &command, .compiler = whole->compiler, .output = output};
+    struct record part = {.command = &command,
+                          .compiler = whole->compiler,
+                          .output = output,
+                          .messages = whole->messages};
     words_add(&part.sources, whole->sources.items[index]);
-    plan_add(plan, "all", &part.added);
-    plan_add_for(plan, "source", part.sources.items[0], &part.added);
+    words_add_all(&part.added, &whole->added);
+    if (!whole->why)
+        plan_add_for(plan, "source", part.sources.items[0], &part.added);
+    split_keep_name(whole->command, index, &part.added);
     words_add(&line, part.compiler);
     words_add_all(&line, &arguments);
-    add_fitting(&line, &part.added, whole->command);
+    words_add_all(&line, &part.added);
     compile(&part, &line, tree);
+    whole->messages = part.messages;
     whole->status = part.status;
     whole->cached &= part.cached;
     whole->parts[whole->part_count++].compile_ns = part.compile_ns;
@@ -87,16 +78,14 @@ static void run_command(struct record *record, char **arguments, const struct pl
     struct words line = {0};
     bool links = record->command->kind == LINK;
     words_add(&line, record->compiler);
-    if (links) {
-        plan_add(plan, "link", &line);
-        plan_add_for(plan, "link", record->output, &line);
-    }
+    if (links)
+        plan_add(plan, "padding", &line);
     /* Symbols let the profile name the hot files, and do not change what is loaded. */
     bool keep_symbols = links && setting("_PEAK_KEEP_SYMBOLS");
     for (; *arguments; arguments++)
-        if (!starts_with(*arguments, MARKER) && !(keep_symbols && option_has(*arguments, "STRIPS")))
+        if (!(keep_symbols && option_has(*arguments, "STRIPS")))
             words_add(&line, *arguments);
-    add_fitting(&line, &record->added, record->command);
+    words_add_all(&line, &record->added);
     compile(record, &line, tree);
     words_free(&line);
 }
@@ -135,7 +124,8 @@ static void run_whole(struct record *record, char **arguments, const struct plan
     /* Sources that cannot be told apart all get the flags of the first that has any. */
     size_t common = record->added.count;
     for (size_t i = 0; i < record->sources.count && record->added.count == common; i++)
-        plan_add_for(plan, "source", record->sources.items[i], &record->added);
+        if (!record->why)
+            plan_add_for(plan, "source", record->sources.items[i], &record->added);
     if (record->sources.count == 1)
         plan_add_for(plan, "object", record->sources.items[0], &stand_in);
     run_command(record, arguments, plan, tree);
@@ -144,11 +134,38 @@ static void run_whole(struct record *record, char **arguments, const struct plan
     words_free(&stand_in);
 }
 
+/* Returns only if the variant has no wrapper, or the project's build would not run it here. */
+static void hand_to_wrapper(const struct record *record, char **arguments, const struct plan *plan,
+                            const char *slot)
+{
+    const char *step = record->output          ? record->output
+                       : record->sources.count ? record->sources.items[0]
+                                               : "";
+    char *script = format_text("%s/wrapper/run", slot);
+    struct words unreached = {0}, drop = {0};
+    plan_add_for(plan, "unreached", step, &unreached);
+    plan_add_for(plan, "drop", step, &drop);
+    if (drop.count > 0)
+        setenv("_peak_drop", drop.items[0], 1);
+    if (unreached.count == 0 && access(script, F_OK) == 0)
+        wrapper_run(script, record->called, arguments);
+    words_free(&unreached);
+    words_free(&drop);
+    free(script);
+}
+
+/* From here on, what the compiler itself starts is left alone. */
+static void go_inside(const char *name)
+{
+    shim_step_aside(name);
+    setenv("_PEAK_INSIDE", "1", 1);
+}
+
 static int wrap(struct record record, char **arguments, const char *slot, const char *tree)
 {
     const struct command *command = record.command;
     for (size_t i = 0; i < command->sources.count; i++) {
-        char *source = path_in_tree(tree, command->sources.items[i]);
+        char *source = source_in_tree(tree, command->sources.items[i]);
         words_add(&record.sources, source);
         free(source);
     }
@@ -156,17 +173,16 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     char *plan_path = format_text("%s/plan", slot), *log = format_text("%s/log", slot);
     struct plan plan = plan_read(plan_path);
     record.output = output;
+    if (!wrapper_has_run())
+        hand_to_wrapper(&record, arguments, &plan, slot);
+    go_inside(file_name(record.called));
+    /* The compiler on PATH may be distcc under another name, whose hosts nobody has checked. */
+    setenv("DISTCC_HOSTS", "localhost/64", 1);
     record.start_ns = now_ns();
-    /* The flags are for the languages that peak tunes, and for links; an assembler file gets none.
-     */
-    struct words drivers = {0};
-    if (command->sources.count > 0 || command->kind == LINK) {
-        plan_add(&plan, "all", &record.added);
-        plan_add(&plan, "drivers", &drivers);
-    }
-    size_t driver = strstr(file_name(record.called), "++") ? 1 : 0;
-    if (driver < drivers.count)
-        record.compiler = drivers.items[driver];
+    if (record.reached && !record.why && command->sources.count > 0)
+        plan_add(&plan, "compile", &record.added);
+    if (record.reached && !record.why && command->kind == LINK)
+        plan_add(&plan, "link", &record.added);
     /* A lone source's object tells the profile its functions from those of the other inputs. */
     bool splits = split_pays(command) || setting("_PEAK_KEEP_SYMBOLS");
     struct words objects = splits ? split_objects(command, &record.added) : (struct words){0};
@@ -185,7 +201,7 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
         free(record.parts[i].object);
     free(record.parts);
     words_free(&objects);
-    words_free(&drivers);
+    free(record.messages);
     words_free(&record.sources);
     words_free(&record.added);
     free(plan.bytes);
@@ -213,29 +229,32 @@ int main(int argc, char **argv)
         die("cannot run %s: %s", argv[1], strerror(errno));
     }
 
-    char *found = shim_step_aside(name);
+    char *found = shim_find(name);
     bool by_path = strchr(argv[0], '/') && !shim_is_self(argv[0]);
     char *compiler = by_path ? argv[0] : found;
     if (!compiler)
         die("%s is not on PATH; install it, or set CC", name);
     const char *slot = setting("_PEAK_SLOT"), *tree = setting("_PEAK_TREE");
     bool nested = setting("_PEAK_INSIDE");
-    setenv("_PEAK_INSIDE", "1", 1);
-
-    struct command command = command_parse(argv + 1, (size_t)argc - 1);
+    struct wrapping wrapping = wrapper_read(argv + 1);
+    struct command command = command_parse(wrapping.own.items, wrapping.own.count);
     bool probe = !setting("_PEAK_TARGET") || command.kind == QUERY ||
                  (command.output && strcmp(command.output, "/dev/null") == 0);
     const char *left_out = setting("_PEAK_LEFT_OUT");
     if (!slot || !tree || nested || probe || (left_out && is_listed(compiler, left_out))) {
+        go_inside(name);
         argv[0] = compiler;
         execv(compiler, argv);
         die("cannot run %s: %s", compiler, strerror(errno));
     }
-    /* The compiler on PATH may be distcc under another name, whose hosts nobody has checked. */
-    setenv("DISTCC_HOSTS", "localhost/64", 1);
-    struct record record = {
-        .command = &command, .called = by_path ? argv[0] : name, .compiler = compiler};
-    int status = wrap(record, argv + 1, slot, tree);
+    struct record record = {.command = &command,
+                            .called = by_path ? argv[0] : name,
+                            .compiler = compiler,
+                            .added = wrapping.added,
+                            .reached = wrapping.reached,
+                            .why = wrapping.why};
+    int status = wrap(record, wrapping.own.items, slot, tree);
+    words_free(&wrapping.own);
     command_free(&command);
     free(found);
     return status;

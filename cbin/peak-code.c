@@ -77,7 +77,7 @@ int main(int argc, char **argv)
         printf("%s{\"path\":", i > optind ? ",\n" : "");
         json_string(stdout, argv[i]);
         uint64_t digest = 0;
-        if (digest_file(argv[i], XXH3_64bits_withSeed, &digest))
+        if (digest_file(argv[i], &digest))
             printf(",\"digest\":\"" DIGEST_FORMAT "\"", digest);
         Elf *binary = binary_open(argv[i]);
         /* Without section headers, all programs would have one image. */

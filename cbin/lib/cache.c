@@ -27,7 +27,7 @@ static bool inputs_match(const char *input, const char *end)
             format_text("%s%s", input[DIGITS] == '+' ? cache_tree : "", input + DIGITS + 1);
         uint64_t digest = 0;
         bool same =
-            digest_file(path, XXH3_64bits_withSeed, &digest) && digest == strtoull(input, NULL, 16);
+            digest_file(path, &digest) && digest == strtoull(input, NULL, 16);
         free(path);
         if (!same)
             return false;
@@ -113,7 +113,7 @@ static bool add_input(FILE *file, const char *path)
 {
     const char *inside = path_under(cache_tree, path);
     uint64_t digest = 0;
-    return digest_file(path, XXH3_64bits_withSeed, &digest) &&
+    return digest_file(path, &digest) &&
            fprintf(file, DIGEST_FORMAT "%c%s%c", digest, inside ? '+' : ' ', inside ? inside : path,
                    0) > 0;
 }

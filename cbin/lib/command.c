@@ -9,6 +9,7 @@ struct scan {
     const char *output, *dependency_file, *language;
     size_t inputs;
     bool object, assembly, preprocess, dependencies, side_file, rigid;
+    const char *header;
 };
 
 static const char *suffix_of(const char *path)
@@ -38,28 +39,43 @@ static void scan_option(struct scan *scan, const char *option, const char *value
     scan->side_file |= option_has(option, "SIDE_FILE");
 }
 
-/* NULL unless peak tunes it. */
+/* NULL if peak does not know it. */
 static const struct language *language_of(const struct scan *scan, const char *input)
 {
     bool by_suffix = strcmp(scan->language, "none") == 0;
     for (const struct language *language = languages; language->name; language++)
         if (by_suffix ? is_listed(suffix_of(input), language->suffixes)
                       : strcmp(scan->language, language->name) == 0)
-            return language->compiled && strcmp(input, "-") != 0 ? language : NULL;
+            return strcmp(input, "-") != 0 ? language : NULL;
     return NULL;
+}
+
+static void scan_input(struct command *command, struct scan *scan, const char *input)
+{
+    const struct language *language = language_of(scan, input);
+    scan->inputs++;
+    if (language && language->compiled) {
+        words_add(&command->sources, input);
+        command->fortran |= language->fortran;
+    } else if (language && strstr(language->name, "-header")) {
+        scan->header = input;
+    }
 }
 
 static void conclude(struct command *command, const struct scan *scan)
 {
-    command->kind = scan->inputs == 0                ? QUERY
-                    : scan->preprocess               ? PREPROCESS
-                    : scan->object || scan->assembly ? COMPILE
-                                                     : LINK;
+    command->kind = scan->inputs == 0                   ? QUERY
+                    : scan->preprocess                  ? PREPROCESS
+                    : scan->header && scan->inputs == 1 ? PRECOMPILE
+                    : scan->object || scan->assembly    ? COMPILE
+                                                        : LINK;
     bool single = command->kind == COMPILE && scan->inputs == 1 && command->sources.count == 1;
     if (scan->output)
         command->output = format_text("%s", scan->output);
     else if (command->kind == LINK)
         command->output = format_text("a.out");
+    else if (command->kind == PRECOMPILE)
+        command->output = format_text("%s.gch", scan->header);
     else if (single)
         command->output =
             with_suffix(file_name(command->sources.items[0]), scan->assembly ? ".s" : ".o");
@@ -89,17 +105,9 @@ struct command command_parse(char *const *arguments, size_t count)
     struct command command = {0};
     for (size_t i = 0; i < all.count; i++) {
         const char *word = all.items[i];
-        if (starts_with(word, MARKER)) {
-            words_add(&command.via, word + strlen(MARKER));
-            continue;
-        }
         words_add(&command.arguments, word);
         if (word[0] != '-' || word[1] == '\0') {
-            scan.inputs++;
-            const struct language *language = language_of(&scan, word);
-            if (language)
-                words_add(&command.sources, word);
-            command.fortran |= language && language->fortran;
+            scan_input(&command, &scan, word);
             continue;
         }
         const char *value =
@@ -111,8 +119,6 @@ struct command command_parse(char *const *arguments, size_t count)
             if (value)
                 words_add(&command.options, value);
         }
-        if (option_has(word, "LEVEL"))
-            words_free(&command.via);
         scan_option(&scan, word, value);
     }
     conclude(&command, &scan);
@@ -125,7 +131,6 @@ void command_free(struct command *command)
     words_free(&command->arguments);
     words_free(&command->sources);
     words_free(&command->options);
-    words_free(&command->via);
     free(command->output);
     free(command->dependency_file);
 }

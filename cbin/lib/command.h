@@ -3,22 +3,19 @@
 
 #include "words.h"
 
-/* Appended to a make variable as MARKER "CFLAGS", it shows which commands that variable reaches. */
-#define MARKER "-D_PEAK_VIA_"
-
 enum command_kind {
     QUERY,      /* no input, as in `cc --version` */
     PREPROCESS, /* -E, -M, -fsyntax-only */
+    PRECOMPILE, /* a header */
     COMPILE,    /* -c or -S */
     LINK,       /* which may compile sources first */
 };
 
 struct command {
     enum command_kind kind;
-    struct words arguments; /* response files expanded, markers removed */
+    struct words arguments; /* response files expanded */
     struct words sources;   /* the inputs in languages that peak tunes */
     struct words options;   /* the arguments less the inputs, -c and -o */
-    struct words via;       /* variables whose marker follows the last -O */
     char *output;           /* NULL if there are several */
     char *dependency_file;  /* written at the command's own request, or NULL */
     bool fortran;           /* one of the sources is */

@@ -64,14 +64,23 @@ static void prepare_quiet(void)
         _exit(1);
 }
 
-/* Its messages are dropped, because a compile that fails there is repeated here. */
+/* The file that gets the compiler's messages, so that they can be logged and cached. */
+static char *message_file;
+
+static void prepare_messages(void)
+{
+    if (!freopen(message_file, "w", stderr))
+        _exit(1);
+}
+
+/* A compile that fails there is repeated here, and its messages are then replaced. */
 static void prepare_launcher(void)
 {
     const char *hosts = setting("_PEAK_HOSTS");
     setenv("DISTCC_HOSTS", hosts ? hosts : "", 1);
     setenv("DISTCC_FALLBACK", "0", 1);
     setenv("DISTCC_PAUSE_TIME_MSEC", "20", 0); /* between looks for a free slot; usually 1 s */
-    prepare_quiet();
+    prepare_messages();
 }
 
 /* Only a sound object is taken from another machine: a failure there may be the host's. */
@@ -95,7 +104,7 @@ static bool compile_elsewhere(const struct command *command, const struct words 
 static int compile_here(const struct command *command, const struct words *line)
 {
     double limit_s = seconds_allowed(command->kind);
-    int status = run(line, limit_s, NULL);
+    int status = run(line, limit_s, prepare_messages);
     if (status == STATUS_TIMED_OUT)
         fprintf(stderr, "peak-cc: stopped %s after %.0f s\n", line->items[0], limit_s);
     return status;
@@ -137,16 +146,35 @@ static void compile_and_store(struct record *record, struct words *line, const c
     free(listing);
 }
 
+static void pass_messages_on(struct record *record)
+{
+    char *messages = read_file(message_file, NULL), *earlier = record->messages;
+    if (messages && *messages) {
+        fputs(messages, stderr);
+        record->messages = format_text("%s%s", earlier ? earlier : "", messages);
+        free(earlier);
+    }
+    unlink(message_file);
+    free(message_file);
+    free(messages);
+}
+
 void compile(struct record *record, struct words *line, const char *tree)
 {
     const struct command *command = record->command;
     const char *cache = command->cacheable ? setting("_PEAK_CACHE") : NULL;
     struct words inputs = {0}, outputs = {0};
+    message_file = format_text("%s/messages-%d", setting("_PEAK_SLOT"), getpid());
+    FILE *empty = fopen(message_file, "we");
+    if (!empty || fclose(empty) != 0)
+        die("cannot write %s: %s", message_file, strerror(errno));
     char *entry = cache ? key_entry(cache, tree, record, run_quietly, &inputs, &outputs) : NULL;
+    words_add(&outputs, message_file);
     cache_tree = tree;
     record->cached = entry && cache_fetch(entry, &outputs, &record->compile_ns);
     if (!record->cached)
         compile_and_store(record, line, entry, &inputs, &outputs);
+    pass_messages_on(record);
     words_free(&inputs);
     words_free(&outputs);
     free(entry);

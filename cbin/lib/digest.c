@@ -2,14 +2,14 @@
 
 #include <stdio.h>
 
-bool digest_file(const char *path, digest_function *add, uint64_t *digest)
+bool digest_file(const char *path, uint64_t *digest)
 {
     FILE *file = fopen(path, "rbe");
     if (!file)
         return false;
     char block[1 << 16];
     for (size_t size; (size = fread(block, 1, sizeof block, file)) > 0;)
-        *digest = add(block, size, *digest);
+        *digest = XXH3_64bits_withSeed(block, size, *digest);
     bool whole = !ferror(file);
     fclose(file);
     return whole;

@@ -7,8 +7,6 @@
 
 #define DIGEST_FORMAT "%016" PRIx64
 
-/* A digest of several parts starts at 0, and the digest so far is the seed for the next part. */
-typedef uint64_t digest_function(const void *bytes, size_t size, uint64_t seed);
-
-/* Adds the file's content to `digest`, a block at a time; false if it cannot be read. */
-bool digest_file(const char *path, digest_function *add, uint64_t *digest);
+/* Adds the file's content to `digest`, a block at a time; false if it cannot be read. A digest of
+ * several parts starts at 0, and the digest so far is the seed for the next part. */
+bool digest_file(const char *path, uint64_t *digest);

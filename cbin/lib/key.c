@@ -3,7 +3,9 @@
 #include "digest.h"
 #include "tool.h"
 #include "toolchain.h"
+#include "wrapper.h"
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -45,7 +47,7 @@ static uint64_t digest_command(const char *tree, const struct record *record)
         key = digest_text(key, setting(variables[i]) ? setting(variables[i]) : "");
     key = digest_text(digest_text(key, record->sources.items[0]), record->output);
     key = digest_words(key, &record->command->arguments, tree);
-    digest_file(record->command->sources.items[0], XXH3_64bits_withSeed, &key);
+    digest_file(record->command->sources.items[0], &key);
     return key;
 }
 
@@ -67,16 +69,43 @@ static void add_options(struct words *to, const struct words *options, const cha
     }
 }
 
-/* Profiles in the work folder, where the cache is too, are named by their content. */
-static bool adds_side_file(const struct words *added, const char *cache)
+/* Of a file, or of the files in a folder. */
+static void digest_place(const char *path, uint64_t *key)
 {
-    for (size_t i = 0; i < added->count; i++) {
-        const char *value = strchr(added->items[i], '=');
-        bool in_work = value && strncmp(value + 1, cache, (size_t)(file_name(cache) - cache)) == 0;
-        if (option_has(added->items[i], "SIDE_FILE") && !in_work)
-            return true;
+    struct dirent **entries;
+    int count = scandir(path, &entries, NULL, alphasort);
+    if (count < 0) {
+        digest_file(path, key);
+        return;
     }
-    return false;
+    for (int i = 0; i < count; i++) {
+        char *file = format_text("%s/%s", path, entries[i]->d_name);
+        *key = digest_text(*key, entries[i]->d_name);
+        digest_file(file, key);
+        free(file);
+        free(entries[i]);
+    }
+    free(entries);
+}
+
+/* What the wrapper keeps in its own folder, such as a profile, counts by its content. False if the
+ * words name any other file that the cache does not know of. */
+static bool digest_added(const struct words *added, const char *tree, uint64_t *key)
+{
+    struct words neutral = {0};
+    bool known = true;
+    for (size_t i = 0; i < added->count; i++) {
+        const char *path = wrapper_path_in(added->items[i]);
+        char *word = wrapper_neutral(added->items[i]);
+        if (path)
+            digest_place(path, key);
+        known &= path || !option_has(word, "SIDE_FILE");
+        words_add(&neutral, word);
+        free(word);
+    }
+    *key = digest_words(*key, &neutral, tree);
+    words_free(&neutral);
+    return known;
 }
 
 static bool reads_unlisted(const char *text, size_t size)
@@ -175,7 +204,8 @@ static void add_fortran_files(const char *rule, struct words *inputs, struct wor
 char *key_entry(const char *cache, const char *tree, const struct record *record,
                 bool (*run)(const struct words *line), struct words *inputs, struct words *outputs)
 {
-    if (adds_side_file(&record->added, cache))
+    uint64_t added = 0;
+    if (!digest_added(&record->added, tree, &added))
         return NULL;
     const struct command *command = record->command;
     uint64_t key = digest_command(tree, record);
@@ -193,8 +223,8 @@ char *key_entry(const char *cache, const char *tree, const struct record *record
         if (command->dependency_file)
             words_add(outputs, command->dependency_file);
         words_add(outputs, command->output);
-        key = digest_words(XXH3_64bits_withSeed(memo, (size_t)(rule - memo), key), &record->added,
-                           tree);
+        key = XXH3_64bits_withSeed(memo, (size_t)(rule - memo), key);
+        key = XXH3_64bits_withSeed(&added, sizeof added, key);
         entry = format_text("%s/" DIGEST_FORMAT, cache, key);
     }
     free(memo);

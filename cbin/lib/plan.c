@@ -2,6 +2,7 @@
 #include "tool.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct plan plan_read(const char *path)
@@ -21,4 +22,11 @@ void plan_add(const struct plan *plan, const char *key, struct words *words)
             if (wanted)
                 words_add(words, text);
     }
+}
+
+void plan_add_for(const struct plan *plan, const char *kind, const char *name, struct words *words)
+{
+    char *key = format_text("%s %s", kind, name);
+    plan_add(plan, key, words);
+    free(key);
 }

@@ -1,12 +1,14 @@
-/* The words that one build adds to compiler commands.
+/* What peak-cc does in one build besides running the wrapper: additions that serve a measurement,
+ * and what the project's build system would do to the wrapper.
  * A plan file is a series of NUL-terminated strings. Each entry is a key, its words, and an empty
- * string. Keys:
- *   all          added to every command
- *   drivers      the compilers for C and for C++, which then run the commands that get `all`
- *   link         put first on links
- *   link PATH    put next, on the link that writes that file
- *   source PATH  added when that source is compiled alone
- *   object PATH  a file that then replaces the object */
+ * string. A STEP is a command's output or, if it has several, its first source. Keys:
+ *   compile         added to every compile that the wrapper tunes
+ *   link            added to every link that it tunes
+ *   source PATH     added when that source is compiled alone, if it is tuned
+ *   padding         an object put first on every link
+ *   object PATH     a file that then replaces that source's object
+ *   unreached STEP  the build system would not run the wrapper on it
+ *   drop STEP       the build system would tell the wrapper to leave this flag out */
 #pragma once
 
 #include "words.h"
@@ -20,3 +22,6 @@ struct plan plan_read(const char *path);
 
 /* Adds the words under `key`, if it is there. */
 void plan_add(const struct plan *plan, const char *key, struct words *words);
+
+/* The same for the key "KIND NAME". */
+void plan_add_for(const struct plan *plan, const char *kind, const char *name, struct words *words);

@@ -1,5 +1,6 @@
 #include "record.h"
 #include "tool.h"
+#include "wrapper.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,6 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* Of the messages of one command, no more than this goes into the log. */
+enum { MOST_MESSAGE_BYTES = 16384 };
 
 char *path_in_tree(const char *tree, const char *path)
 {
@@ -21,6 +25,18 @@ char *path_in_tree(const char *tree, const char *path)
     if (inside)
         memmove(whole, inside + 1, strlen(inside + 1) + 1);
     return whole;
+}
+
+char *source_in_tree(const char *tree, const char *path)
+{
+    bool is_copy = strstr(file_name(path), "-pp.f") || strstr(file_name(path), "-pp.F");
+    char *text = is_copy ? read_file(path, NULL) : NULL;
+    char *name = text && text[0] == '#' ? strchr(text, '"') : NULL;
+    if (name)
+        name[1 + strcspn(name + 1, "\"\n")] = '\0';
+    char *source = path_in_tree(tree, name ? name + 1 : path);
+    free(text);
+    return source;
 }
 
 static void print_text(FILE *out, const char *key, const char *text)
@@ -48,6 +64,8 @@ void record_append(const char *log, const char *tree, const struct record *recor
             record->command->kind == LINK ? "true" : "false", record->status, record->compile_ns,
             record->cached ? "true" : "false", record->refused ? ",\"refused\":true" : "");
     fprintf(out, ",\"start_ns\":%" PRIu64, record->start_ns);
+    fputs(record->reached ? ",\"reached\":true" : "", out);
+    fputs(record->command->kind == PRECOMPILE ? ",\"header\":true" : "", out);
     char *dir = path_in_tree(tree, ".");
     print_text(out, "dir", dir);
     free(dir);
@@ -56,14 +74,23 @@ void record_append(const char *log, const char *tree, const struct record *recor
     print_text(out, "output", record->output);
     print_text(out, "target", getenv("_PEAK_TARGET"));
     print_text(out, "make_dir", getenv("_PEAK_MAKE_DIR"));
-    print_text(out, "seen", getenv("_PEAK_SEEN"));
+    print_text(out, "why", record->why);
+    print_text(out, "drop", getenv("_peak_drop"));
+    if (record->messages && strlen(record->messages) > MOST_MESSAGE_BYTES)
+        record->messages[MOST_MESSAGE_BYTES] = '\0';
+    print_text(out, "messages", record->messages);
     print_text(out, "cc", getenv("_PEAK_CC"));
     print_text(out, "cxx", getenv("_PEAK_CXX"));
-    print_text(out, "fc", getenv("_PEAK_FC"));
     print_words(out, "sources", &record->sources);
     print_words(out, "arguments", &record->command->arguments);
-    print_words(out, "added", &record->added);
-    print_words(out, "via", &record->command->via);
+    struct words added = {0};
+    for (size_t i = 0; i < record->added.count; i++) {
+        char *word = wrapper_neutral(record->added.items[i]);
+        words_add(&added, word);
+        free(word);
+    }
+    print_words(out, "added", &added);
+    words_free(&added);
     for (size_t i = 0; i < record->part_count; i++) {
         fprintf(out, "%s{\"compile_ns\":%" PRIu64, i == 0 ? ",\"parts\":[" : ",",
                 record->parts[i].compile_ns);

@@ -45,21 +45,42 @@ bool shim_is_self(const char *path)
            self.st_dev == other.st_dev && self.st_ino == other.st_ino;
 }
 
-char *shim_step_aside(const char *name)
+static char *program_in(const char *place, const char *name)
+{
+    return format_text("%s/%s", *place ? place : ".", name);
+}
+
+/* A result's wrapper stands on PATH under the compilers' names too. */
+static bool is_result_folder(const char *place)
+{
+    return strcmp(file_name(place), ".peak-state") == 0;
+}
+
+char *shim_find(const char *name)
 {
     char *path = copy_of_path(), *rest = path, *found = NULL;
+    for (const char *place; !found && (place = strsep(&rest, ":"));) {
+        char *program = program_in(place, name);
+        if (!shim_is_self(program) && !is_result_folder(place) && access(program, X_OK) == 0)
+            found = program;
+        else
+            free(program);
+    }
+    free(path);
+    return found;
+}
+
+void shim_step_aside(const char *name)
+{
+    char *path = copy_of_path(), *rest = path;
     char *kept = allocate(strlen(path) + 2, 1), *end = kept;
     for (const char *place; (place = strsep(&rest, ":"));) {
-        char *program = format_text("%s/%s", *place ? place : ".", name);
-        if (!shim_is_self(program)) {
+        char *program = program_in(place, name);
+        if (!shim_is_self(program))
             end = stpcpy(stpcpy(end, ":"), place);
-            if (!found && access(program, X_OK) == 0)
-                found = format_text("%s", program);
-        }
         free(program);
     }
     setenv("PATH", kept + 1, 1);
     free(kept);
     free(path);
-    return found;
 }

@@ -11,5 +11,8 @@ void shim_fill(const char *folder);
 
 bool shim_is_self(const char *path);
 
-/* Takes this program's folders off PATH, and returns the `name` that is left there, or NULL. */
-char *shim_step_aside(const char *name);
+/* The real `name` on PATH, or NULL. */
+char *shim_find(const char *name);
+
+/* Takes the folders in which this program stands for `name` off PATH. */
+void shim_step_aside(const char *name);

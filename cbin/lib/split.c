@@ -64,6 +64,19 @@ struct words split_compile(const struct command *command, size_t index, const ch
     return arguments;
 }
 
+void split_keep_name(const struct command *command, size_t index, struct words *added)
+{
+    bool has_folder = false, has_name = false;
+    for (size_t i = 0; i < added->count; i++) {
+        has_folder |= strcmp(added->items[i], "-dumpdir") == 0;
+        has_name |= strcmp(added->items[i], "-dumpbase") == 0;
+    }
+    const char *name = file_name(command->sources.items[index]);
+    const char *const words[] = {"-dumpbase", name, "-dumpbase-ext", strrchr(name, '.')};
+    for (size_t i = 0; has_folder && !has_name && i < sizeof words / sizeof *words; i++)
+        words_add(added, words[i]);
+}
+
 struct words split_link(const struct command *command, const struct words *objects)
 {
     struct words arguments = {0};

@@ -16,3 +16,7 @@ struct words split_compile(const struct command *command, size_t index, const ch
 
 /* The command's arguments, with each object in the place of its source. */
 struct words split_link(const struct command *command, const struct words *objects);
+
+/* Under -dumpdir, GCC names a source's profile after the source if a command has several, and else
+ * after the object. Adds the options that keep the first name for a source compiled by itself. */
+void split_keep_name(const struct command *command, size_t index, struct words *added);

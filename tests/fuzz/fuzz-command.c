@@ -34,7 +34,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(first.arguments.count <= given.count && first.sources.count <= given.count);
     REQUIRE(!first.cacheable || (first.kind == COMPILE && first.sources.count == 1));
     REQUIRE(first.kind == again.kind && first.cacheable == again.cacheable);
-    REQUIRE(first.arguments.count == again.arguments.count && again.via.count == 0);
+    REQUIRE(first.arguments.count == again.arguments.count);
     REQUIRE(first.output ? again.output && strcmp(first.output, again.output) == 0 : !again.output);
     check_split(&first);
     command_free(&first);

@@ -163,22 +163,7 @@ local cases = {
     },
     setup = "autoreconf -i && ./configure -q --disable-static",
     product = ".libs/libwork.so.0.0.0",
-    says = "an out-of-tree build passes GNUmakefile by",
-  },
-  {
-    "CMake's Makefile generator",
-    files = {
-      Makefile = false,
-      ["main.c"] = false,
-      ["work.c"] = false,
-      ["../source/main.c"] = project.MAIN_C,
-      ["../source/work.c"] = project.WORK_C,
-      ["../source/CMakeLists.txt"] = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_library(work work.c)\n"
-        .. "add_executable(prog main.c)\ntarget_link_libraries(prog work)\n",
-      GNUmakefile = "include Makefile\n" .. project.INCLUDES,
-    },
-    setup = "cmake -DCMAKE_BUILD_TYPE=Release ../source",
-    says = "`cmake --build` passes peak-flags.mk by",
+    says = "a build in another folder does not read GNUmakefile",
   },
 }
 
@@ -202,7 +187,7 @@ describe("tuning and the fragment work with", function()
 
       local result, output = p:tune("PEAK_FLAGS=-DFAST " .. (case.tune or ""), make)
       assert.same({ "improved", { "-DFAST" } }, { result.verdict, result.flags }, output)
-      assert.equal("shim", result.delivery, output)
+      assert.equal("wrapper", result.delivery, output)
       if case.says then
         expect.contains(output, case.says)
       end

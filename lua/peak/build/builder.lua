@@ -50,7 +50,7 @@ function builders.new(workspace, clock, distcc)
   self.idle = process.start(function() end)
   local link_s = MAKE_OVERHEAD_S
   for _, step in ipairs(project.steps) do
-    link_s = link_s + (#step.sources == 0 and step.compile_ns / 1e9 or 0)
+    link_s = link_s + (step.link and #step.sources == 0 and step.compile_ns / 1e9 or 0)
   end
   clock:tell({ link = math.min(project.build_s, link_s), build = project.compile_s / clock.costs.cores })
   return setmetatable(self, Builder)
@@ -67,6 +67,12 @@ function Builder:resume(journal, products)
   end
   store.baseline = assert(store:keep(self.project.base))
   self.known[""] = { status = "ok", program = store.baseline, compile_s = self.project.compile_s }
+end
+
+---@param subject peak.Candidate
+---@param program peak.Program in the store; for the rest of this run it is taken for what the candidate builds
+function Builder:stand_for(subject, program)
+  self.known[candidate.key(subject)] = { status = "ok", program = program, compile_s = self.project.compile_s }
 end
 
 ---@param subject peak.Candidate

@@ -12,11 +12,11 @@ local function plan_keys(hot)
   local keys = {}
   for i, file in ipairs(hot) do
     if not file.alone then
-      return { "all" }
+      return { "compile" }
     end
     keys[i] = "source " .. file.key
   end
-  return keys[1] and keys or { "all" }
+  return keys[1] and keys or { "compile" }
 end
 
 ---@param builder peak.Builder
@@ -28,7 +28,7 @@ function remarked.seconds(builder, subject, hot)
   for _, file in ipairs(hot) do
     hot_s = hot_s + file.compile_s
   end
-  local share = plan_keys(hot)[1] == "all" and 1 or hot_s / project.compile_s
+  local share = plan_keys(hot)[1] == "compile" and 1 or hot_s / project.compile_s
   local compile_s = (builder.known[candidate.key(subject)] or {}).compile_s or project.compile_s
   local _, relink_s = builder:costs(subject)
   return relink_s + share * compile_s
@@ -50,7 +50,7 @@ function remarked.build(builder, subject, hot, deadline)
     job.plan.link = words.link
   end
   job.serial, slot.spoiled = true, true -- two compilers at once would mix their lines
-  workspace:invalidate(slot, job.plan)
+  workspace:invalidate(slot, subject, job.plan)
   if builder.project.make:run({ job }, deadline)[1].ok then
     return remarks.read(family, files.read(slot.tree.scratch .. "/output") or "")
   end

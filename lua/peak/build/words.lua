@@ -1,9 +1,9 @@
--- Spells a candidate out as the words that peak-cc adds to each command.
-local commands = require("peak.toolchain.commands")
+-- What peak-cc is told about one build: the wrapper to run, and what it must add or allow for itself.
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
-local levers = require("peak.toolchain.levers")
 local process = require("peak.process")
 local tablex = require("pl.tablex")
+local wrapper = require("peak.build.wrapper")
 
 ---Bytes of padding for the first layouts. They cover the four 16-byte positions in a cache line, and
 ---move code across lines, predictor sets and pages. Each later four lie so many lines further on.
@@ -25,35 +25,32 @@ local function padding_object(work, compiler, layout)
   return object
 end
 
+---A source that shares its command can have flags of its own only while the search measures it. One that reads a
+---precompiled header never can, so its flags go on every command.
 ---@param subject peak.Candidate
 ---@param project peak.Project
 ---@param own peak.Compiler
 ---@param tree peak.Tree
----@return table<string, string[]> # by the keys of cbin/lib/plan.h
+---@return table<string, string[]> plan by the keys of cbin/lib/plan.h
+---@return string script
 return function(subject, project, own, tree)
-  local compiler = own:under(subject)
-  local plan = { all = {} }
+  local plan, for_measuring, widened = tablex.copy(project.exceptions), {}, {}
   for _, made in ipairs(subject) do
-    local source = made.scope and (project.source_at[made.scope] or { key = made.scope }).key
-    local words = levers.answers("spell", made, compiler, project, tree)[1] or made.words
+    local source = made.scope and (project.source_at[made.scope] or { key = made.scope })
     if made.field == "layout" then
-      plan.link = {
+      plan.padding = {
         padding_object(project.trees.work, own, made.value --[[@as integer]]),
       }
-    elseif made.field == "objects" then
-      plan["object " .. source] = { made.value }
-    elseif made.traits.switches_compiler then
-      plan.drivers = words
-    elseif made.traits.programs_only then
-      for _, step in ipairs(tablex.filter(project.steps, commands.links_program)) do
-        plan["link " .. step.output] = words
-      end
-    else
-      local key = source and "source " .. source or "all"
-      plan[key] = tablex.insertvalues(plan[key] or {}, words)
+    elseif source and made.field == "objects" then
+      plan["object " .. source.key] = { made.value }
+    elseif source and source.precompiled then
+      table.insert(widened, tablex.difference(made, { scope = true }))
+    elseif source and not source.alone then
+      local key = "source " .. source.key
+      plan[key] = tablex.insertvalues(plan[key] or {}, own:under(subject):resolve(made.words))
+      table.insert(for_measuring, made)
     end
   end
-  return tablex.map(function(words)
-    return compiler:resolve(words)
-  end, plan)
+  local wrapped = candidate.with(candidate.without(subject, for_measuring), widened)
+  return plan, wrapper.for_variant(project, own, wrapped, tree)
 end

@@ -1,5 +1,6 @@
 -- The trees in which variants are built. They are reused: each remembers the flags of its objects,
 -- and only the targets whose flags change are deleted and made again.
+local candidate = require("peak.toolchain.candidate")
 local diagnose = require("peak.build.diagnosis")
 local files = require("peak.files")
 local path = require("pl.path")
@@ -8,12 +9,20 @@ local words_of = require("peak.build.words")
 
 local workspaces = {}
 
-local NO_LIMITS = { _PEAK_COMPILE_S = "1e9", _PEAK_LINK_S = "1e9" }
+---For a build whose compiles may take all the time that they need.
+workspaces.NO_LIMITS = { _PEAK_COMPILE_S = "1e9", _PEAK_LINK_S = "1e9" }
+
+---@class peak.Command what a candidate made of a step
+---@field arguments string[] the project's own, which may depend on what was built before
+---@field added string[]
+---@field compiler string
+---@field messages string?
+---@field compile_ns integer
 
 ---@class peak.Slot
 ---@field tree peak.Tree
 ---@field words table<peak.Step, string|false> what each step was last run with; false: unknown
----@field step_ns table<string, integer> by step_key
+---@field last table<string, peak.Command> by step key, where a step was run again
 ---@field spoiled boolean? must be copied afresh
 
 ---@class peak.Workspace
@@ -22,6 +31,8 @@ local NO_LIMITS = { _PEAK_COMPILE_S = "1e9", _PEAK_LINK_S = "1e9" }
 ---@field store peak.Store
 ---@field slots peak.Slot[]
 ---@field from_scratch boolean? the Makefile cannot be trusted to rebuild in part
+---@field logged table<string, table<string, peak.Command>> the `last` of this run's builds, by candidate key
+---@field word_lists table<string, string[]>
 local Workspace = {}
 Workspace.__index = Workspace
 
@@ -32,26 +43,38 @@ Workspace.__index = Workspace
 function workspaces.new(project, compiler, store)
   project.make.env._PEAK_MEMO = project.trees.work .. "/tmp/memos"
   files.make_folder(project.make.env._PEAK_MEMO)
-  return setmetatable({ project = project, compiler = compiler, store = store, slots = {} }, Workspace)
+  local self = { project = project, compiler = compiler, store = store, slots = {}, logged = {}, word_lists = {} }
+  return setmetatable(self, Workspace)
 end
 
 ---@param step peak.Step
----@return string
-local function step_key(step)
+---@return string # the same for that command in every build
+function workspaces.step_key(step)
   return (step.output or "") .. "\0" .. table.concat(step.sources, "\0")
 end
+local step_key = workspaces.step_key
 
+---@param project peak.Project
+---@param subject peak.Candidate
 ---@param plan table<string, string[]>
----@param step peak.Step
----@return string
-local function words_for(plan, step)
-  local own = {}
-  for i, source in ipairs(step.sources) do
-    own[i] = plan["source " .. source] and table.concat(plan["source " .. source], "\0") or ""
+---@return fun(step: peak.Step): string # equal for two builds only if they run the step alike; empty for the baseline
+local function words_by_step(project, subject, plan)
+  local common, own = plan.compile and table.concat(plan.compile, "\0") or "", {}
+  for _, made in ipairs(subject) do
+    local source = made.scope and (project.source_at[made.scope] or { key = made.scope })
+    if source and (made.field or not source.precompiled) and project.source_at[made.scope] then
+      own[source.key] = (own[source.key] or "") .. candidate.key({ made })
+    elseif made.field ~= "layout" then
+      common = common .. candidate.key({ made })
+    end
   end
-  local object = #step.sources == 1 and plan["object " .. step.sources[1]] or { "" }
-  local driver = plan.drivers and plan.drivers[1] or ""
-  return driver .. table.concat(plan.all, "\0") .. "\0" .. table.concat(own, "\1"):gsub("\1*$", "") .. object[1]
+  return function(step)
+    local words = common
+    for _, key in ipairs(step.sources) do
+      words = words .. (own[key] or "") .. table.concat(plan["source " .. key] or {}, "\0")
+    end
+    return words
+  end
 end
 
 ---@param name string
@@ -73,9 +96,9 @@ function Workspace:slot(index)
   -- Only a mount lets the baseline's configuration serve another copy.
   local needs_configuring = self.project.make.configure_command and not self.project.trees.mounted
   if self.from_scratch or (is_new and needs_configuring) then
-    slot = { tree = self:clean_tree(name), words = {}, step_ns = {} }
+    slot = { tree = self:clean_tree(name), words = {}, last = {} }
   elseif is_new then
-    slot = { tree = self.project.trees:clone(self.project.base, name), words = {}, step_ns = {} }
+    slot = { tree = self.project.trees:clone(self.project.base, name), words = {}, last = {} }
   end
   self.slots[index] = slot
   return slot
@@ -84,10 +107,11 @@ end
 ---Deletes what must be made again. Links and archives always are: their rules often fail to name
 ---every input.
 ---@param slot peak.Slot
+---@param subject peak.Candidate
 ---@param plan table<string, string[]>
 ---@return peak.Step[] # the compiles that must now happen
-function Workspace:invalidate(slot, plan)
-  local project, due = self.project, {}
+function Workspace:invalidate(slot, subject, plan)
+  local project, due, words_for = self.project, {}, words_by_step(self.project, subject, plan)
   ---@param name string?
   local function delete(name)
     if project.built[name] then
@@ -96,7 +120,7 @@ function Workspace:invalidate(slot, plan)
   end
   for _, step in ipairs(project.steps) do
     local last = slot.words[step]
-    local changed = (last == nil and "\0" or last) ~= words_for(plan, step)
+    local changed = (last == nil and "" or last) ~= words_for(step)
     if step.link or changed then
       delete(step.output)
       delete(files.within(path.abspath(step.target, slot.tree.seen .. "/" .. step.make_dir), slot.tree.seen))
@@ -110,16 +134,31 @@ function Workspace:invalidate(slot, plan)
   return due
 end
 
+---Most commands repeat the words of another, and then share its list.
+---@param step peak.Step
+---@return peak.Command
+function Workspace:command_of(step)
+  local command = { compiler = step.compiler, messages = step.messages, compile_ns = step.compile_ns }
+  for _, field in ipairs({ "arguments", "added" }) do
+    local key = table.concat(step[field], "\0")
+    self.word_lists[key] = self.word_lists[key] or step[field]
+    command[field] = self.word_lists[key]
+  end
+  return command
+end
+
 ---@param slot peak.Slot
+---@param subject peak.Candidate
 ---@param plan table<string, string[]>
 ---@param due peak.Step[]
 ---@param outcome peak.BuildOutcome
 ---@return peak.Build
 ---@return boolean? doubtful the Makefile may be at fault, and not the flags
-function Workspace:conclude(slot, plan, due, outcome)
+function Workspace:conclude(slot, subject, plan, due, outcome)
   local ran, compiler_failed, compiled = {}, false, false
   for _, step in ipairs(outcome.steps) do
-    ran[step_key(step)], slot.step_ns[step_key(step)] = true, step.compile_ns
+    ran[step_key(step)] = true
+    slot.last[step_key(step)] = self:command_of(step)
     compiler_failed = compiler_failed or (step.status ~= 0 and not step.link)
     compiled = compiled or (#step.sources > 0 and not step.cached)
   end
@@ -135,11 +174,12 @@ function Workspace:conclude(slot, plan, due, outcome)
       return { status = "build_failed", detail = "make did not rebuild " .. (step.output or step.target) }, true
     end
   end
-  local compile_s = 0
+  local compile_s, words_for = 0, words_by_step(self.project, subject, plan)
   for _, step in ipairs(self.project.steps) do
-    slot.words[step] = words_for(plan, step)
-    compile_s = compile_s + (slot.step_ns[step_key(step)] or step.compile_ns) / 1e9
+    slot.words[step] = words_for(step)
+    compile_s = compile_s + (slot.last[step_key(step)] or step).compile_ns / 1e9
   end
+  self.logged[candidate.key(subject)] = tablex.copy(slot.last)
   local program = self.store:keep(slot.tree)
   if not program then
     return { status = "build_failed", detail = "the build did not make the program" }, true
@@ -157,14 +197,14 @@ function Workspace:wave(subjects, deadline, cpus)
   self.store:make_room(#subjects)
   for i, subject in ipairs(subjects) do
     slots[i] = self:slot(i)
-    local plan = words_of(subject, project, self.compiler, slots[i].tree)
-    due[i] = self:invalidate(slots[i], plan)
+    local plan, wrapper = words_of(subject, project, self.compiler, slots[i].tree)
+    due[i] = self:invalidate(slots[i], subject, plan)
     local timeout_s = 10 + tonumber(project.make.env._PEAK_LINK_S) + 15 * project.build_s * #subjects
-    jobs[i] = { tree = slots[i].tree, plan = plan, serial = project.serial, timeout_s = timeout_s }
+    jobs[i] = { tree = slots[i].tree, plan = plan, wrapper = wrapper, serial = project.serial, timeout_s = timeout_s }
   end
   local builds, doubtful = {}, {}
   for i, outcome in ipairs(project.make:run(jobs, deadline, cpus)) do
-    builds[i], doubtful[i] = self:conclude(slots[i], jobs[i].plan, due[i], outcome)
+    builds[i], doubtful[i] = self:conclude(slots[i], subjects[i], jobs[i].plan, due[i], outcome)
   end
   return builds, doubtful
 end
@@ -204,6 +244,21 @@ function Workspace:build(subjects, deadline, cpus)
   return builds
 end
 
+---@param subject peak.Candidate
+---@param deadline number
+---@return table<peak.Step, peak.Command>? # nil if it cannot be built
+function Workspace:commands(subject, deadline)
+  local key = candidate.key(subject)
+  if #subject > 0 and not self.logged[key] and self:build({ subject }, deadline)[1].status ~= "ok" then
+    return nil
+  end
+  local commands = {}
+  for _, step in ipairs(self.project.steps) do
+    commands[step] = #subject > 0 and self.logged[key][step_key(step)] or step
+  end
+  return commands
+end
+
 ---@param built boolean with the project's own flags; otherwise sources only
 ---@return peak.Tree # for one use by another
 function Workspace:lend(built)
@@ -215,8 +270,14 @@ end
 ---@param tree peak.Tree
 ---@return peak.BuildJob # in which what is compiled gets the candidate's flags, and all the time that it needs
 function Workspace:job(subject, tree)
-  local plan = words_of(subject, self.project, self.compiler, tree)
-  return { tree = tree, plan = plan, serial = self.project.serial, env = tablex.copy(NO_LIMITS) }
+  local plan, wrapper = words_of(subject, self.project, self.compiler, tree)
+  return {
+    tree = tree,
+    plan = plan,
+    wrapper = wrapper,
+    serial = self.project.serial,
+    env = tablex.copy(workspaces.NO_LIMITS),
+  }
 end
 
 ---@param subject peak.Candidate
@@ -226,7 +287,7 @@ end
 ---@return peak.Build? # if it was not built
 function Workspace:built_tree(subject, clean, deadline)
   if clean and not self.from_scratch then
-    self.slots[1] = { tree = self:clean_tree("b001"), words = {}, step_ns = {} }
+    self.slots[1] = { tree = self:clean_tree("b001"), words = {}, last = {} }
   end
   local build = self:build({ subject }, deadline)[1]
   self.slots[1].spoiled = true

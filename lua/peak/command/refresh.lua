@@ -35,6 +35,7 @@ return function(settings)
   elseif not fragment.profile then
     stop.because("%s has no profile to refresh. `make peak-tune PEAK_ALLOW=pgo` tries one.", settings.fragment)
   end
+  publish.restrict(settings, builder)
   settings.decisive = fragment.settings or {} -- the flags are still that search's
   result.withdraw(builder.store.work)
   local rater, runner, heat, journal = calibrate.all("refresh", settings, builder, budget)
@@ -57,9 +58,9 @@ return function(settings)
   end
 
   budget:enter("deliver")
-  local delivery = publish.deliver(decision, fragment, settings, builder)
+  local delivery = publish.deliver(decision, fragment, settings, rater)
   edits.note(builder.project)
-  local written = result.write(decision, {}, delivery.way, settings, rater, journal)
+  local written = result.write(decision, {}, delivery, settings, rater, journal)
   progress.finish()
   io.stdout:write(summary.text(written, delivery))
 end

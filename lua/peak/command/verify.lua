@@ -6,11 +6,15 @@ local calibrate = require("peak.tune.calibrate")
 local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
 local compare = require("peak.rate.compare")
+local edition = require("peak.deliver.edition")
+local fragments = require("peak.deliver.fragment")
 local guard = require("peak.rate.guard")
 local levers = require("peak.tune.levers")
 local observe = require("peak.tune.observe")
 local progress = require("peak.progress")
+local proof = require("peak.deliver.proof")
 local publish = require("peak.deliver.publish")
+local rehearsal = require("peak.deliver.rehearsal")
 local stop = require("peak.stop")
 local text = require("peak.text")
 local verdict = require("peak.tune.verdict")
@@ -29,7 +33,13 @@ local CAUSES = {
 ---@param cause string
 ---@param remedy? string
 local function fail(cause, remedy)
-  stop.with_status(1, "verify failed: %s. %s", cause, remedy or "Run `make peak-tune` and commit the result.")
+  stop.with_status(
+    1,
+    "verify failed: %s%s%s",
+    cause,
+    cause:find("\n") and "\n" or ". ",
+    remedy or "Run `make peak-tune` and commit the result."
+  )
 end
 
 ---@param settings peak.Settings
@@ -37,7 +47,7 @@ return function(settings)
   local outcome <close> = verification.begin(work.open(settings), settings.fragment)
   require("peak.tune.settings").need_workload(settings)
   local name, budget = settings.fragment, budgets.new(settings.budget)
-  local fragment = backends.of(name).read(name) or assert(fail("there is no " .. name))
+  local fragment = publish.read(settings) or assert(fail("there is no " .. name))
   if fragment.format == 1 then
     local danger = "warning: %s has format 1, whose `rm -rf` can delete your files whenever make reads it. "
     progress.say(danger .. "Run `make peak-tune`, which rewrites it with the same flags, and commit the result.", name)
@@ -48,11 +58,14 @@ return function(settings)
   if misfit then
     fail(misfit)
   end
+  if committed.has_flags(fragment) then
+    rehearsal.run(settings, builder)
+  end
   local rater, runner, _, journal = calibrate.all("verify", settings, builder, budget)
   if not committed.has_flags(fragment) then
-    local proof = publish.prove(builder, {}, committed.edition(fragment, name))
-    if not proof.ok then
-      fail(name .. " holds no flags, yet it changes the build: " .. proof.problem)
+    local proven = proof.run(rater, {}, edition.committed(fragment, name))
+    if not proven.ok then
+      fail(name .. " holds no flags, yet it changes the build: " .. proven.problem)
     end
     return outcome:pass(("verified: %s holds no flags, and leaves the build as it is."):format(name))
   end
@@ -68,9 +81,11 @@ return function(settings)
     local build = settings.configure and "build" or "Makefile"
     fail(("the flags do not reach the compiler: the %s does not include %s"):format(build, name), remedy)
   end
-  local proof = publish.prove(builder, subject, committed.edition(fragment, name))
-  if not proof.ok then
-    fail("the flags do not reach the compiler: " .. proof.problem)
+  local proven = proof.run(rater, subject, edition.committed(fragment, name))
+  if not proven.ok then
+    fail("the flags do not reach the compiler as they should: " .. proven.problem)
+  elseif fragment.format < fragments.FORMAT then
+    builder:stand_for(subject, assert(proven.program)) -- it delivers by other rules, so its own program is timed
   end
 
   local request = { runs = 2 * budget:plan(0.45 * budget:left()).pairs, series = "verify-" .. require("luv").hrtime() }

@@ -3,17 +3,26 @@ local generated = require("peak.project.generated")
 
 local backends = {}
 
+---@class peak.Draft all that goes into a result
+---@field project peak.Project
+---@field own peak.Compiler the project's
+---@field subject peak.Candidate
+---@field variables peak.Variable[]
+---@field claim peak.Claim
+---@field name string the file's
+---@field placing peak.Placing
+
 ---@class peak.Backend
 ---@field read fun(name: string): peak.Fragment? nil if there is none
----@field ways fun(project: peak.Project, placing: peak.Placing?): string[] those that may work, best first
----@field render fun(project: peak.Project, compiler: peak.Compiler, subject: peak.Candidate, claim: peak.Claim,
----name: string, way: string, placing: peak.Placing): string
+---@field serves fun(project: peak.Project): boolean whether this build can be made to read the file
+---@field render fun(draft: peak.Draft): string
+---@field unreached string the usual cause, and the remedy, where a command does not go through the wrapper
 ---@field engage fun(project: peak.Project, tree: peak.Tree, name: string, deadline: number): string[]?,
 ---peak.BuildOutcome? has a copy read the fragment, as the user is told to. Gives arguments for make, or the outcome
 ---of configuring if that failed.
 ---@field instruction fun(project: peak.Project, name: string): string how to have the build read it
 ---@field reminder? string what else to do after a new result
----@field lacks? table<string, true> what it cannot carry: levers by name, and "files" for per-file flags
+---@field lacks? table<string, true> the levers that it cannot carry
 
 local BY_READER = {
   make = require("peak.deliver.make"),

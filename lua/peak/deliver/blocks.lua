@@ -2,6 +2,7 @@
 -- block a build uses, and which blocks stay beside a new one.
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
+local choices = require("peak.build.choices")
 local commands = require("peak.toolchain.commands")
 local tablex = require("pl.tablex")
 
@@ -13,7 +14,7 @@ local blocks = {}
 ---@field candidate peak.Candidate without its profile and its switch
 ---@field switch string? the command that runs in the place of the project's compiler
 ---@field profile string? the folder
----@field profile_id string?
+---@field keep string[]? patterns, from the result's folder
 ---@field header string[]? its comments
 ---@field lines table<string, string>[]? its assignments: `variable` and `text`
 ---@field cpu string?
@@ -33,6 +34,13 @@ function blocks.major(identity)
   return (identity:gsub("%.%d+", "", 1))
 end
 
+---@param block {candidate: peak.Candidate, switch: string?, profile: string?}
+---@return peak.Candidate # with its switch, and a profile yet to be named
+function blocks.whole(block)
+  local subject = candidate.with(block.candidate, { block.switch and choice.valued("compiler", block.switch) })
+  return candidate.with(subject, { block.profile and choice.valued("profile") })
+end
+
 ---@param all peak.Block[]
 ---@param compiler peak.Compiler
 ---@return peak.Block?
@@ -45,7 +53,8 @@ end
 ---Decides as the fragment does.
 ---@param fragment peak.Fragment
 ---@param own peak.Compiler
----@return peak.Fragment # with the block that a plain make uses here, or else with one that it does not
+---@return peak.Fragment # with the block that a plain make uses here, or else with one that it does not. Its
+---candidate names sources as the project does.
 function blocks.in_force(fragment, own)
   local all = fragment.blocks or {}
   local chosen, switch = block_for(all, own), nil
@@ -55,11 +64,9 @@ function blocks.in_force(fragment, own)
       chosen, switch = block, choice.valued("compiler", block.switch)
     end
   end
-  if not chosen then
-    return fragment
-  end
-  local file = { content = fragment.content, format = fragment.format, blocks = all }
-  file.candidate = candidate.with(tablex.copy(chosen.candidate), { switch })
+  chosen = chosen or fragment
+  local file = { content = fragment.content, format = fragment.format, blocks = fragment.blocks, keep = fragment.keep }
+  file.candidate = candidate.with(choices.in_project(own.project, chosen.candidate), { switch })
   return tablex.merge(chosen, file, true)
 end
 

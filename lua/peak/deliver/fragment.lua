@@ -1,11 +1,8 @@
--- Writes a fragment: a header for the reviewer, the flags as plain variables, and the mechanism.
-local candidate = require("peak.toolchain.candidate")
-local commands = require("peak.toolchain.commands")
+-- What the results for all build systems share: the format's number, the header for the reviewer, and the checksum.
 local files = require("peak.files")
 local levers = require("peak.toolchain.levers")
 local lines = require("peak.deliver.lines")
 local machine = require("peak.machine")
-local options = require("peak.toolchain.options")
 local profiles = require("peak.toolchain.profile")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
@@ -13,17 +10,19 @@ local text = require("peak.text")
 
 local fragment = {}
 
-fragment.FORMAT = 2
+fragment.FORMAT = 3
 
-local OPENING = "# Compiler flags tuned by peak. Commit this file; `make PEAK_TUNED=no` builds without them."
+---Parts the choices from the hook.
+local DIVIDE = "#\n# You may edit the choices above. The rest is the same in every project, and needs nothing of peak "
+  .. "(checksum %s).\n"
 ---Starts the further lines of one entry in the header.
 local CONTINUED = "#" .. (" "):rep(13)
 
 ---@param name string the fragment's
----@param tag? string a block's
+---@param subfolder? string
 ---@return string
-function fragment.profile_folder(name, tag)
-  return files.parent(name) .. "/" .. profiles.FOLDER .. (tag or ""):gsub("@", "/")
+function fragment.profile_folder(name, subfolder)
+  return files.parent(name) .. "/" .. profiles.FOLDER .. (subfolder and "/" .. subfolder or "")
 end
 
 ---Tells whether the mechanism has been edited. Comments and spacing do not count.
@@ -89,6 +88,7 @@ end
 ---@field reference peak.Estimate? the gain on the reference workloads
 ---@field settings string[]? those that made the result
 ---@field allow string[]? the levers that were open
+---@field environment string[]? the names of the variables whose flags were in the baseline's commands
 
 ---@param gain peak.Estimate
 ---@return string
@@ -127,6 +127,9 @@ function fragment.header(opening, compiler, subject, claim)
       comment("", claim.reference and speedup(claim.reference) .. " on the reference input" or unchecked)
     end
   end
+  if claim.environment and claim.environment[1] then
+    comment("baseline", ("built with %s from the environment"):format(table.concat(claim.environment, " and ")))
+  end
   if claim.settings and claim.settings[1] then
     comment("settings", table.concat(claim.settings, " "))
   end
@@ -139,101 +142,11 @@ function fragment.header(opening, compiler, subject, claim)
   return result
 end
 
----@param name string
----@param words string[] make text
----@return string[]
-local function assignment(name, words)
-  return lines.pack(words, ("peak_%s := %%s"):format(name), ("peak_%s += %%s"):format(name))
-end
-
----@param compiler peak.Compiler
----@param words string[] compiler arguments
----@param tag string
----@return string[] # make text
-local function spell(compiler, words, tag)
-  return tablex.imap(function(flag)
-    return flag == "'\0'" and ("$(peak_native%s)"):format(tag) or lines.escape(flag)
-  end, options.group(compiler:resolve(words, "\0")))
-end
-
----Files with equal flags share a line, as far as it has room.
----@param compiler peak.Compiler
----@param by_file table<string, string[]>
----@param tag string
----@return string[]
-local function file_lines(compiler, by_file, tag)
-  local groups, open, result = {}, {}, {}
-  for _, file in ipairs(text.keys(by_file)) do
-    local words = spell(compiler, by_file[file], tag)
-    local flags = table.concat(words, " ")
-    local group = open[flags]
-    if group and #("peak_flags%s.%s,%s := %s"):format(tag, group.names, file, flags) <= lines.WIDTH then
-      group.names = group.names .. "," .. file
-    else
-      open[flags] = { names = file, words = words }
-      groups[#groups + 1] = open[flags]
-    end
-  end
-  for _, group in ipairs(groups) do
-    tablex.insertvalues(result, assignment("flags" .. tag .. "." .. group.names, group.words))
-  end
-  return result
-end
-
----@param compiler peak.Compiler
----@param subject peak.Candidate
----@param placing peak.Placing
----@return string[]
-local function assignments(compiler, subject, placing)
-  local spelt, tag = candidate.spell(subject, true), placing.tag
-  local result = { ("peak_compiler%s := %s"):format(tag, compiler:identity(spelt.profile ~= nil)) }
-  if placing.switch then
-    tablex.insertvalues(result, assignment("switch" .. tag, { placing.switch, commands.cxx_of(placing.switch) }))
-  end
-  local flags = assignment("flags" .. tag, spell(compiler, spelt.flags, tag))
-  tablex.insertvalues(flags, file_lines(compiler, spelt.files, tag))
-  if table.concat(flags):find("$(peak_native", 1, true) then
-    tablex.insertvalues(result, assignment("native" .. tag, compiler:native().words))
-  end
-  tablex.insertvalues(result, flags)
-  for _, field in ipairs({ "malloc", "profile" }) do
-    if spelt[field] then
-      tablex.insertvalues(result, assignment(field .. tag, { spelt[field] }))
-    end
-  end
-  return result
-end
-
----@param compiler peak.Compiler the one in force
----@param subject peak.Candidate
----@param claim peak.Claim
----@param mechanism string
----@param placing? peak.Placing
----@return string
-function fragment.render(compiler, subject, claim, mechanism, placing)
-  placing = placing or { tag = "", others = {} }
-  local own = { header = tablex.sub(fragment.header("", compiler, subject, claim), 2) }
-  own.lines = assignments(compiler, subject, placing)
-  local by_tag, result = { [placing.tag] = own }, { OPENING }
-  for _, block in ipairs(placing.others) do
-    by_tag[block.tag] =
-      { header = block.header, lines = { ("peak_compiler%s := %s"):format(block.tag, block.compiler) } }
-    for _, line in ipairs(block.lines) do
-      table.insert(by_tag[block.tag].lines, line.text)
-    end
-  end
-  for i, tag in ipairs(text.keys(by_tag)) do
-    if i > 1 then
-      table.insert(result, "#")
-    end
-    tablex.insertvalues(result, by_tag[tag].header)
-    if i == 1 then
-      table.insert(result, "peak_format := " .. fragment.FORMAT)
-    end
-    tablex.insertvalues(result, by_tag[tag].lines)
-  end
-  local divide = "#\n# You may edit the flags above. The rest delivers them, and needs nothing of peak (checksum %s)."
-  return table.concat(tablex.insertvalues(result, { divide:format(fragment.checksum(mechanism)), mechanism, "" }), "\n")
+---@param choices string[] lines, the header among them
+---@param hook string
+---@return string # the whole file
+function fragment.join(choices, hook)
+  return table.concat(choices, "\n") .. "\n" .. DIVIDE:format(fragment.checksum(hook)) .. hook
 end
 
 return fragment

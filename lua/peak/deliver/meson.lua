@@ -1,22 +1,15 @@
--- The back end for Meson: a native file. That can hold no condition and no path into the sources,
--- so it has flags for all files and nothing else, and is used only where the user names it.
-local candidate = require("peak.toolchain.candidate")
+-- The back end for Meson: a native file, which names the wrapper as each compiler.
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
-local options = require("peak.toolchain.options")
+local hook = require("peak.deliver.hook")
+local lines = require("peak.deliver.lines")
 local path = require("pl.path")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local variables = require("peak.deliver.variables")
 
-local PREFIXES = { c = "c", ["c++"] = "cpp" }
 local OPENING = "# Compiler flags tuned by peak. Commit this file, and give it to `meson setup --native-file`."
-
----@param word string
----@return string
-local function quote(word)
-  return "'" .. word:gsub("[\\']", "\\%0") .. "'"
-end
 
 ---@param value string
 ---@return string[]? # nil unless it is an array of strings
@@ -37,48 +30,52 @@ local function read(name)
   if not format then
     return nil
   end
-  local flags
-  for line in content:gsub("\r", ""):gsub("\n[ \t]+", " "):gmatch("[^\n]+") do
-    local key, value = line:match("^([%w_]+)%s*=%s*(.-)%s*$")
-    local words = key == "peak_flags" and array_of(value)
-    flags = words or flags
-    if key and not (words or key == "peak_format" or key == "peak_compiler" or value == "peak_flags") then
-      stop.because("%s: peak cannot read back `%s`. Edit only peak_flags, an array of strings.", name, line:sub(1, 80))
+  local plain, values = content:gsub("\r", ""), {}
+  local hook_at = plain:find("\n_peak_start") or #plain + 1
+  fragments.need_unedited(name, content, plain:sub(hook_at))
+  for line in plain:sub(1, hook_at):gsub("\n[ \t]+", " "):gmatch("[^\n]+") do
+    local key, value = line:match("^([^#;%s=]+)%s*=%s*(.-)%s*$")
+    local variable = key and key:match("^peak_(.*)")
+    -- Format 2 has the compiler as one string, and hands the flags to Meson's own options.
+    local words = variable and (array_of(value) or variable == "compiler" and array_of("[" .. value .. "]"))
+    if words and variables.is_known(variable) then
+      values[variable] = text.join(words)
+    elseif key and variable ~= "format" and not (format < 3 and key:match("_args$")) then
+      stop.because(
+        "%s: peak cannot read back `%s`. Keep to arrays such as peak_flags = ['-O3'].",
+        name,
+        line:sub(1, 80)
+      )
     end
   end
-  local subject = candidate.parse({ flags = options.group(flags or {}) })
-  return fragments.found(content, format, subject, content:match("peak_compiler%s*=%s*'(.-)'") or "")
+  return variables.block(name, format, values, content)
+end
+
+---@param draft peak.Draft
+---@return string
+local function render(draft)
+  local compiler = draft.own:under(draft.subject)
+  local result = fragments.header(OPENING, compiler, draft.subject, draft.claim)
+  tablex.insertvalues(result, { "[constants]", "peak_format = " .. fragments.FORMAT })
+  for _, variable in ipairs(draft.variables) do
+    local items = tablex.imap(function(word)
+      return "'" .. word .. "',"
+    end, compiler:resolve(variable.words))
+    local name = "peak_" .. variable.name .. (variable.sources and "." .. variable.sources or "")
+    table.insert(result, table.concat(lines.pack(items, name .. " = [%s", "  %s"), "\n"):gsub(",$", "") .. "]")
+  end
+  return fragments.join(result, hook.with_wrapper("meson.ini", draft))
 end
 
 ---@type peak.Backend
 return {
   read = read,
-  lacks = { files = true, pgo = true, compiler = true, malloc = true },
-  ways = function()
-    return { "native-file" }
+  lacks = { compiler = true },
+  serves = function()
+    return true
   end,
-  render = function(_, compiler, subject, claim)
-    local words = compiler:resolve(candidate.spell(subject, true).flags)
-    local result = tablex.insertvalues(fragments.header(OPENING, compiler, subject, claim), {
-      "[constants]",
-      "peak_format = " .. fragments.FORMAT,
-      "peak_compiler = " .. quote(compiler:identity()),
-      ("peak_flags = [%s]"):format(table.concat(tablex.imap(quote, words), ", ")),
-      "",
-      "[built-in options]",
-    })
-    local prefixes = {}
-    for language in pairs(words[1] and compiler.languages or {}) do
-      prefixes[PREFIXES[language] or "fortran"] = true
-    end
-    for _, prefix in ipairs(text.keys(prefixes)) do
-      local fitting = options.fitting(words, prefix == "fortran")
-      local list = #fitting == #words and "peak_flags"
-        or ("[%s]"):format(table.concat(tablex.imap(quote, fitting), ", "))
-      tablex.insertvalues(result, { prefix .. "_args = " .. list, prefix .. "_link_args = " .. list })
-    end
-    return table.concat(result, "\n") .. "\n"
-  end,
+  render = render,
+  unreached = "Meson does not run that compiler itself, or has it from a cross file or a later native file",
   engage = function(project, tree, name, deadline)
     local option = " --native-file " .. text.quote(path.abspath(name))
     local command = (project.make.configure_command or "") .. " "

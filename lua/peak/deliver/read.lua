@@ -1,16 +1,14 @@
 -- Reads a fragment of any format back, hand edits included. Make obeys every line, so one that
 -- this file cannot follow is an error: peak would otherwise judge, or overwrite, other flags than make uses.
-local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragment = require("peak.deliver.fragment")
-local options = require("peak.toolchain.options")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local variables = require("peak.deliver.variables")
 
-local KNOWN = tablex.makeset({ "format", "compiler", "target", "native", "flags", "profile", "malloc", "switch" })
 ---These are written anew for a block that stays.
-local IMPLIED = tablex.makeset({ "format", "compiler", "target" })
+local IMPLIED = tablex.makeset({ "format", "compiler", "target", "keep", "targets" })
 local CONDITIONS = tablex.makeset({ "ifeq", "ifneq", "ifdef", "ifndef" })
 
 ---@class peak.Line
@@ -74,20 +72,25 @@ end
 ---@field header string[]
 
 ---@param name string
+---@param format integer
 ---@param line peak.Line
 ---@param written table<string, peak.Written> by tag; added to
 ---@param conditional boolean
 ---@return peak.Written? # nil if the line sets no variable of a fragment
-local function assign(name, line, written, conditional)
+local function assign(name, format, line, written, conditional)
   local variable, operator, value = line.text:match("^peak_([^%s:=]-)%s*([:+?]?:?=)(.*)$")
   if not variable then
     return nil
   end
   local tag = variable:match("^%l+(@[%w_]+)") or ""
   local block = written[tag] or { tag = tag, values = {}, lines = {}, header = {} }
-  written[tag], variable = block, variable:gsub("^(%l+)" .. tag, "%1")
+  written[tag], variable = block, variables.upgrade(name, format, (variable:gsub("^(%l+)" .. tag, "%1")))
+  local spelt = ("peak_%s %s%s"):format(variable:gsub("^%l+", "%0" .. tag), operator, value)
+  if format < 3 and variable == "profile" and tag ~= "" then -- the folder went without saying
+    spelt = spelt .. " " .. tag:sub(2)
+  end
   value = expand(assert(value), tag, block.values.native or "")
-  if not KNOWN[variable] and not variable:match("^flags%.[%w_./+,-]+$") then
+  if not variables.is_known(variable) then
     refuse(name, line, "that is no variable of a fragment")
   elseif not value or conditional then
     refuse(name, line, value and "it is under a condition" or "it refers to another variable")
@@ -100,7 +103,7 @@ local function assign(name, line, written, conditional)
   block.values[variable] = before and (operator == "+=" and before .. " " .. value or operator == "?=" and before)
     or value
   if not IMPLIED[variable] then
-    table.insert(block.lines, { variable = variable, text = line.text })
+    table.insert(block.lines, { variable = variable, text = spelt })
   end
   return block
 end
@@ -112,9 +115,11 @@ end
 ---@return string mechanism
 local function follow(name, all, format)
   local written, mechanism, header, depth = {}, {}, {}, 0
-  local opening = format == 1 and "^ifndef _peak_read" or "^ifeq %(extra%-prereqs,"
+  local opening, is_shell = format == 1 and "^ifndef _peak_read" or "^ifn?eq .*extra%-prereqs,", false
   for _, line in ipairs(all) do
-    local block, word = assign(name, line, written, depth > 1), line.text:match("^%l*")
+    local word = line.text:match("^%l*")
+    is_shell = (is_shell and word ~= "endef") or (depth > 0 and word == "define")
+    local block = not is_shell and assign(name, format, line, written, depth > 1)
     tablex.insertvalues(header, line.header)
     if block and line.text:match("^peak_compiler") then
       block.header, header = header, {}
@@ -131,28 +136,6 @@ local function follow(name, all, format)
   return written, table.concat(mechanism, "\n")
 end
 
----@param name string
----@param written peak.Written
----@param format integer
----@return peak.Block
-local function block_of(name, written, format)
-  local values = written.values
-  local subject = { files = {}, malloc = (values.malloc or ""):match("%S+") }
-  for _, variable in ipairs(text.keys(values)) do -- as the fragment adds them, where two lines name one file
-    local flags = variable:match("^flags") and options.group(assert(text.split(values[variable])))
-    for file in (variable:match("^flags%.(.*)") or ""):gmatch("[^,]+") do
-      subject.files[file] = tablex.insertvalues(subject.files[file] or {}, flags)
-    end
-    subject.flags = variable == "flags" and flags or subject.flags
-  end
-  local compiler = table.concat(assert(text.split((values.compiler or "") .. " " .. (values.target or ""))), " ")
-  local block = fragment.found("\n" .. table.concat(written.header, "\n"), format, candidate.parse(subject), compiler)
-  block.tag, block.header, block.lines = written.tag, written.header, written.lines
-  block.switch, block.profile_id = (values.switch or ""):match("%S+"), (values.profile or ""):match("%S+")
-  block.profile = block.profile_id and fragment.profile_folder(name, written.tag)
-  return block
-end
-
 ---@param name string the fragment's
 ---@return peak.Fragment? # with its first block; nil if there is none
 return function(name)
@@ -166,9 +149,12 @@ return function(name)
   local blocks = {}
   for _, tag in ipairs(text.keys(written)) do
     -- A block is deleted by deleting its lines, but peak_format stays.
-    if written[tag].values.compiler or written[tag].lines[1] or tablex.size(written) == 1 then
-      table.insert(blocks, block_of(name, written[tag], format))
+    local own = written[tag]
+    if own.values.compiler or own.lines[1] or tablex.size(written) == 1 then
+      local block = variables.block(name, format, own.values, "\n" .. table.concat(own.header, "\n"), tag)
+      table.insert(blocks, tablex.update(block, { header = own.header, lines = own.lines }))
     end
   end
-  return tablex.merge(blocks[1], { content = content, blocks = blocks }, true)
+  local keep = text.split(written[""].values.keep or "")
+  return tablex.merge(blocks[1], { content = content, blocks = blocks, keep = keep }, true)
 end

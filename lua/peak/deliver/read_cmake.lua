@@ -1,13 +1,11 @@
 -- Reads a CMake fragment back, hand edits included. As for make, a line that this file cannot follow is an error.
-local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
-local options = require("peak.toolchain.options")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local variables = require("peak.deliver.variables")
 
-local KNOWN = tablex.makeset({ "format", "compiler", "build_type", "flags", "malloc", "profile" })
 ---The first and last lines of the mechanism.
 local MECHANISM = "()\nset%(PEAK_TUNED .*\n_peak_tune%(%)()"
 
@@ -40,9 +38,10 @@ local function arguments_at(content, at)
 end
 
 ---@param name string
+---@param format integer
 ---@param content string without the mechanism
 ---@return table<string, string> # shell text by variable, without peak_
-local function follow(name, content)
+local function follow(name, format, content)
   local values, at = {}, content:find("%S")
   while at do
     local after = content:match("^#[^\n]*()", at)
@@ -52,10 +51,10 @@ local function follow(name, content)
       words, after = arguments_at(content, opened or #content + 1)
       command, words = (command or ""):lower(), words or {}
       local appends = (command == "list" or command == "string") and table.remove(words, 1) == "APPEND"
-      local variable = (table.remove(words, 1) or ""):match("^peak_(.*)") or ""
+      local variable = variables.upgrade(name, format, (table.remove(words, 1) or ""):match("^peak_(.*)") or "")
       local value = table.concat(words, " ")
       local is_plain = (appends or command == "set") and text.split(value) and not tablex.find(words, "CACHE")
-      if not is_plain or not (KNOWN[variable] or variable:match("^flags%.[%w_./+-]+$")) then
+      if not is_plain or not variables.is_known(variable) then
         stop.because(
           "%s: peak cannot read back `%s`. Keep to lines such as `list(APPEND peak_flags -O3)` above the checksum, "
             .. "and put any other CMake text in your CMakeLists.txt.",
@@ -81,17 +80,5 @@ return function(name)
   local plain = content:gsub("^\239\187\191", ""):gsub("\r", "")
   local from, to = plain:match(MECHANISM)
   fragments.need_unedited(name, content, from and plain:sub(from) or "")
-  local values, spelt = follow(name, to and plain:sub(1, from) or plain), { files = {} }
-  spelt.malloc = (values.malloc or ""):match("%S+")
-  for variable, value in pairs(values) do
-    local flags, file = options.group(assert(text.split(value))), variable:match("^flags%.(.*)")
-    if file then
-      spelt.files[file] = flags
-    elseif variable == "flags" then
-      spelt.flags = flags
-    end
-  end
-  local found = fragments.found(content, format, candidate.parse(spelt), values.compiler or "")
-  found.profile = (values.profile or ""):find("%S") and fragments.profile_folder(name) or nil
-  return found
+  return variables.block(name, format, follow(name, format, to and plain:sub(1, from) or plain), content)
 end

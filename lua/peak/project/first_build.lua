@@ -6,6 +6,7 @@ local progress = require("peak.progress")
 local outward = require("peak.project.outward")
 local stop = require("peak.stop")
 local survey = require("peak.project.survey")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 local trees = require("peak.project.trees")
 local uv = require("luv")
@@ -116,40 +117,76 @@ local function prepare_base(project, settings, deadline)
   return prebuilt
 end
 
----Tries the quickest way first, then allows for a Makefile that is not safe under -j, then for one
----that needs prebuilt files or chokes on the markers.
 ---@param project peak.Project
 ---@param settings peak.Settings
----@param carriers string[] the make variables to mark
+---@param deadline number
+---@param env? table<string, string>
+---@return peak.BuildOutcome
+---@return table<string, table> # the status of each compiled file that it was given
+local function build(project, settings, deadline, env)
+  local prebuilt = prepare_base(project, settings, deadline)
+  local job = { tree = project.base, plan = {}, serial = project.serial, watched = true }
+  job.env = tablex.update({ _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }, env or {})
+  local outcome = project.make:run({ job }, deadline)[1]
+  refuse_outward(outcome, project.trees.root)
+  if project.trees:review(project.base, "the build", outcome.ok, settings) then
+    return build(project, settings, deadline, env)
+  elseif outcome.late then
+    stop.because("the budget ran out during the first build, too small to confirm anything. Raise PEAK_BUDGET.")
+  end
+  return outcome, prebuilt
+end
+
+---An earlier build may have left a stamp file, which keeps make from building what a copy lacks. `make -B` shows
+---which files those are: it writes them again.
+---@param project peak.Project
+---@param settings peak.Settings
+---@param deadline number
+---@return boolean # whether the snapshot had any
+local function remove_stamps(project, settings, deadline)
+  local snapshot, found = project.trees.snapshot, false
+  if build(project, settings, deadline, { GNUMAKEFLAGS = "-B" }).ok then
+    for _, entry in ipairs(project.trees.survey.entries) do
+      local before = entry.role == "data" and uv.fs_lstat(snapshot.root .. "/" .. entry.path)
+      local after = before and uv.fs_lstat(project.base.root .. "/" .. entry.path)
+      if before and after and files.mtime(after) > files.mtime(before) then
+        found = os.remove(snapshot.root .. "/" .. entry.path) or found
+      end
+    end
+  end
+  return found
+end
+
+---Tries the quickest way first, then allows for a Makefile that is not safe under -j, for stamp files, and for a
+---build that needs compiled files which it cannot make.
+---@param project peak.Project
+---@param settings peak.Settings
 ---@param deadline number
 ---@return peak.BuildOutcome
 ---@return table<string, table> # the status of each compiled file that it was given
-function first_build.run(project, settings, carriers, deadline)
-  local maker, outcome = project.make, nil
-  local attempt = 1
-  while attempt <= 4 do
-    project.serial, project.keeps_compiled = attempt > 1, attempt > 2
-    maker.env._PEAK_CARRIERS = attempt < 4 and table.concat(carriers, " ") or ""
-    local prebuilt = prepare_base(project, settings, deadline)
-    local env = { _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }
-    local job = { tree = project.base, plan = {}, env = env, serial = project.serial, watched = true }
-    outcome = maker:run({ job }, deadline)[1]
-    refuse_outward(outcome, project.trees.root)
-    if project.trees:review(project.base, "the build", outcome.ok, settings) then
-      attempt = attempt - 1
-    elseif outcome.ok then
-      return outcome, prebuilt
-    elseif outcome.late then
-      stop.because("the budget ran out during the first build, too small to confirm anything. Raise PEAK_BUDGET.")
-    end
-    attempt = attempt + 1
+function first_build.run(project, settings, deadline)
+  local maker = project.make
+  project.serial, project.keeps_compiled = false, false
+  local outcome, prebuilt = build(project, settings, deadline)
+  if not outcome.ok then
+    project.serial = true
+    outcome, prebuilt = build(project, settings, deadline)
+  end
+  if not outcome.ok and remove_stamps(project, settings, deadline) then
+    return first_build.run(project, settings, deadline)
+  elseif not outcome.ok then
+    project.keeps_compiled = true
+    outcome, prebuilt = build(project, settings, deadline)
+  end
+  if outcome.ok then
+    return outcome, prebuilt
   end
   local remedy = ("Make `%s` work first, or set PEAK_GOAL to the goals that build the program."):format(
     maker:command_line(project.base)
   )
   first_build.refuse(
     settings,
-    ("the baseline does not build:\n%s\n"):format(text.tail(assert(outcome).log)),
+    ("the baseline does not build:\n%s\n"):format(text.tail(outcome.log)),
     settings.build and "Make PEAK_BUILD work first, from this folder." or remedy
   )
   error("unreachable")

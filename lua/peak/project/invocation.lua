@@ -3,6 +3,7 @@ local files = require("peak.files")
 local machine = require("peak.machine")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local utils = require("pl.utils")
 local uv = require("luv")
 
 local invocation = {}
@@ -79,12 +80,16 @@ function invocation.parse_makeflags(makeflags)
   return options, jobserver, variables
 end
 
+---Takes out what make and the committed result put in.
 ---@param env table<string, string>
 ---@return table<string, string>
 local function without_make(env)
-  for name in pairs(env) do
-    if name:match("^_[Pp][Ee][Aa][Kk]_") or name:match("^MAKE_TERM") then
+  local state = env._peak_state and utils.escape(env._peak_state)
+  for name, value in pairs(env) do
+    if name:match("^_[Pp][Ee][Aa][Kk]_") or name:match("^MAKE_TERM") or name == "PEAK_TUNED" then
       env[name] = nil
+    elseif state then
+      env[name] = value:gsub(state .. ":", ""):gsub(state .. "/run ", ""):gsub(state .. "/sub%-make%.mk", "")
     end
   end
   env.MAKEFLAGS, env.MFLAGS, env.GNUMAKEFLAGS, env.MAKEOVERRIDES, env.MAKE_RESTARTS = nil, nil, nil, nil, nil
@@ -107,6 +112,8 @@ function invocation.read()
       end, assignments),
       " "
     )
+  -- Whoever switches the result off in their shell still wants it tuned and verified.
+  variables = (" " .. variables):gsub("([^\\]) PEAK_TUNED:?=%S*", "%1"):gsub("^ PEAK_TUNED:?=%S*", " "):sub(2)
 
   local build_env = {}
   for _, entry in ipairs(nul_separated(parent .. "environ")) do

@@ -2,6 +2,7 @@
 -- one jobserver schedules all of them and the compiles inside them.
 local files = require("peak.files")
 local json = require("dkjson")
+local path = require("pl.path")
 local process = require("peak.process")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
@@ -26,23 +27,25 @@ local make = {}
 ---@field make_dir string
 ---@field sources string[]
 ---@field parts {compile_ns: integer, object: string?}[]? for each source, if they were compiled one by one
----@field arguments string[]
----@field added string[]
----@field via string[] variables that reach the command after its last -O
----@field seen string? the variables that hold a -O option
+---@field header boolean? it precompiles one
+---@field arguments string[] the project's own
+---@field added string[] by the wrapper
+---@field reached boolean? the wrapper ran
+---@field why string? it added nothing
+---@field drop string? a flag that the build system told it to leave out
+---@field messages string? what the compiler printed
 ---@field cc string? $(CC)
 ---@field cxx string? $(CXX)
----@field fc string? $(FC)
 
 ---@class peak.BuildJob
 ---@field tree peak.Tree
----@field plan? table<string, string[]> words to add, by peak-cc's keys; nil: peak stays out of the build
+---@field plan? table<string, string[]> by the keys of cbin/lib/plan.h; nil: peak-cc stays out of the build
+---@field wrapper? string the script that peak-cc hands each command to
 ---@field arguments? string[] for make, before the goals
 ---@field goals? string[] in place of PEAK_GOAL
 ---@field command? string run this in place of make
 ---@field env? table<string, string>
 ---@field serial? boolean
----@field tuned? boolean let a fragment in the tree act
 ---@field watched? boolean see `Trees:position`
 ---@field timeout_s? number
 
@@ -60,6 +63,7 @@ local make = {}
 ---@field goals string[]
 ---@field configure_command string? PEAK_CONFIGURE
 ---@field build_command string? PEAK_BUILD
+---@field result_dir string the folder of the result, in the original
 ---@field configure_s number what configuring last took
 ---@field env table<string, string> added to every wrapped build
 local Make = {}
@@ -84,6 +88,7 @@ function make.new(call, trees, settings)
   end
   local self = { call = call, trees = trees, goals = settings.goal, env = {}, configure_s = 0 }
   self.configure_command, self.build_command = settings.configure, settings.build
+  self.result_dir = files.resolve(files.parent(path.abspath(settings.fragment)))
   return setmetatable(self, Make)
 end
 
@@ -97,6 +102,12 @@ function Make:recipe_env(tree)
     end
   end
   return env
+end
+
+---@param tree peak.Tree
+---@return string # the result's folder, as a command there sees it
+function Make:result_dir_in(tree)
+  return path.normpath(tree.seen .. "/" .. (files.within(self.result_dir, self.trees.root) or self.trees.subdir))
 end
 
 ---@param tree peak.Tree
@@ -125,7 +136,13 @@ function Make:wrapping(job, deadline)
     plan[#plan + 1] = #words > 0 and key .. "\0" .. table.concat(words, "\0") .. "\0\0" or nil
   end
   files.write(job.tree.scratch .. "/plan", table.concat(plan))
+  files.make_folder(job.tree.scratch .. "/wrapper")
+  os.remove(job.tree.scratch .. "/wrapper/run")
+  if job.wrapper then
+    files.write(job.tree.scratch .. "/wrapper/run", job.wrapper)
+  end
   local env = tablex.merge(self.env, {
+    _PEAK_RESULT_DIR = self:result_dir_in(job.tree),
     _PEAK_SLOT = job.tree.scratch,
     _PEAK_TREE = job.tree.seen,
     _PEAK_CACHE = work .. "/cache",
@@ -151,7 +168,7 @@ end
 ---@return string
 function Make:prepare(job, deadline)
   local tree = job.tree
-  local makeflags = self.trees:redirect(tree, self.call.makeflags) .. (job.tuned and "" or " PEAK_TUNED=no")
+  local makeflags = self.trees:redirect(tree, self.call.makeflags)
   local lines = {
     -- MAKEFILES and LD_PRELOAD cannot hold a space, so they get a path through this shell's folder.
     ("cd %s || exit"):format(text.quote(tree.scratch)),
@@ -159,6 +176,7 @@ function Make:prepare(job, deadline)
     "(",
     ("cd %s || exit"):format(text.quote(tree.dir)),
     ('export MAKEFLAGS=%s" "%s'):format(job.serial and "" or '"$MAKEFLAGS"', text.quote(makeflags)),
+    -- A fragment of format 1 empties the folder _peak_dir.
     'unset MAKELEVEL MFLAGS; export CCACHE_DISABLE=1 _peak_dir="$scratch/state"',
     "export TMPDIR=" .. text.quote(self.trees.tmpdir),
   }

@@ -16,25 +16,13 @@ local uv = require("luv")
 
 local observe = {}
 
----Variables that a fragment may append to, best first. The last three are CMake's.
-observe.CARRIERS = {
-  "CFLAGS",
-  "CXXFLAGS",
-  "FFLAGS",
-  "FCFLAGS",
-  "F90FLAGS",
-  "CPPFLAGS",
-  "LDFLAGS",
-  "C_FLAGS",
-  "CXX_FLAGS",
-  "Fortran_FLAGS",
-}
-
 ---@class peak.Source
 ---@field path string relative to the project's folder; the name used in candidates
 ---@field key string as peak-cc names it
 ---@field compile_s number
 ---@field alone boolean always the only source of its command, so it can have flags of its own
+---@field precompiled boolean? it may read a precompiled header, whose flags it must share
+---@field untuned string? why the wrapper leaves it alone
 
 ---@class peak.Project
 ---@field trees peak.Trees
@@ -50,12 +38,16 @@ observe.CARRIERS = {
 ---@field serial boolean the Makefile is not safe under -j
 ---@field keeps_compiled boolean it needs compiled files that it cannot make
 ---@field reads_fragment boolean it includes the fragment
----@field nested boolean it calls make again
----@field callers {target: string, make_dir: string}[] the rules that do so
+---@field callers {target: string, make_dir: string}[] the rules that call make again
 ---@field by_make boolean make runs every compiler command itself
 ---@field build_dir string where the build starts, relative to the root
 ---@field makes_archives boolean? it or its default goal leaves an archive that any compiler can link
 ---@field lacks table<string, true> what cannot be delivered to it; see peak.Backend
+---@field result_dir string the absolute path of the result's folder
+---@field keep string[] PEAK_KEEP
+---@field exceptions table<string, string[]> plan entries for the commands that the result's hook treats apart
+---@field follow_code table<string, true> the generated files that any change of code changes, such as a link map
+---@field by_hand boolean? no file can take flags to this build
 
 ---What Ninja leaves in the folder that it builds.
 local NINJA_LOG = ".ninja_log"
@@ -104,13 +96,37 @@ local function is_real(step, root)
     and (sources_remain or files.kind(root .. "/" .. (step.output or "/")) == "file")
 end
 
+---@param step peak.Step
+---@param tree peak.Tree in which it ran
+---@return boolean # whether it is a part of the build that choices can act on
+function observe.counts(step, tree)
+  return is_real(step, tree.root) and (step.link or step.header or #step.sources > 0)
+end
+
+---A header is precompiled for the commands that name one, or else for any that includes it.
+---@param project peak.Project
+---@param by_key table<string, peak.Source>
+local function mark_precompiled(project, by_key)
+  local naming = tablex.filter(project.steps, function(step)
+    return tablex.find_if(step.arguments, function(word)
+      return word:find("^%-include")
+    end)
+  end)
+  for _, step in ipairs(naming[1] and naming or project.steps) do
+    for _, key in ipairs(step.sources) do
+      by_key[key].precompiled, by_key[key].alone = true, false
+    end
+  end
+end
+
 ---@param project peak.Project
 ---@param steps peak.Step[]
 local function list_sources(project, steps)
-  local by_key, root = {}, project.trees.root
+  local by_key, root, precompiles = {}, project.trees.root, false
   for _, step in ipairs(steps) do
-    if is_real(step, project.base.root) and (step.link or #step.sources > 0) then
-      step.dir = path.normpath(step.dir) -- GCC compares a profile's prefix as text
+    if observe.counts(step, project.base) then
+      precompiles = precompiles or step.header or false
+      step.dir = path.normpath(step.dir)
       if step.make_dir then
         step.make_dir = files.within(step.make_dir, project.base.seen) or step.make_dir
       else
@@ -129,6 +145,9 @@ local function list_sources(project, steps)
     elseif step.output and is_real(step, project.base.root) and tablex.find(step.arguments, "-") then
       progress.note("%s is not tuned: its source is piped to the compiler. Write it to a file first.", step.output)
     end
+  end
+  if precompiles then
+    mark_precompiled(project, by_key)
   end
   for i, key in ipairs(text.keys(by_key)) do
     project.sources[i], project.source_at[by_key[key].path] = by_key[key], by_key[key]
@@ -160,14 +179,18 @@ function observe.project(settings, call, work, deadline)
     compile_s = 0,
     by_make = true,
     lacks = {},
+    result_dir = maker.result_dir,
+    keep = settings.keep,
+    exceptions = {},
+    follow_code = {},
   }
-  local outcome, prebuilt = first_build.run(project, settings, observe.CARRIERS, deadline)
+  local outcome, prebuilt = first_build.run(project, settings, deadline)
   local top = (files.read(project.base.scratch .. "/top") or ""):match("[^\n]*")
   project.build_dir = files.within(top, project.base.seen) or project.trees.subdir
   project.reads_fragment = files.kind(project.base.scratch .. "/included") ~= nil
     or (settings.configure or ""):find("%-%-native%-file[%s=]%S*" .. utils.escape(settings.fragment)) ~= nil
   local callers = files.read(project.base.scratch .. "/callers")
-  project.nested, project.callers = callers ~= nil, {}
+  project.callers = {}
   for target, folder in (callers or ""):gmatch("(%S+) (/[^\n]*)") do
     table.insert(project.callers, { target = target, make_dir = files.within(folder, project.base.seen) or folder })
   end

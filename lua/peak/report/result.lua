@@ -109,12 +109,12 @@ end
 
 ---@param decision peak.Verdict
 ---@param contributions peak.Contribution[]
----@param way peak.Way?
+---@param delivery peak.Delivery
 ---@param settings peak.Settings
 ---@param rater peak.Whole
 ---@param log peak.Journal
 ---@return table
-function record.write(decision, contributions, way, settings, rater, log)
+function record.write(decision, contributions, delivery, settings, rater, log)
   local comparison, work = decision.comparison or { workloads = {} }, files.parent(log.path)
   local shipped, spelt = decision.verdict ~= "no_gain" and comparison.gain, candidate.spell(decision.candidate, true)
   local seconds, spent = process.now() - log.started, process.spent
@@ -123,7 +123,7 @@ function record.write(decision, contributions, way, settings, rater, log)
     verdict = decision.verdict,
     flags = spelt.flags,
     files = spelt.files,
-    profile = spelt.profile and require("peak.toolchain.profile").FOLDER,
+    profile = delivery.profile,
     compiler = spelt.compiler,
     malloc = spelt.malloc,
     why = decision.why,
@@ -139,7 +139,7 @@ function record.write(decision, contributions, way, settings, rater, log)
       tablex.merge(spent, { own_s = math.max(0, seconds - spent.build_s - spent.run_s) }, true)
     ),
     memory_kb = machine.own_memory_kb(),
-    delivery = way,
+    delivery = delivery.written and #decision.candidate > 0 and "wrapper" or nil,
     notes = progress.notes,
     workloads = comparison.gain and record.workloads(comparison) or {},
     metrics = tablex.imap(function(metric)

@@ -54,7 +54,7 @@ local function next_step(result, delivery)
     local added = "No file was written. Add to the end of every compile and link command: " .. delivery.by_hand
     return delivery.by_hand == "" and "Leave the build as it is." or added
   elseif result.verdict == "kept" then
-    local upgraded = "Commit %s: it has the same flags in a new format, without the old one's `rm -rf`."
+    local upgraded = "Commit %s: it was written again, with the same choices."
     return (delivery.written and upgraded or "Nothing to commit: %s is untouched."):format(name)
   elseif result.verdict == "no_gain" then
     return ("%s holds no flags; commit it only if it was committed before."):format(name)

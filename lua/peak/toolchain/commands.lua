@@ -34,6 +34,27 @@ function commands.given(project)
   end
 end
 
+---@param project peak.Project
+---@return string[] # the environment's variables, by name, that gave the baseline its compiler or some of its options
+function commands.from_environment(project)
+  local env = project.make.call.build_env
+  return tablex.filter(text.keys(env), function(name)
+    local words = text.split(env[name]) or {}
+    local is_compiler = name == "CC" or name == "CXX" or name == "FC"
+    if not words[1] or name:match("^PEAK_") or not (is_compiler or words[1]:match("^%-.")) then
+      return false
+    end
+    return tablex.find_if(project.steps, function(step)
+      if is_compiler then
+        return tablex.find(words, step.called) or tablex.find(words, step.called:match("[^/]*$"))
+      end
+      return not tablex.find_if(words, function(word)
+        return not tablex.find(step.arguments, word)
+      end)
+    end) ~= nil
+  end)
+end
+
 ---@param step peak.Step
 ---@return boolean # whether it runs the driver for C++
 function commands.is_cxx(step)
@@ -42,22 +63,16 @@ end
 
 ---Under link-time optimisation, GCC's link writes its own folder into the debug information.
 ---@param project peak.Project
----@return {from: string, to: string, format: string}[] # the project's renamings of folders, if a link has none
-function commands.maps_that_links_lack(project)
-  local maps, lacking = {}, false
+---@return boolean # whether the project renames folders there, but not on every link
+function commands.links_lack_maps(project)
+  local renames, lacking = false, false
   for _, step in ipairs(project.steps) do
-    local has_map = false
-    for _, word in ipairs(step.arguments) do
-      local kind, from, to = word:match("^%-f(%l+)%-prefix%-map=(.*)=(.*)$")
-      if kind == "file" or kind == "debug" then
-        maps[from], has_map = { from = from, to = to, format = "-fdebug-prefix-map=%s=%s" }, true
-      end
-    end
-    lacking = lacking or (step.link and not has_map)
+    local has_map = tablex.find_if(step.arguments, function(word)
+      return word:find("^%-ffile%-prefix%-map=") or word:find("^%-fdebug%-prefix%-map=")
+    end) ~= nil
+    renames, lacking = renames or has_map, lacking or (step.link and not has_map)
   end
-  return tablex.imap(function(from)
-    return maps[from]
-  end, lacking and text.keys(maps) or {})
+  return renames and lacking
 end
 
 ---@param command string such as clang-19

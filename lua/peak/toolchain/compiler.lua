@@ -14,7 +14,8 @@ local uv = require("luv")
 
 local compiler = {}
 
-local DEBUG_MARKS = { "-O0", "-Og", "-fsanitize=%", "--coverage", "-fprofile-arcs", "-pg" }
+---From the lowest, as the wrapper has them.
+local LEVELS = { "-O0", "none", "-Og", "-O", "-O1", "-Oz", "-Os", "-O2", "-O3", "-Ofast" }
 
 ---@class peak.Driver
 ---@field path string
@@ -30,6 +31,7 @@ local DEBUG_MARKS = { "-O0", "-Og", "-fsanitize=%", "--coverage", "-fprofile-arc
 ---@field drivers peak.Driver[] every one in use
 ---@field target_options string[] the project's options that choose a target, such as -m32
 ---@field level string the -O option of most of the compiling
+---@field level_word string the same as the commands spell it, or "none"
 ---@field own table<string, integer> the project's options, with the number of compiles that have each
 ---@field compiles integer
 ---@field languages table<string, true>
@@ -53,20 +55,13 @@ function Compiler:ask(argv, stdin)
 end
 
 ---@param step peak.Step
----@return string
-function compiler.level_of(step)
-  local level = "-O0"
+---@return string # its last -O option, or "none"
+local function level_word_of(step)
+  local level = "none"
   for _, word in ipairs(step.arguments) do
     level = options.traits(word).level and word or level
   end
-  return level == "-O" and "-O1" or level
-end
-
----@param self peak.Compiler
----@param step peak.Step
----@return boolean # whether the project compiles this without optimisation while it optimises the rest: a decision
-function compiler.kept_unoptimised(self, step)
-  return self.level ~= "-O0" and compiler.level_of(step) == "-O0" and tablex.find(step.arguments, "-O0") ~= nil
+  return level
 end
 
 ---@param weights table<string, number>
@@ -91,7 +86,7 @@ local function examine(project, stand_ins)
     local driver = stand_ins and stand_ins[commands.is_cxx(step) and "cxx" or "c"]
       or path.abspath(step.compiler, project.trees.root .. "/" .. step.dir)
     if #step.sources > 0 then
-      local level, language = compiler.level_of(step), languages.of(step.sources[1]) or { name = "c" }
+      local level, language = level_word_of(step), languages.of(step.sources[1]) or { name = "c" }
       paths[driver], levels[level] = (paths[driver] or 0) + #step.sources, (levels[level] or 0) + #step.sources
       drivers[driver .. language.name] = { path = driver, language = language.name, fortran = language.fortran }
       self.compiles, self.languages[language.name] = self.compiles + 1, true
@@ -101,7 +96,12 @@ local function examine(project, stand_ins)
       self.own[flag] = flag:match("^%-") and (self.own[flag] or 0) + math.min(1, #step.sources) or nil
     end
   end
-  self.path, self.level = heaviest(paths), heaviest(levels)
+  -- A command below the usual level is left alone, so of two levels that are as common, the higher is the usual one.
+  for rank, level in ipairs(LEVELS) do
+    levels[level] = levels[level] and levels[level] + rank / (#LEVELS + 1)
+  end
+  self.path, self.level_word = heaviest(paths), heaviest(levels)
+  self.level = ({ none = "-O0", ["-O"] = "-O1" })[self.level_word] or self.level_word
   for i, key in ipairs(text.keys(drivers)) do
     self.drivers[i] = drivers[key]
   end
@@ -188,13 +188,6 @@ function Compiler:own_with(trait)
       return flag
     end
   end
-end
-
----@return string[] # the options that mark a debug build, as make patterns, less those that the usual build has
-function Compiler:debug_marks()
-  return tablex.filter(DEBUG_MARKS, function(mark)
-    return not (self.own[mark] or self.level == mark or (options.traits(mark).sanitizer and self:own_with("sanitizer")))
-  end)
 end
 
 ---@param flags string[]

@@ -23,12 +23,12 @@ local levers = {}
 ---heat: peak.Heat?): peak.Factor[]?, string? the first is its main choice; or else why there are none
 ---@field needed fun(subject: peak.Candidate): string? the name that opens one of these choices
 ---@field prepare? fun(subject: peak.Candidate, workshop: peak.Workshop): peak.Candidate?, string? makes it buildable
----@field spell? fun(made: peak.Choice, compiler: peak.Compiler, project: peak.Project, tree: peak.Tree): string[]?
----the arguments for one of its choices, where they are not simply its words
+---@field paragraph? fun(subject: peak.Candidate): string its file in build/wrapper/, if that is not its first name
+---@field environment? fun(subject: peak.Candidate, project: peak.Project): table<string, string>? variables that its
+---paragraph needs while a variant is built
 ---@field requires? fun(subject: peak.Candidate): string? what a machine needs to build or run the program
 ---@field unmet? fun(subject: peak.Candidate, compiler: peak.Compiler, cpu: string?): string? why choices that were
 ---made on that CPU do not apply here, under the compiler in force
----@field mark? fun(subject: peak.Candidate): string? bytes by which a program shows a choice that leaves its code as is
 
 ---@type peak.Lever[]
 levers.all = {}
@@ -55,7 +55,7 @@ function levers.by_promise()
   return sorted
 end
 
----@param question "needed"|"spell"|"requires"|"unmet"|"mark"
+---@param question "needed"|"environment"|"requires"|"unmet"
 ---@param ... any
 ---@return any[] # the answers of the levers that have one
 function levers.answers(question, ...)

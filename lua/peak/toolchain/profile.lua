@@ -28,65 +28,6 @@ function profiles.folder(project, id)
   return project.trees.work .. "/profiles/" .. id
 end
 
----Both compilers know a static function by the path of its file on the command line, unless told otherwise.
-local PATHLESS = {
-  gcc = { "--param=profile-func-internal-id=1" },
-  clang = { "-mllvm", "-static-func-full-module-prefix=false" },
-}
-
----The warnings are off so that a build with -Werror survives an edit.
-local TOLERANT = {
-  gcc = { "-fprofile-correction", "-Wno-missing-profile", "-Wno-coverage-mismatch" },
-  clang = { "-Wno-backend-plugin", "-Wno-profile-instr-unprofiled", "-Wno-profile-instr-out-of-date" },
-}
-
----Code that training never ran is optimised as without a profile, and not for size. GCC would copy the profile's path
----into the debug information.
-local PARTIAL = {
-  gcc = { "-fprofile-partial-training", "-gno-record-gcc-switches" },
-  clang = { "-mllvm", "-pgso=false", "-Qunused-arguments" },
-}
-
----@param project peak.Project
----@param compiler {family: string}
----@param root string the top of the tree, to which GCC's file names are made relative
----@return string[] # options under which the names in a profile hold in any checkout
-local function naming(project, compiler, root)
-  local words = compiler.family == "gcc" and { "-fprofile-prefix-path=" .. root } or {}
-  for _, step in ipairs(project.steps) do
-    for _, word in ipairs(step.arguments) do
-      if #step.sources > 0 and word:match("^/") and (languages.of(word) or {}).compiled then
-        return tablex.insertvalues(words, PATHLESS[compiler.family])
-      end
-    end
-  end
-  return words
-end
-
----@param project peak.Project
----@param compiler {family: string}
----@param folder string
----@param root string
----@return string[]
-function profiles.generating(project, compiler, folder, root)
-  return { "-fprofile-generate=" .. folder, table.unpack(naming(project, compiler, root)) }
-end
-
----@param project peak.Project
----@param compiler {family: string}
----@param folder string
----@param root string
----@param place? string where the build finds it: a folder with the compiler's suffixes, or Clang's file by any name
----@return string[]
-function profiles.using(project, compiler, folder, root, place)
-  local words = { "-fprofile-use=" .. (place or folder), table.unpack(TOLERANT[compiler.family]) }
-  if files.kind(folder .. "/" .. FLAGS) then
-    return tablex.insertvalues(tablex.insertvalues(words, naming(project, compiler, root)), PARTIAL[compiler.family])
-  end
-  -- A profile of the first release has no such record, and keeps the options that it was confirmed with.
-  return tablex.insertvalues(words, compiler.family == "gcc" and naming(project, compiler, root) or {})
-end
-
 ---@param file string
 ---@return string # line ends do not count, as git may convert them
 local function digest_of(file)
@@ -182,16 +123,6 @@ local function id_of(folder)
   return names[1] and text.digest(table.concat(digests))
 end
 
----@param folder string
----@return integer # the size of its counts, by which a fragment knows that all of them are there
-function profiles.bytes(folder)
-  local bytes = 0
-  for _, name in ipairs(counts_in(folder)) do
-    bytes = bytes + path.getsize(folder .. "/" .. name)
-  end
-  return bytes
-end
-
 ---@param from string
 ---@param to string
 ---@param suffix string for the files of counts
@@ -244,10 +175,14 @@ function profiles.commit(from, to)
 end
 
 ---@param folder string
----@return boolean # whether peak wrote it, and so may replace it
-function profiles.is_ours(folder)
-  return files.kind(folder .. "/" .. SOURCES) ~= nil
-    or (files.read(folder .. "/.gitignore") or ""):sub(1, #KEEP_ALL) == KEEP_ALL
+---@return string[] # the names of the files there that peak wrote, and so may replace
+function profiles.own_files(folder)
+  local has_record = files.kind(folder .. "/" .. SOURCES) ~= nil
+  local names = has_record and tablex.insertvalues(counts_in(folder), { SOURCES, FLAGS }) or {}
+  if (files.read(folder .. "/.gitignore") or ""):sub(1, #KEEP_ALL) == KEEP_ALL then
+    table.insert(names, ".gitignore")
+  end
+  return names
 end
 
 return profiles

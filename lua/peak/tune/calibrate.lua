@@ -15,6 +15,7 @@ local timings = require("peak.rate.timing")
 local tools = require("peak.tools")
 local uv = require("luv")
 local whole = require("peak.rate.whole")
+local wrapper = require("peak.build.wrapper")
 
 local calibrate = {}
 
@@ -50,6 +51,7 @@ local function context_of(runner, builder)
   for _, entry in ipairs(project.trees.survey.entries) do
     inputs[#inputs + 1] = entry.role == "source" and not project.built[entry.path] and entry.path or nil
   end
+  tablex.insertvalues(parts, { wrapper.text(project, builder.compiler, {}), text.join(project.keep) })
   for _, step in ipairs(project.steps) do
     table.insert(parts, table.concat(step.arguments, " "))
     tablex.insertvalues(inputs, step.sources)

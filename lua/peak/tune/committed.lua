@@ -2,6 +2,7 @@
 local blocks = require("peak.deliver.blocks")
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
+local edition = require("peak.deliver.edition")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local guard = require("peak.rate.guard")
@@ -9,7 +10,7 @@ local levers = require("peak.toolchain.levers")
 local path = require("pl.path")
 local profiles = require("peak.toolchain.profile")
 local progress = require("peak.progress")
-local publish = require("peak.deliver.publish")
+local proof = require("peak.deliver.proof")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -106,6 +107,8 @@ function committed.candidate(fragment, builder, prepare, thorough)
   local subject, project, folder = fragment.candidate, builder.project, fragment.profile
   if not folder then
     return subject
+  elseif fragment.format < fragments.FORMAT and profiles.own_files(folder)[1] then
+    return prepare(committed.with_profile(subject)) -- the wrapper reads counts in another form
   end
   local compiler = builder.compiler:under(subject)
   local id, flags = profiles.adopt(project, compiler, folder), profiles.trained_under(folder)
@@ -126,21 +129,15 @@ function committed.candidate(fragment, builder, prepare, thorough)
   return not problem and committed.with_profile(subject, id) or nil, problem
 end
 
----@param fragment peak.Fragment
----@param name string its file's
----@return peak.Edition
-function committed.edition(fragment, name)
-  return { name = name, content = fragment.content, profiles = fragment.profile and fragments.profile_folder(name) }
-end
-
 ---@param fragment peak.Fragment? gets its `problem`
 ---@param settings peak.Settings
----@param builder peak.Builder
+---@param rater peak.Whole
 ---@param prepare peak.Prepare
 ---@param trial peak.Trial
 ---@param budget peak.Budget
 ---@return peak.Committed? # the flags to beat
-function committed.incumbent(fragment, settings, builder, prepare, trial, budget)
+function committed.incumbent(fragment, settings, rater, prepare, trial, budget)
+  local builder = rater.builder
   if not fragment or (#fragment.candidate == 0 and not fragment.profile) then
     return nil
   elseif
@@ -176,7 +173,7 @@ function committed.incumbent(fragment, settings, builder, prepare, trial, budget
     arrives = function()
       -- An old format is rewritten in any case, and is better not run.
       local arrives = not outdated
-        and (migrates or publish.prove(builder, subject, committed.edition(fragment, settings.fragment)).ok)
+        and (migrates or proof.run(rater, subject, edition.committed(fragment, settings.fragment)).ok)
       if not arrives and not outdated then
         progress.say("the committed fragment no longer delivers its flags, so it is written again")
       end

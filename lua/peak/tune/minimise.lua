@@ -208,7 +208,7 @@ end
 function minimise.widen(rater, winner, division)
   local wide = winner
   for _, part in ipairs(candidate.parts(winner)) do
-    if part[1].scope and division.hot and not division.confined and #part >= math.min(2, #division.hot) then
+    if part[1].scope and division.hot and #part >= math.min(2, #division.hot) then
       wide = candidate.with(candidate.without(wide, part), { tablex.difference(part[1], { scope = true }) })
     end
   end

@@ -86,13 +86,13 @@ local function level_files(problem)
   end)
   local builds = needs_whole and BUILDS_FOR_A_LEVER or BUILDS_TO_SPARE
   local dear = problem.hot and not problem.custom and not problem.decide("whole levels", problem.affords(builds))
-  if dear and not problem.confined then
+  if dear then
     progress.note("-O2 and -O3 were rated on the hot files alone, to save time")
     for flag, subject in pairs(problem.yardsticks) do
       problem.yardsticks[flag] = candidate.with(candidate.NONE, subject, problem.hot)
     end
   end
-  return (dear or problem.confined) and problem.hot or nil
+  return dear and problem.hot or nil
 end
 
 ---Stops the run if there is no time to search.

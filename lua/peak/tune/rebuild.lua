@@ -102,7 +102,7 @@ function Rebuild:blame(changed)
     end
     local excused = tree and artifacts.changed_files(self.plain, tree) or {}
     for _, file in ipairs(excused) do
-      self.plain.generated[file] = nil
+      self.plain.generated[file], self.builder.project.follow_code[file] = nil, true
     end
     if excused[1] then
       progress.note("generated, but not compared, since %s changes them: %s", control.cause, text.some(excused))

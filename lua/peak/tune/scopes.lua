@@ -1,5 +1,4 @@
 -- Divides the sources into the scopes that a search gives flags of their own.
-local compilers = require("peak.toolchain.compiler")
 local tablex = require("pl.tablex")
 
 local scopes = {}
@@ -19,7 +18,6 @@ local INLINABLE_BYTES, INLINABLE_SHARE = 600, 0.1
 ---@class peak.Division
 ---@field scopes peak.Scope[]
 ---@field hot string[]? the files to which flags are confined; nil: every command
----@field confined boolean? not even a level may go on the others
 ---@field must_spread boolean? flags are tried on `hot`, but can only ship on every command
 ---@field obstacle string? why files cannot have flags of their own
 
@@ -30,20 +28,16 @@ local INLINABLE_BYTES, INLINABLE_SHARE = 600, 0.1
 ---@param rating_s number
 ---@return peak.Division
 function scopes.divide(project, compiler, ranked, custom, rating_s)
-  local everything, pinned = { scopes = { { share = 1, cost = 1 } } }, {}
-  for _, step in ipairs(project.steps) do
-    for _, key in ipairs(compilers.kept_unoptimised(compiler, step) and step.sources or {}) do
-      pinned[key] = true
-    end
-  end
-  ranked = tablex.filter(#ranked == 0 and next(pinned) and project.sources or ranked, function(file)
-    return not pinned[file.key]
+  local everything = { scopes = { { share = 1, cost = 1 } } }
+  ranked = tablex.filter(ranked, function(file)
+    return not project.source_at[file.path].untuned
   end)
   local hot, hot_s, total = {}, 0, 0
   for i, file in ipairs(ranked) do
     if not file.alone then
       everything.obstacle = project.lacks.files and "this build system cannot be handed any"
-        or file.path .. " shares a command with other sources, or has a name that make cannot hold"
+        or file.path
+          .. " shares a command or a precompiled header with other sources, or has a name that make cannot hold"
     end
     hot[i], hot_s, total = file.path, hot_s + file.compile_s, total + (file.share or 0)
   end
@@ -65,11 +59,9 @@ function scopes.divide(project, compiler, ranked, custom, rating_s)
     table.insert(scope.files, file.path)
     scope.share, scope.cost = scope.share + math.max(file.share or 0, 0.001), scope.cost + file.compile_s
   end
-  local confined = next(pinned) ~= nil and not custom
   -- A user's own flags may be macros, which every file must see alike unless shown otherwise.
-  local spread = not confined and (custom or not saves_time)
-  return spread and #divided == 1 and everything
-    or { hot = not spread and hot or nil, scopes = divided, confined = confined }
+  local spread = custom or not saves_time
+  return spread and #divided == 1 and everything or { hot = not spread and hot or nil, scopes = divided }
 end
 
 ---@param heat peak.Heat

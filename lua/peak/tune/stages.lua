@@ -27,7 +27,7 @@ return function(settings)
   local builder = observe(settings, budget)
   result.withdraw(builder.store.work)
   fragment = committed.open(fragment, settings, builder.compiler)
-  publish.restrict(settings, builder.project)
+  publish.restrict(settings, builder)
 
   -- Calibrate and profile: learn the right output, where the time goes, and how to time it.
   local runner = calibrate.runner(settings, builder, budget)
@@ -36,7 +36,7 @@ return function(settings)
   local rater = calibrate.rater(runner, builder, heat, journal, budget)
   local trial = check.trial(settings.check, builder, rater, budget)
   local prepare = levers.preparer(builder, runner, journal, heat)
-  local incumbent = committed.incumbent(fragment, settings, builder, prepare, trial, budget)
+  local incumbent = committed.incumbent(fragment, settings, rater, prepare, trial, budget)
 
   -- Levers, search and minimise. The levers that are not allowed will be rated last, as advice.
   local closed = advice.plan(settings, builder, heat, budget)
@@ -54,7 +54,7 @@ return function(settings)
 
   -- Deliver: prove that a plain make gives the confirmed code, and write the fragment.
   budget:enter("deliver")
-  local delivery = publish.deliver(decision, fragment, settings, builder)
+  local delivery = publish.deliver(decision, fragment, settings, rater)
   edits.note(builder.project)
 
   -- Report.
@@ -64,5 +64,5 @@ return function(settings)
   problem.outcomes:conclude(decision.candidate, contributions, journal)
   budget:enter("explain")
   explain.run(decision.candidate, rater, heat, budget)
-  return result.write(decision, contributions, delivery.way, settings, rater, journal), delivery
+  return result.write(decision, contributions, delivery, settings, rater, journal), delivery
 end

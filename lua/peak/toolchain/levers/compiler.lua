@@ -2,7 +2,6 @@
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
 local commands = require("peak.toolchain.commands")
-local compilers = require("peak.toolchain.compiler")
 local factor = require("peak.toolchain.factor")
 local files = require("peak.files")
 local progress = require("peak.progress")
@@ -12,20 +11,11 @@ local text = require("peak.text")
 ---The weight of a compiler that has a newer one of its family beside it.
 local OLDER = 2
 
----@param own peak.Compiler
 ---@param project peak.Project
 ---@return string? # why the compiler must stay
-local function obstacle(own, project)
+local function obstacle(project)
   local given = commands.given(project)
-  if given then
-    return ("you gave %s, and it stands"):format(given)
-  end
-  for _, step in ipairs(project.steps) do
-    -- A fragment would take that command for one of a debug build, and leave it to the project's compiler.
-    if step.sources[1] and compilers.kept_unoptimised(own, step) then
-      return ("the project compiles %s without optimisation"):format(step.sources[1])
-    end
-  end
+  return given and ("you gave %s, and it stands"):format(given)
 end
 
 ---@param project peak.Project
@@ -75,7 +65,7 @@ return {
   builds = 1,
   offer = function(_, _, compiler, project)
     local own, factors, families = compiler:under(candidate.NONE), {}, {}
-    local problem = obstacle(own, project)
+    local problem = obstacle(project)
     if problem then
       return nil, problem
     end
@@ -93,9 +83,6 @@ return {
   end,
   needed = function(subject)
     return candidate.having(subject, "switches_compiler") and "compiler"
-  end,
-  spell = function(made, compiler)
-    return made.traits.switches_compiler and { compiler.stand_ins.c, compiler.stand_ins.cxx } or nil
   end,
   requires = function(subject)
     local switch = candidate.at(subject, nil, "compiler")

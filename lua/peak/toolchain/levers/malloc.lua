@@ -80,9 +80,6 @@ return {
   needed = function(subject)
     return allocator_of(subject) and "malloc"
   end,
-  spell = function(made)
-    return made.field == "malloc" and { LINK:format(made.value) } or nil
-  end,
   requires = function(subject)
     local name = allocator_of(subject)
     return name and ("lib%s where the programs run; a machine without it builds without it"):format(name)
@@ -92,9 +89,5 @@ return {
     if name and not is_installed(compiler, name) then
       return ("lib%s is not installed (package lib%s-dev)"):format(name, name)
     end
-  end,
-  mark = function(subject)
-    local name = allocator_of(subject)
-    return name and ("lib%s.so"):format(name)
   end,
 }

@@ -125,12 +125,11 @@ return {
     end
     return id and with(id), problem
   end,
-  spell = function(made, compiler, project, tree)
-    if made.traits.needs_training then
-      local folder = profiles.folder(project, tostring(made.value))
-      -- A build folder may be anywhere in a later build, so the names start there.
-      local top = project.build_dir == project.trees.subdir and tree.seen or tree.seen .. "/" .. project.build_dir
-      return profiles[made.value == INSTRUMENT and "generating" or "using"](project, compiler, folder, top)
-    end
+  paragraph = function(subject)
+    return candidate.spell(subject).profile == INSTRUMENT and "pgo-training" or "pgo"
+  end,
+  environment = function(subject, project)
+    local id = candidate.spell(subject).profile
+    return id and { _peak_profiles = profiles.folder(project, id) }
   end,
 }

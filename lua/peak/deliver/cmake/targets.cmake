@@ -1,1 +1,0 @@
-  set_property(TARGET ${targets} APPEND PROPERTY COMPILE_OPTIONS "$<${compiles}:SHELL:${flags}>")

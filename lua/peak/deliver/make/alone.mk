@@ -1,2 +1,0 @@
-_peak.self := $(wildcard $(lastword $(MAKEFILE_LIST)))
-MAKEFILE_LIST := $(filter-out $(_peak.self),$(MAKEFILE_LIST))

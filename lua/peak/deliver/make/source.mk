@@ -1,1 +1,0 @@
-export _peak_source{{depth}} := $(or $(value _peak_source{{depth}}),$(realpath $(dir $(_peak.self)){{up}}))#
