@@ -97,7 +97,7 @@ describe("a committed profile", function()
     local odd = shell.quote([[../R&D; it's "#1" 100% $x]])
     p:must(("make && mkdir %s && cp -r *.c Makefile peak-profile %s"):format(odd, odd))
     p:must(("ln -s ./%s ../link"):format(odd:gsub("%.%./", "")))
-    p:must("sed 's/$/ /' peak-flags.mk >../link/peak-flags.mk && cd ../link && make")
+    p:must("cp peak-flags.mk ../link && cd ../link && make")
     assert.equal(p:code("prog"), p:code("../link/prog"))
 
     p:write("work.c", (WORK_C:gsub("{ return x %% 3", "{ while (x %% 7 == 0 && x) x /= 7; return x %% 3")))

@@ -158,7 +158,7 @@ end
 ---@return peak.Variable[] # in the order in which a result shows them
 function choices.lines(project, compiler, subject)
   local spelt = candidate.spell(subject, true)
-  local lines = { { name = "compiler", words = assert(text.split(compiler:identity(spelt.profile ~= nil))) } }
+  local lines = { { name = "compiler", words = assert(text.split(compiler:identity())) } }
   ---@param name string
   ---@param words string[]
   local function add(name, words)

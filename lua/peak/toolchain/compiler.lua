@@ -173,11 +173,10 @@ function Compiler:under(subject)
   return assert(self:named(switch and switch.value --[[@as string]] or ""))
 end
 
----A profile's format changes with the minor version; flags keep their meaning within a major one.
----@param with_profile? boolean
+---Flags and counts keep their meaning within a major version.
 ---@return string # such as "gcc version 12 x86_64"
-function Compiler:identity(with_profile)
-  return ("%s version %s %s"):format(self.family, self.version:match(with_profile and "%d+%.?%d*" or "%d+"), self.arch)
+function Compiler:identity()
+  return ("%s version %s %s"):format(self.family, self.version:match("%d+"), self.arch)
 end
 
 ---@param trait string of options.def

@@ -107,16 +107,12 @@ function committed.candidate(fragment, builder, prepare, thorough)
   local subject, project, folder = fragment.candidate, builder.project, fragment.profile
   if not folder then
     return subject
-  elseif fragment.format < fragments.FORMAT and profiles.own_files(folder)[1] then
-    return prepare(committed.with_profile(subject)) -- the wrapper reads counts in another form
   end
   local compiler = builder.compiler:under(subject)
   local id, flags = profiles.adopt(project, compiler, folder), profiles.trained_under(folder)
-  if fragment.compiler ~= compiler:identity(true) then
-    return nil, ("the profile belongs to another compiler, %s; this is %s"):format(fragment.compiler, compiler.banner)
-  elseif not id then
+  if not (id or profiles.by_object(folder)[1]) then
     return nil, ("the profile in %s is missing"):format(path.normpath(folder))
-  elseif not (thorough and flags) and not profiles.changed(folder)[1] then
+  elseif id and not (thorough and flags) and not profiles.changed(folder)[1] then
     return committed.with_profile(subject, id)
   end
   local trained = flags and candidate.with(flags, candidate.having(subject, "switches_compiler") or {}) or subject
@@ -124,9 +120,10 @@ function committed.candidate(fragment, builder, prepare, thorough)
   if not fresh then
     return nil, "the profile cannot be checked: " .. problem
   end
-  local fresh_folder = profiles.folder(project, assert(candidate.spell(fresh).profile))
-  problem = profiles.staleness(compiler, profiles.folder(project, id), fresh_folder)
-  return not problem and committed.with_profile(subject, id) or nil, problem
+  local fresh_id = assert(candidate.spell(fresh).profile)
+  problem = profiles.staleness(compiler, folder, profiles.folder(project, fresh_id))
+  -- The wrapper cannot use counts that an older format kept by object, so the fresh ones take their place.
+  return not problem and committed.with_profile(subject, id or fresh_id) or nil, problem
 end
 
 ---@param fragment peak.Fragment? gets its `problem`

@@ -6,8 +6,8 @@ local tablex = require("pl.tablex")
 
 local stage = {}
 
----Instrumented code is slow, and is no hang.
-local TRAINING_PATIENCE = 10
+---Instrumented code is slow, most of all where threads share its counters, and is no hang.
+local TRAINING_PATIENCE = 100
 
 ---@alias peak.Prepare fun(subject: peak.Candidate): peak.Candidate?, string? ready to build, or why not
 
@@ -40,7 +40,7 @@ function stage.preparer(builder, runner, journal, heat)
     for _, workload in ipairs(runner.training) do
       local run = runner:run({ program.id }, workload, { patience = TRAINING_PATIENCE, training = true })[1]
       if run.status ~= "ok" then
-        return (run.status:gsub("_", " "))
+        return run.status
       end
     end
   end

@@ -1,8 +1,9 @@
 # Instruments the program for the training runs. This paragraph is in no result.
-if [ -z "$why" ]; then
-  peak_flags=$peak_flags$IFS-fprofile-generate=$_peak_profiles
-  name=$(printf '%s' "${source#"$_peak_root"/}" | tr / '#')
-  [ -z "$source" ] || like "$about" '*clang version*' ||
-    for word in -dumpdir / -dumpbase "$name" \
-      --param=profile-func-internal-id=1; do peak_flags=$peak_flags$IFS$word; done
+# toolchain/training.lua writes the folder $_peak_profiles. Every link needs the run-time library.
+if [ -z "$why" ] && { [ -n "$peak_profile" ] || [ "$stage" != compile ]; }; then
+  export _peak_sources="${sources#?}"
+  peak_flags=$peak_flags$IFS$(cat "$_peak_profiles/words") drop=$drop$IFS-flto
+  if [ -n "$source" ] && like "$about" '*clang version*'; then
+    set -- sh -f "$_peak_profiles/apply.sh" instrument "$@"
+  fi
 fi

@@ -1,18 +1,26 @@
-# Each source is compiled with the counts of the training runs.
+# A source that ran in training is compiled with its counts. apply.sh, beside them, explains how.
+add() { peak_flags=$peak_flags$IFS$*; }
 if [ -z "$why" ] && [ -n "$peak_profile" ]; then
-  counts=${_peak_profiles:-$_peak_root/peak-profile/$(printf '%s' "$peak_profile" | cut -s -f 2)}
-  name=$(printf '%s' "${source#"$_peak_root"/}" | tr / '#')
-  if like "$about" '*clang version*'; then
-    mkdir -p "$state/profile" && cp "$counts"/default.* "$state/profile/$$" &&
-      mv "$state/profile/$$" "$state/profile/all"
-    peak_flags=$peak_flags$IFS-fprofile-use=$state/profile/all$IFS-Wno-backend-plugin
-    peak_flags=$peak_flags$IFS-Qunused-arguments
-  elif [ -n "$source" ] && [ -f "$(set +f && echo "$counts/$name".[cg]*)" ]; then
-    mkdir -p "$state/profile/$name"
-    (set +f && cp "$counts/$name".[cg]* "$state/profile/$name/$name.gcda")
-    for word in "-fprofile-use=$state/profile/$name" -dumpdir / -dumpbase "$name" \
-      --param=profile-func-internal-id=1 -fprofile-correction \
-      -Wno-missing-profile -Wno-coverage-mismatch -fprofile-partial-training \
-      -gno-record-gcc-switches; do peak_flags=$peak_flags$IFS$word; done
+  id=${peak_profile%%"$IFS"*} counts=functions.counts
+  like "$about" '*clang version*' && counts=clang.counts
+  folder=${_peak_profiles:-$_peak_root/peak-profile$(echo "${peak_profile#"$id"}" | tr '\t' /)}
+  profile=$state/profile-$id # a plain path, which is new for each profile
+  [ "$profile" -ef "$folder" ] || ln -sfn "$folder" "$profile" 2>&-
+  export _peak_sources="${sources#?}"
+  if ! (cd "$profile" && ls apply.sh functions.counts $counts) >/dev/null 2>&1; then
+    (set -C && : >"$state/warned-profile-$_peak_run") 2>&- &&
+      echo "peak: peak-profile is missing or incomplete; building without it (make peak-refresh)" >&2
+  elif [ -z "$source" ]; then
+    [ $counts != clang.counts ] || add -mllvm -pgso=false -Qunused-arguments
+  elif sh -f "$profile/apply.sh" has_counts; then
+    add "-fprofile-use=$profile/$counts"
+    if [ $counts = clang.counts ]; then
+      add -mllvm -pgso=false -Qunused-arguments -Wno-backend-plugin
+      add -mllvm -static-func-full-module-prefix=false
+      [ -n "$_peak_profiles" ] || set -- sh -f "$profile/apply.sh" compile "$@"
+    else
+      add -fprofile-correction -fprofile-partial-training -gno-record-gcc-switches
+      add -Wno-missing-profile -Wno-coverage-mismatch -wrapper "sh,-f,$profile/apply.sh,compile"
+    fi
   fi
 fi

@@ -1,97 +1,110 @@
 -- Profile-guided optimisation: instrument the program, run the training workloads, and keep the counts.
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
-local counts = require("peak.toolchain.counts")
 local factor = require("peak.toolchain.factor")
-local files = require("peak.files")
+local profdata = require("peak.toolchain.profdata")
 local profiles = require("peak.toolchain.profile")
 local tablex = require("pl.tablex")
-
----In the place of a profile's id, asks for the build that makes one.
-local INSTRUMENT = "instrument"
+local training = require("peak.toolchain.training")
 
 local UNSEEN = "A process writes its counts only in exit() or on return from main: not after _exit, exec or a fatal "
   .. "signal. End it that way, or call %s() first"
 local DUMP = { gcc = "__gcov_dump", clang = "__llvm_profile_write_file" }
 
 ---@param compiler peak.Compiler
----@param project peak.Project
 ---@return string? # why a profile cannot be used here
-local function obstacle(compiler, project)
+local function obstacle(compiler)
+  local major = compiler.version:match("%d+")
   if compiler:own_with("profile") then
     return "the project uses profiles of its own"
   elseif compiler.family == "clang" then
-    local major = compiler.version:match("%d+")
-    if compiler:ask({ counts.llvm_tool(compiler), "merge", "--help" }).status ~= 0 then
-      return ("llvm-profdata is missing (package llvm-%s)"):format(major)
+    if not profdata.tool(compiler) then
+      return ("the llvm-profdata of Clang %s is missing (package llvm-%s)"):format(major, major)
     elseif not compiler:accepts({ "-fprofile-generate" }, true) then
       return ("Clang's library for profiling is missing (package libclang-rt-%s-dev)"):format(major)
     end
-    return nil
-  elseif #compiler:accepted({ "-fprofile-prefix-path=/" }) == 0 then
-    return "a profile that works from another folder needs GCC 11 or later"
-  end
-  for _, step in ipairs(project.steps) do
-    local output = step.arguments[(tablex.find(step.arguments, "-o") or -1) + 1]
-    if #step.sources > 0 and output and output:match("^/") then
-      return "objects are named by absolute path, so GCC would find the profile only in this checkout"
-    end
+  elseif not compiler:accepts({ "-fprofile-prefix-path=/ -flto" }) then
+    return "a profile needs GCC 11 or later, built with link-time optimisation"
+  elseif string.pack("=I2", 1) ~= string.pack("<I2", 1) then
+    return "GCC's counts are read only on little-endian machines"
   end
 end
 
 ---@param compiler peak.Compiler
----@param folder string
+---@param trained peak.Trained
 ---@param heat peak.Heat?
 ---@return string? # that most of the hot code left no counts
-local function unseen(compiler, folder, heat)
-  local counted, share, lost, first = counts.read(compiler, folder), 0, 0, nil
+local function unseen(compiler, trained, heat)
+  local ran = {}
+  for _, unit in ipairs(trained.units) do
+    for _, counted in ipairs(unit.functions) do
+      local name = counted.name:match("[^.]*") -- what follows a dot names a clone or a part
+      ran[name] = ran[name] or counted.total > 0
+    end
+  end
+  local share, lost, first = 0, 0, nil
   for _, hot in ipairs(heat and heat.functions or {}) do
     share = share + hot.share
-    if not counts.covers(compiler, counted, hot) then
+    if ran[hot.name:match("[^.]*")] == false then
       lost, first = lost + hot.share, first or hot.name
     end
   end
-  if #counted == 0 or lost > share / 2 then
-    local what = #counted > 0 and "no profile of the hot function " .. first or "no profile"
+  if not trained.sources[1] or lost > share / 2 then
+    local what = trained.sources[1] and "no profile of the hot function " .. first or "no profile"
     return ("the training run wrote %s. %s"):format(what, UNSEEN:format(DUMP[compiler.family]))
   end
 end
 
----@param on peak.Candidate the flags to instrument under
+---@param subject peak.Candidate
+---@param name string a profile's id, or a training's name
+---@return peak.Candidate
+local function with(subject, name)
+  local named = {}
+  for i, offered in ipairs(assert(candidate.having(subject, "needs_training"))) do
+    named[i] = tablex.merge(offered, { value = name }, true)
+  end
+  return candidate.with(subject, named)
+end
+
+---@param subject peak.Candidate the flags to instrument under
 ---@param workshop peak.Workshop
 ---@return string? id
 ---@return string? # why there is none
-local function train(on, workshop)
-  local project, compiler = workshop.project, workshop.compiler:under(on)
-  local problem = obstacle(compiler, project)
-  if problem then
+local function train(subject, workshop)
+  local project, compiler = workshop.project, workshop.compiler:under(subject)
+  ---@param name string
+  ---@return string? problem
+  ---@return boolean? is_late
+  local function run(name)
+    local build = workshop.build(with(subject, name))
+    if not build.program then
+      local failed = "the instrumented build failed: %s. Instrumented code needs the C library and a link by the "
+        .. "compiler; set PEAK_GOAL to goals that build only the program to tune"
+      return build.detail and failed:format(build.detail) or "time ran out", not build.detail
+    end
+    training.forget_runs(profiles.folder(project, name))
+    local status = workshop.train(build.program)
+    if status == "unrated" then
+      return "time ran out", true
+    end
+    return status and "the instrumented program did not finish its training run: " .. status:gsub("_", " ")
+  end
+  local trained, problem = nil, obstacle(compiler)
+  if not problem then
+    trained, problem = training.run({ project = project, compiler = compiler, heat = workshop.heat, run = run })
+  end
+  problem = problem or unseen(compiler, assert(trained), workshop.heat)
+  if problem or not trained then
     return nil, problem
   end
-  local folder, build = profiles.folder(project, INSTRUMENT), workshop.build(on)
-  if not build.program then
-    local failed = "the instrumented build failed: %s. Instrumented code needs the C library and a link by the "
-      .. "compiler; set PEAK_GOAL to goals that build only the program to tune"
-    return nil, build.detail and failed:format(build.detail) or "time ran out"
-  end
-  files.remove(folder) -- the build may have run instrumented tools or tests
-  files.make_folder(folder)
-  problem = workshop.train(build.program)
-  if problem then
-    return nil, "the instrumented program did not finish its training run: " .. problem
-  end
-  local raw = tablex.imap(function(name)
-    return folder .. "/" .. name
-  end, files.list(folder))
-  if compiler.family == "clang" and #raw > 0 then
-    compiler:ask({ counts.llvm_tool(compiler), "merge", "-o", folder .. "/default.profdata", table.unpack(raw) })
-    tablex.imap(files.remove, raw)
-  end
-  problem = unseen(compiler, folder, workshop.heat)
-  if problem then
-    return nil, problem
-  end
-  profiles.describe(project, folder, on)
-  return profiles.adopt(project, compiler, folder)
+  return profiles.save(project, compiler, subject, trained)
+end
+
+---@param subject peak.Candidate
+---@return string? # its profile's id, or its training's name
+local function name_in(subject)
+  local made = (candidate.having(subject, "needs_training") or {})[1]
+  return made and made.value --[[@as string?]]
 end
 
 ---@type peak.Lever
@@ -99,37 +112,31 @@ return {
   names = { "pgo" },
   advised = 2,
   builds = 2,
-  offer = function(_, _, compiler, project)
-    local problem, about = obstacle(compiler, project), "lays out and inlines code by the training profile"
+  offer = function(_, _, compiler)
+    local problem, about = obstacle(compiler), "lays out and inlines code by the training profile"
     return not problem and { factor.new(choice.valued("profile"), "profile", factor.STRONG, about) } or nil, problem
   end,
   needed = function(subject)
     return candidate.having(subject, "needs_training") and "pgo"
   end,
   prepare = function(subject, workshop)
-    local offered = assert(candidate.having(subject, "needs_training"))[1]
-    ---@param id string
-    ---@return peak.Candidate
-    local function with(id)
-      return candidate.with(subject, { tablex.merge(offered, { value = id }, true) })
-    end
-    local key = candidate.key(with(INSTRUMENT))
+    local key, compiler = candidate.key(with(subject, profiles.TRAINING)), workshop.compiler:under(subject)
     for _, record in ipairs(workshop.journal:recall("profile")) do
-      if record.key == key and profiles.is_sound(workshop.project, record.id) then
-        return with(record.id)
+      if record.key == key and profiles.is_sound(workshop.project, compiler, record.id) then
+        return with(subject, record.id)
       end
     end
-    local id, problem = train(with(INSTRUMENT), workshop)
+    local id, problem = train(subject, workshop)
     if id then
       workshop.journal:add("profile", { key = key, id = id })
     end
-    return id and with(id), problem
+    return id and with(subject, id), problem
   end,
   paragraph = function(subject)
-    return candidate.spell(subject).profile == INSTRUMENT and "pgo-training" or "pgo"
+    return (name_in(subject) or ""):find(profiles.TRAINING, 1, true) and "pgo-training" or "pgo"
   end,
   environment = function(subject, project)
-    local id = candidate.spell(subject).profile
-    return id and { _peak_profiles = profiles.folder(project, id) }
+    local name = name_in(subject)
+    return name and { _peak_profiles = profiles.folder(project, name) }
   end,
 }
