@@ -41,7 +41,9 @@ _peak_always: ;
 
 # Settings travel in the environment, so that quotes and newlines in them stay text.
 $(_peak_targets) peak-build-%: export _PEAK_SETTINGS = $(foreach _peak_name,$(filter \
-  PEAK_%,$(.VARIABLES)),<peak-setting $(_peak_name) $(origin $(_peak_name))>$($(_peak_name)))
+  PEAK_%,$(.VARIABLES)),<peak-setting $(_peak_name) $(origin $(_peak_name))>$($(_peak_name))<peak-typed \
+  $(flavor $(_peak_name))>$(value $(_peak_name)))
+$(_peak_targets) peak-build-%: export _PEAK_MAKEFILES = $(wordlist 1,200,$(filter-out %.d,$(MAKEFILE_LIST)))
 $(_peak_targets) peak-build-%: export _PEAK_MAKE = $(MAKE)
 $(_peak_targets) peak-build-%: export _PEAK_FILE = $(_peak_file)
 $(_peak_targets) peak-build-%: override SHELL := /bin/sh

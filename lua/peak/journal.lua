@@ -1,8 +1,10 @@
 -- The journal: one line of JSON for each event, appended as it happens and never changed.
 -- A `start` record names a context (sources, compiler, CPU, workloads), and the records after it
--- belong to that context. docs/formats.md lists the kinds.
+-- belong to that context. The report is made from it, so it holds only the public form of any text.
+-- docs/formats.md lists the kinds.
 local files = require("peak.files")
 local json = require("dkjson")
+local private = require("peak.private")
 local process = require("peak.process")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
@@ -261,6 +263,19 @@ function journal.latest(work)
   return context and records_in(path_in(work), context) or {}
 end
 
+---@param start table
+---@return table # with its commands as they were typed
+local function public_start(start)
+  local public = tablex.copy(start)
+  public.workloads = start.workloads
+    and tablex.imap(function(workload)
+      return { name = workload.name, command = workload.typed, reference = workload.reference }
+    end, start.workloads)
+  local make = start.make and text.split(start.make)
+  public.make = make and table.concat(tablex.imap(private.shell_word, make, text.quote), " ")
+  return public
+end
+
 ---@param work string
 ---@param started number
 ---@param start table the fields of the `start` record, `context` among them
@@ -272,7 +287,7 @@ function journal.open(work, started, start)
   if file and file:seek("end", -1) and file:read(1) ~= "\n" then
     files.write(path, "\n", "ab")
   end
-  self:add("start", start)
+  self:add("start", public_start(start))
   return self
 end
 
@@ -280,7 +295,7 @@ end
 ---@param fields table
 function Journal:add(kind, fields)
   local record = { format = FORMAT, kind = kind, seconds = math.floor((process.now() - self.started) * 100) / 100 }
-  for key, value in pairs(fields) do
+  for key, value in pairs(private.public_fields(fields)) do
     record[key] = value
   end
   files.write(self.path, json.encode(record, { keyorder = { "format", "kind", "seconds" } }) .. "\n", "ab")

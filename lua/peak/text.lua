@@ -1,4 +1,6 @@
 -- Text on its way to or from a shell, a key or a message.
+local private = require("peak.private")
+
 local text = {}
 
 ---@param word string
@@ -110,7 +112,7 @@ function text.estimate(estimate)
   return ("%s (%s to %s)"):format(text.gain(estimate.mean), text.gain(estimate.low), text.gain(estimate.high))
 end
 
----The end of a log, indented to sit under a message.
+---The end of a log, indented to sit under a message. Only the terminal shows it.
 ---@param log string
 ---@param count? integer
 ---@return string
@@ -119,7 +121,7 @@ function text.tail(log, count)
   for line in log:sub(-8000):gmatch("[^\r\n]+") do
     lines[#lines + 1] = "    " .. line:sub(1, 300)
   end
-  return table.concat(lines, "\n", math.max(1, #lines - (count or 12) + 1))
+  return private.withhold(table.concat(lines, "\n", math.max(1, #lines - (count or 12) + 1)))
 end
 
 ---@param count integer

@@ -101,6 +101,38 @@ echo ran >>history
     assert.equal("Makefile kept main.c moved work.c\n", away:must("LC_ALL=C ls | xargs").stdout)
   end)
 
+  it("has its stderr compared wherever the baseline repeats it", function()
+    local p = project.new({
+      ["main.c"] = [[
+#include <stdio.h>
+#include <time.h>
+#ifndef ERRORS
+#define ERRORS 3
+#endif
+int main(void) {
+#ifdef CHATTY
+    fputs("a warning\n", stderr);
+#endif
+#ifdef HARMLESS
+    __asm__ volatile("nop");
+#endif
+    fprintf(stderr, "%d errors in %ld ticks\n", ERRORS, (long)clock());
+}
+]],
+      -- Each run logs under a new name, and one line more than the last.
+      noisy = '#!/bin/sh\nmktemp -u >&2; echo step >>"$1"; cat "$1" >&2; exec ./prog\n',
+    })
+    local sets = "PEAK_OBJECTIVE=size PEAK_SET_a=-DERRORS=0 PEAK_SET_b=-DHARMLESS PEAK_SET_c=-DCHATTY"
+    local output = p:must("make peak-compare " .. sets).output
+    assert.matches("\n  a%s+wrong_output[^\n]*stderr, line 1", output)
+    assert.matches("\n  c%s+wrong_output[^\n]*a warning", output)
+    assert.not_matches("\n  b%s+wrong_output", output)
+    output = p:must("make peak-compare PEAK_RUN='./noisy $(CURDIR)/.peak/steps' " .. sets).output
+    assert.matches("\n  a%s+wrong_output[^\n]*0 errors", output)
+    assert.not_matches("\n  b%s+wrong_output", output)
+    expect.contains(output, "lines of stderr that come and go")
+  end)
+
   it("that prints or forks much is still judged in full, once for each program", function()
     local main = "#include <stdio.h>\nint main(void) {\n#ifdef LATE\nputchar(49);\n#else\nputchar(48);\n#endif\n"
       .. "#ifdef TRAPS\nfflush(0); __builtin_trap();\n#endif\n}"

@@ -17,7 +17,7 @@ end
 local MECHANISM = "ifeq (extra-prereqs,extra-prereqs)\n_peak.on := 1\nendif"
 
 local function render(subject)
-  local workloads = { { command = ("./prog a-long-argument "):rep(20) .. "\\" } }
+  local workloads = { { typed = ("./prog a-long-argument "):rep(20) .. "\\" } }
   return fragment.render(COMPILER, subject, { workloads = workloads, objective = "time" }, MECHANISM)
 end
 

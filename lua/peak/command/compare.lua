@@ -33,6 +33,7 @@ return function(settings)
   end
   local budget = budgets.new(settings.budget)
   local rater = calibrate.all("compare", settings, observe(settings, budget), budget)
+  rater.failures = {} -- the journal does not hold what a wrong program printed, so it is run again
   progress.phase("comparing")
   for i, name in ipairs(names) do
     subjects[i] = candidate.parse({ flags = settings.sets[name] })

@@ -116,7 +116,7 @@ function fragment.header(opening, compiler, subject, claim)
   comment("compiler", compiler.banner)
   comment("CPU", machine.cpu_model())
   for _, workload in ipairs(claim.workloads) do
-    comment(workload.reference and "reference" or "workload", workload.command)
+    comment(workload.reference and "reference" or "workload", workload.typed)
   end
   if not claim.gain then
     comment("speed-up", #subject == 0 and "none found: the project's own flags stand" or "not measured")

@@ -212,6 +212,28 @@ function Trees:grant_refused(tree)
   return self.protection:grant(self.protection:refusals(tree.scratch .. "/refusals"))
 end
 
+---@param command string
+---@param folder string
+---@param at integer
+---@return boolean # whether that path stands there, and is not the beginning of a longer name
+local function stands_at(command, folder, at)
+  local after = command:sub(at + #folder, at + #folder)
+  return command:sub(at, at + #folder - 1) == folder and not after:match("[^/%s'\"`:;,|&<>)]")
+end
+
+---@param command string
+---@param from string
+---@param to string
+---@param except? string a path that stays
+---@return string
+local function replace_path(command, from, to, except)
+  return (
+    command:gsub("()" .. utils.escape(from), function(at)
+      return stands_at(command, from, at) and not (except and stands_at(command, except, at)) and to
+    end)
+  )
+end
+
 ---Points mentions of the project's path at the copy, where no mount does that. The path may be
 ---spelled through a link, as $(PWD) is. The work folder stays where it is.
 ---@param tree peak.Tree
@@ -221,16 +243,12 @@ function Trees:redirect(tree, command)
   if self.mounted then
     return command
   end
-  local ending, typed = "%f[/%s'\"`:;,|&<>)\0]", os.getenv("PWD") or ""
+  local typed = os.getenv("PWD") or ""
   local real = uv.fs_realpath(typed)
   if real and real ~= typed and files.within(real, self.root) then
-    command = command:gsub(utils.escape(typed) .. ending, (real:gsub("%%", "%%%%")))
+    command = replace_path(command, typed, real)
   end
-  return (
-    command:gsub("()" .. utils.escape(self.root) .. ending, function(at)
-      return not command:find("^" .. utils.escape(self.work) .. ending, at) and tree.root
-    end)
-  )
+  return replace_path(command, self.root, tree.root, self.work)
 end
 
 ---Links the neighbours of each parent folder, so that ../data resolves.
@@ -372,7 +390,7 @@ end
 function Trees:leading_back(tree)
   for _, entry in ipairs(self.survey.entries) do
     local content = not self.mounted and entry.role == "makefile" and files.read(tree.root .. "/" .. entry.path) or ""
-    if content:gsub(utils.escape(tree.root), ""):find(utils.escape(self.root) .. "%f[/%s'\"\0]") then
+    if (content:gsub(utils.escape(tree.root), "") .. " "):find(utils.escape(self.root) .. "[/%s'\"]") then
       return entry.path
     end
   end

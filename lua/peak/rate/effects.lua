@@ -1,8 +1,9 @@
--- What a run does that no setting names: the files that it writes or removes, and the exit status of the
+-- What a run does that no setting names: its stderr, the files that it writes or removes, and the exit status of the
 -- project's programs inside a pipeline or script. Each effect is compared for as long as the baseline repeats it.
 local changes = require("peak.rate.changes")
 local files = require("peak.files")
 local progress = require("peak.progress")
+local stderr = require("peak.rate.stderr")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local tools = require("peak.tools")
@@ -10,8 +11,10 @@ local uv = require("luv")
 
 local effects = {}
 
----The one effect that is no file. No path is empty.
-local INNER_STATUS = ""
+---The effects that are no files. No path is empty, or ends in a slash.
+local INNER_STATUS, STDERR = "", "stderr/"
+local NAMES = { [INNER_STATUS] = "the exit status inside the command", [STDERR] = stderr.NAME }
+effects.STDERR = STDERR
 ---Counters of an instrumented program, which describe its code and not its results.
 local COUNTERS = { "%.gcda$", "%.profraw$", "%f[^/\0]gmon%.out$" }
 
@@ -22,6 +25,7 @@ local COUNTERS = { "%.gcda$", "%.profraw$", "%f[^/\0]gmon%.out$" }
 ---@class peak.Effects those of the baseline, as plain data
 ---@field known table<string, peak.Effect> by path in the tree, or absolute path
 ---@field ignored table<string, true>
+---@field stderr peak.Stderr
 ---@field names_vary boolean? it makes files under new names, so an unknown one is no fault
 
 ---@param name string
@@ -60,7 +64,7 @@ end
 ---@param products string[] a copy of one is bound to differ
 ---@return peak.Effects
 function effects.expect(run, folder, room, products)
-  local expected, is_product = { known = effects_of(run, {}), ignored = {} }, {}
+  local expected, is_product = { known = effects_of(run, {}), ignored = {}, stderr = stderr.expect(run, folder) }, {}
   for _, product in ipairs(next(expected.known) and tools.code(run.area.root, products) or {}) do
     is_product[product.digest or ""] = true
   end
@@ -102,6 +106,9 @@ function effects.differences(expected, run, errors, compare)
   if errors and run.endings and run.endings.errors ~= errors and not expected.ignored[INNER_STATUS] then
     differing[INNER_STATUS] = "the program exits with another status inside the command"
   end
+  if not expected.ignored[STDERR] then
+    differing[STDERR] = stderr.difference(expected.stderr, run, compare)
+  end
   return next(differing) and differing
 end
 
@@ -112,9 +119,9 @@ end
 function effects.leave_out(expected, differing, workload)
   local names = {}
   for _, name in ipairs(text.keys(differing)) do
-    expected.names_vary = expected.names_vary or (name ~= INNER_STATUS and not expected.known[name])
+    expected.names_vary = expected.names_vary or not (NAMES[name] or expected.known[name])
     expected.known[name], expected.ignored[name] = nil, true
-    table.insert(names, name == INNER_STATUS and "the exit status inside the command" or name)
+    table.insert(names, NAMES[name] or name)
   end
   progress.note("not compared, since the baseline's own runs of %s differ there: %s", workload, text.some(names))
 end
@@ -128,8 +135,17 @@ function effects.common_file(expected)
 end
 
 ---@param expected peak.Effects
----@return boolean # whether the content of some file is compared
+---@return boolean # whether any text on stderr is compared
+function effects.has_stderr(expected)
+  return not expected.ignored[STDERR] and uv.fs_stat(expected.stderr.path).size > 0
+end
+
+---@param expected peak.Effects
+---@return boolean # whether stderr or the content of some file is compared
 function effects.has_content(expected)
+  if effects.has_stderr(expected) then
+    return true
+  end
   for _, effect in pairs(expected.known) do
     if effect.value ~= "removed" and not (effect.path and uv.fs_stat(effect.path).size == 0) then
       return true

@@ -3,6 +3,7 @@
 local files = require("peak.files")
 local google_benchmark = require("peak.rate.google_benchmark")
 local output = require("peak.rate.output")
+local private = require("peak.private")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
@@ -41,7 +42,7 @@ local function read_commands(commands, run)
     values[name] = status == 0 and tonumber(printed)
     if not (values[name] and values[name] > 0 and values[name] < math.huge) then
       local said = (printed .. files.read(to .. ".err")):sub(1, 200):match("^%s*(.-)%s*$")
-      return nil, ("%s printed '%s', not one positive number"):format(name, said)
+      return nil, ("%s printed%s not one positive number"):format(name, private.withhold((" '%s',"):format(said)))
     end
   end
   return { cost = geometric_mean(values), metrics = tablex.size(values) > 1 and values or nil }

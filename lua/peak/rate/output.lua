@@ -2,7 +2,9 @@
 local effects = require("peak.rate.effects")
 local files = require("peak.files")
 local google_benchmark = require("peak.rate.google_benchmark")
+local private = require("peak.private")
 local progress = require("peak.progress")
+local stderr = require("peak.rate.stderr")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -28,6 +30,7 @@ local HEADING_BYTES = 1 << 16
 ---@field outcome string
 ---@field stdout_bytes integer
 ---@field stdout_digest string
+---@field stderr_digest string
 ---@field endings peak.Endings? nil if it was not traced
 ---@field untimed_ns integer? of PEAK_BEFORE and PEAK_AFTER
 ---@field serves boolean? PEAK_BEFORE left a process running
@@ -164,7 +167,7 @@ function output.note_if_blind(expected, workload)
   if not (prints or next(expected.written) or effects.has_content(expected.effects)) then
     progress.note(
       "no output of %s is compared, only its exit status, so a wrong answer would pass. "
-        .. "Have it print its result, or write it to a file; add 2>&1 if it goes to stderr.",
+        .. "Have it print its result, or write it to a file.",
       workload
     )
   end
@@ -188,7 +191,8 @@ local function comparer(settings, run, on_learning)
     end
     local found = tools.call(tablex.insertvalues(argv, { expected, actual, tostring(settings.tolerance or 0) }))
     if not found.same then
-      return ("%s, line %d: '%s' in place of '%s'"):format(name, found.line, found.actual, found.expected)
+      local excerpt = private.withhold((": '%s' in place of '%s'"):format(found.actual, found.expected))
+      return ("%s, line %d%s"):format(name, found.line, excerpt)
     end
     for _, number in ipairs(found.numbers) do
       number.key, number.text, number.path = name .. ":" .. number.offset, name, expected
@@ -276,11 +280,13 @@ function output.learn(settings, expected, run)
       detail = difference(name, path, run.written[name]) or detail
     end
   end
+  local sifts_more = stderr.learn(expected.effects.stderr, run, difference)
   effects.differences(expected.effects, run, nil, difference)
-  if added > 0 then
+  if added > 0 or sifts_more then
     tablex.update(expected.varying, run.numbers)
     expected.lessons = expected.lessons + 1
     local texts = tablex.size(expected.written) + tablex.size(expected.effects.known) + math.min(1, expected.bytes)
+    texts = texts + (effects.has_stderr(expected.effects) and 1 or 0)
     expected.only_varying = compared == 0 and varied == texts
   end
   return detail

@@ -237,6 +237,8 @@ function Runner:doubt(id, run, workload, options)
   elseif control.effects then
     effects.leave_out(expected.effects, control.effects, workload.name)
     output.note_if_blind(expected, workload.name)
+  elseif not is_baseline and (run.effects or {})[effects.STDERR] then
+    progress.note("the stderr of %s is compared. If it is only a log, end the command with 2>/dev/null.", workload.name)
   elseif not is_baseline and tablex.size(tablex.intersection(run.effects or {}, run.measured.changed)) > 0 then
     progress.note(
       "the files that %s writes are compared. If one is only a log, end the command by removing it.",

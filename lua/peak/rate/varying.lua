@@ -1,5 +1,6 @@
 -- Tells the user which numbers differ between runs of the baseline, and so are left out of the comparison.
--- A note may be published, so it quotes no more of the output than the words on either side of a number.
+-- Only the terminal shows the words on either side of a number, since a note may be published.
+local private = require("peak.private")
 local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -52,7 +53,7 @@ function varying.describe(numbers)
     last = number
   end
   return text.some(tablex.imap(function(line)
-    return ("%s (%s)"):format(line.place, text.some(line))
+    return line.place .. private.withhold((" (%s)"):format(text.some(line)))
   end, lines))
 end
 

@@ -5,6 +5,7 @@ local journal = require("peak.journal")
 local json = require("dkjson")
 local machine = require("peak.machine")
 local markdown = require("peak.report.markdown")
+local private = require("peak.private")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local tablex = require("pl.tablex")
@@ -113,7 +114,7 @@ end
 ---@param settings peak.Settings
 ---@param rater peak.Whole
 ---@param log peak.Journal
----@return table
+---@return table # for the terminal, with what the files withhold
 function record.write(decision, contributions, delivery, settings, rater, log)
   local comparison, work = decision.comparison or { workloads = {} }, files.parent(log.path)
   local shipped, spelt = decision.verdict ~= "no_gain" and comparison.gain, candidate.spell(decision.candidate, true)
@@ -164,9 +165,10 @@ function record.write(decision, contributions, delivery, settings, rater, log)
       return workload.name
     end, rater.runner.training)),
   })
-  log:add("result", { result = result })
-  files.replace(work .. "/result.json", json.encode(result, { indent = true, keyorder = KEY_ORDER }) .. "\n")
-  files.replace(work .. "/summary.md", markdown.render(result))
+  local public = private.public_fields(result)
+  log:add("result", { result = public })
+  files.replace(work .. "/result.json", json.encode(public, { indent = true, keyorder = KEY_ORDER }) .. "\n")
+  files.replace(work .. "/summary.md", markdown.render(public))
   return result
 end
 

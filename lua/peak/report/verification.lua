@@ -1,6 +1,7 @@
 -- verify.json: how `make peak-verify` ended, written however it ends.
 local files = require("peak.files")
 local json = require("dkjson")
+local private = require("peak.private")
 local record = require("peak.report.result")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
@@ -50,6 +51,8 @@ function Verification:__close(raised)
   if raised then
     fields.message, fields.status = tostring(raised), stop.is_stop(raised) and raised.status or BUG
   end
+  fields.fragment = private.unexpanded(fields.fragment)
+  fields = private.public_fields(fields)
   files.replace(self.path, json.encode(fields, { indent = true, keyorder = KEY_ORDER }) .. "\n")
 end
 

@@ -1,5 +1,6 @@
 -- The stages between observing and rating: the right output, the journal, the profile and the timing.
 local baseline = require("peak.rate.baseline")
+local build_inputs = require("peak.build.inputs")
 local cluster = require("peak.rate.remote.cluster")
 local elsewhere = require("peak.project.elsewhere")
 local figures = require("peak.report.figures")
@@ -35,26 +36,23 @@ function calibrate.runner(settings, builder, budget)
   return runner
 end
 
----A digest of all that a measurement depends on: sources, commands, compiler, CPU and workloads.
+---A digest of all that a measurement depends on: all that goes into a program, commands, compiler, CPU and workloads.
 ---@param runner peak.Runner
 ---@param builder peak.Builder
 ---@return string
 local function context_of(runner, builder)
-  local settings, project, store, inputs = runner.settings, builder.project, builder.store, {}
+  local settings, project, store = runner.settings, builder.project, builder.store
+  local inputs = build_inputs.of(project)
   local commands = tablex.update({ PEAK_BEFORE = settings.before, PEAK_AFTER = settings.after }, settings.metrics or {})
   local listed = tablex.imap(function(name)
     return name == "PEAK_METRIC" and commands[name] or name .. "=" .. commands[name]
   end, text.keys(commands))
   local parts = { builder.compiler.banner, machine.cpu_model(), settings.objective, table.concat(listed, "\0") }
-  tablex.insertvalues(parts, { settings.filter or "", settings.tolerance or 0, store:identify(project.base).code })
+  tablex.insertvalues(parts, { settings.filter or "", settings.tolerance or 0, store:identify(project.base).id })
   table.insert(parts, settings.abs_tolerance)
-  for _, entry in ipairs(project.trees.survey.entries) do
-    inputs[#inputs + 1] = entry.role == "source" and not project.built[entry.path] and entry.path or nil
-  end
   tablex.insertvalues(parts, { wrapper.text(project, builder.compiler, {}), text.join(project.keep) })
   for _, step in ipairs(project.steps) do
     table.insert(parts, table.concat(step.arguments, " "))
-    tablex.insertvalues(inputs, step.sources)
   end
   for _, workload in ipairs(settings.workloads) do
     local expected = runner.expected[workload.name]

@@ -7,6 +7,7 @@ local stop = require("peak.stop")
 local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local typed_as = require("peak.tune.typed")
 
 local settings = {}
 
@@ -15,11 +16,12 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@class peak.Workload
 ---@field name string the setting that defines it, such as PEAK_RUN_small
 ---@field command string
+---@field typed string the command as the user typed it, for what is committed or shared
 ---@field reference boolean never searched on
 
 ---@class peak.Settings
 ---@field workloads peak.Workload[] training first
----@field decisive string[] the settings that decide what a search finds, as shell words
+---@field decisive string[] the settings that decide what a search finds, as typed and as shell words
 ---@field sets table<string, string[]>
 ---@field goal string[]
 ---@field configure string?
@@ -395,18 +397,18 @@ local function check_together(result)
 end
 
 ---Workloads aside. The budget is always named, since its default says how hard peak looked.
-local DECISIVE =
-  "ALLOW COMPILERS FLAGS EXCLUDE KEEP OBJECTIVE TOLERANCE ABS_TOLERANCE"
+local DECISIVE = "ALLOW COMPILERS FLAGS EXCLUDE KEEP OBJECTIVE TOLERANCE ABS_TOLERANCE"
   .. " SEARCH RATING SECTIONS TIMING MIN_GAIN SEED BUDGET"
 
 ---@param given table<string, string>
+---@param as_typed table<string, string>
 ---@return string[]
-local function decisive(given)
+local function decisive(given, as_typed)
   local named = {}
   for name in DECISIVE:gmatch("%S+") do
-    local typed, default = given["PEAK_" .. name] or "", assert(spec_of("PEAK_" .. name)).default or ""
-    if name == "BUDGET" or (typed ~= "" and typed ~= default) then
-      table.insert(named, ("PEAK_%s=%s"):format(name, text.quote(typed ~= "" and typed or default)))
+    local value, default = given["PEAK_" .. name] or "", assert(spec_of("PEAK_" .. name)).default or ""
+    if name == "BUDGET" or (value ~= "" and value ~= default) then
+      table.insert(named, ("PEAK_%s=%s"):format(name, text.quote(value ~= "" and as_typed["PEAK_" .. name] or default)))
     end
   end
   return named
@@ -415,7 +417,7 @@ end
 ---@param exported string what peak.mk puts in _PEAK_SETTINGS
 ---@return peak.Settings
 function settings.parse(exported)
-  local result, given = { workloads = {}, sets = {} }, {}
+  local result, given, as_typed = { workloads = {}, sets = {} }, {}, {}
   for _, spec in ipairs(settings.specs) do
     result[spec[1]:lower()] = spec.default and spec[2](spec.default)
   end
@@ -424,7 +426,10 @@ function settings.parse(exported)
     if name and not spec_of(name) then
       refuse_unknown(name, origin)
     elseif name then
-      given[name] = stringx.strip((value:gsub("\r\n", "\n")))
+      value = value:gsub("\r\n", "\n")
+      local expanded, flavor, kept = value:match("^(.*)<peak%-typed (%l+)>(.*)$")
+      given[name] = stringx.strip(expanded or value)
+      as_typed[name] = typed_as(name, ("%s %s"):format(flavor, origin), stringx.strip(kept or value))
     end
   end
   for _, name in ipairs(text.keys(given)) do
@@ -440,7 +445,8 @@ function settings.parse(exported)
       elseif spec[1] == "METRIC" then
         result.metrics = tablex.update(result.metrics or {}, { [name] = value })
       elseif spec.family then
-        table.insert(result.workloads, { name = name, command = value, reference = spec[1] == "REF" })
+        local workload = { name = name, command = value, typed = as_typed[name], reference = spec[1] == "REF" }
+        table.insert(result.workloads, workload)
       else
         result[spec[1]:lower()] = value
       end
@@ -458,7 +464,7 @@ function settings.parse(exported)
   end
   result.keep_given = given.PEAK_KEEP ~= nil
   check_together(result)
-  result.decisive = decisive(given)
+  result.decisive = decisive(given, as_typed)
   return result
 end
 

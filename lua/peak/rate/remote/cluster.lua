@@ -5,6 +5,7 @@ local files = require("peak.files")
 local launch = require("peak.rate.remote.launch")
 local machine = require("peak.machine")
 local pair = require("peak.rate.pair")
+local private = require("peak.private")
 local process = require("peak.process")
 local progress = require("peak.progress")
 local stop = require("peak.stop")
@@ -106,7 +107,8 @@ local function loss_of(job, turn)
     return ("node %s is refused: its CPU is %s, not %s"):format(node.host, node.cpu, machine.cpu_model()),
       "Keep PEAK_LAUNCH to nodes like this machine (srun --constraint or --exclude), or run make on such a node."
   elseif failure and turn and failure.program == turn.reference.id then
-    return ("the reference fails %s on node %s (%s)"):format(turn.workload.name, node.host, failure.detail),
+    local detail = private.withhold((" (%s)"):format(failure.detail))
+    return ("the reference fails %s on node %s%s"):format(turn.workload.name, node.host, detail),
       "Give the nodes the workload's inputs and libraries. If runs at once collide, set PEAK_JOBS=1."
   elseif not job.done and not failure then
     local how = job.silent and "it fell silent" or "PEAK_LAUNCH ended with status " .. job.status
