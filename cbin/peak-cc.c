@@ -1,5 +1,6 @@
 /* Stands in for the compiler in peak's builds. It hands each command to the variant's wrapper, and
- * when that calls the compiler, takes the object from the cache if it is there and logs the command. */
+ * when that calls the compiler, takes the object from the cache if it is there and logs the
+ * command. */
 #include "compile.h"
 #include "plan.h"
 #include "shim.h"
@@ -17,7 +18,8 @@ static const char usage[] =
     "usage: peak-cc --shims FOLDER\n"
     "Fills FOLDER with links to this program, one for each compiler on PATH. Called through such\n"
     "a link, it runs that compiler as these variables direct:\n"
-    "  _PEAK_SLOT    folder with the file `plan` and perhaps the wrapper, `wrapper/run`; gets `log`\n"
+    "  _PEAK_SLOT    folder with the file `plan` and perhaps the wrapper, `wrapper/run`; gets "
+    "`log`\n"
     "  _PEAK_RESULT_DIR  folder of the result whose wrapper's additions are logged as such\n"
     "  _PEAK_TREE    the tree being built; output elsewhere is refused, TMPDIR and /tmp/* aside\n"
     "  _PEAK_CACHE   folder of the object cache (none)\n"
@@ -82,10 +84,19 @@ static void run_command(struct record *record, char **arguments, const struct pl
         plan_add(plan, "padding", &line);
     /* Symbols let the profile name the hot files, and do not change what is loaded. */
     bool keep_symbols = links && setting("_PEAK_KEEP_SYMBOLS");
-    for (; *arguments; arguments++)
-        if (!(keep_symbols && option_has(*arguments, "STRIPS")))
+    /* A link that optimises must be free to say that files disagree on a type. */
+    bool show_mismatches = false, unsilenced = false;
+    for (size_t i = 0; links && i < record->added.count; i++)
+        show_mismatches |= option_has(record->added.items[i], "RELINKS_WHOLE");
+    for (; *arguments; arguments++) {
+        if (show_mismatches && option_has(*arguments, "HIDES_MISMATCH"))
+            unsilenced = true;
+        else if (!(keep_symbols && option_has(*arguments, "STRIPS")))
             words_add(&line, *arguments);
+    }
     words_add_all(&line, &record->added);
+    if (unsilenced)
+        words_add(&line, "-Wno-error");
     compile(record, &line, tree);
     words_free(&line);
 }
@@ -187,14 +198,16 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     bool splits = split_pays(command) || setting("_PEAK_KEEP_SYMBOLS");
     struct words objects = splits ? split_objects(command, &record.added) : (struct words){0};
 
-    record.refused = output && output[0] == '/' && !is_scratch(output);
+    /* The wrapper's own compiles, such as that of an object's twin, are no steps of the build. */
+    bool is_step = !setting("_peak_unlogged");
+    record.refused = is_step && output && output[0] == '/' && !is_scratch(output);
     if (record.refused)
         record.status = 1;
     else if (objects.count > 0)
         run_in_parts(&record, &objects, &plan, slot, tree);
     else
         run_whole(&record, arguments, &plan, tree);
-    if (command->kind != PREPROCESS || record.refused)
+    if (is_step && (command->kind != PREPROCESS || record.refused))
         record_append(log, tree, &record);
 
     for (size_t i = 0; i < record.part_count; i++)

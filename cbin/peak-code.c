@@ -1,23 +1,20 @@
 /* Identifies files by content, and programs by what they load into memory. */
 #include "binary.h"
 #include "digest.h"
-#include "exports.h"
 #include "tool.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
-static const char usage[] =
-    "usage: peak-code [--functions] [--exports] FILE...\n"
-    "Prints a JSON list with an object for each file:\n"
-    "  digest     of the whole file; absent if it cannot be read\n"
-    "  exports    with --exports, the symbols that an ELF file or an archive offers to others\n"
-    "and, for an ELF file:\n"
-    "  code       digest of the instructions\n"
-    "  image      digest of all that is loaded, the build ID aside\n"
-    "  bytes      size of the instructions and initialised data\n"
-    "  functions  name and size of each one defined, with --functions\n"
-    "Digests are XXH3.\n";
+static const char usage[] = "usage: peak-code [--functions] FILE...\n"
+                            "Prints a JSON list with an object for each file:\n"
+                            "  digest     of the whole file; absent if it cannot be read\n"
+                            "and, for an ELF file:\n"
+                            "  code       digest of the instructions\n"
+                            "  image      digest of all that is loaded, the build ID aside\n"
+                            "  bytes      size of the instructions and initialised data\n"
+                            "  functions  name and size of each one defined, with --functions\n"
+                            "Digests are XXH3.\n";
 
 static void print_image(Elf *binary)
 {
@@ -54,22 +51,11 @@ static void print_functions(Elf *binary)
     free(functions);
 }
 
-static void print_exports(const char *path)
-{
-    struct words names = {0};
-    if (exports_read(path, &names)) {
-        fputs(",\"exports\":", stdout);
-        words_print(stdout, &names);
-    }
-    words_free(&names);
-}
-
 int main(int argc, char **argv)
 {
     offer_help(argc, argv, usage);
-    bool with_functions = false, with_exports = false;
-    struct tool_option options[] = {
-        {"functions", .given = &with_functions}, {"exports", .given = &with_exports}, {0}};
+    bool with_functions = false;
+    struct tool_option options[] = {{"functions", .given = &with_functions}, {0}};
     while (next_option(argc, argv, options))
         continue;
     putchar('[');
@@ -86,8 +72,6 @@ int main(int argc, char **argv)
         if (binary && with_functions)
             print_functions(binary);
         elf_end(binary);
-        if (with_exports)
-            print_exports(argv[i]);
         putchar('}');
     }
     puts("]");

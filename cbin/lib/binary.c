@@ -28,6 +28,36 @@ Elf_Scn *binary_next(Elf *binary, Elf_Scn *section, GElf_Shdr *header)
     return gelf_getshdr(section, header) ? section : NULL;
 }
 
+Elf_Data *binary_section(Elf *binary, unsigned type, GElf_Shdr *header)
+{
+    Elf_Scn *section = NULL;
+    while ((section = binary_next(binary, section, header)) && header->sh_type != type)
+        continue;
+    return elf_getdata(section, NULL);
+}
+
+const char *binary_section_name(Elf *binary, const GElf_Shdr *header)
+{
+    size_t names;
+    const char *name =
+        elf_getshdrstrndx(binary, &names) == 0 ? elf_strptr(binary, names, header->sh_name) : NULL;
+    return name ? name : "";
+}
+
+bool binary_relocation(Elf_Scn *section, int index, GElf_Rela *relocation)
+{
+    GElf_Shdr header;
+    GElf_Rel plain;
+    if (!gelf_getshdr(section, &header))
+        return false;
+    if (header.sh_type == SHT_RELA)
+        return gelf_getrela(elf_getdata(section, NULL), index, relocation) != NULL;
+    if (header.sh_type != SHT_REL || !gelf_getrel(elf_getdata(section, NULL), index, &plain))
+        return false;
+    *relocation = (GElf_Rela){plain.r_offset, plain.r_info, 0};
+    return true;
+}
+
 static int by_offset(const void *left, const void *right)
 {
     const struct function *a = left, *b = right;
@@ -37,10 +67,7 @@ static int by_offset(const void *left, const void *right)
 struct function *binary_functions(Elf *binary, size_t *count)
 {
     GElf_Shdr table, home;
-    Elf_Scn *section = NULL;
-    while ((section = binary_next(binary, section, &table)) && table.sh_type != SHT_SYMTAB)
-        continue;
-    Elf_Data *symbols = elf_getdata(section, NULL);
+    Elf_Data *symbols = binary_section(binary, SHT_SYMTAB, &table);
     struct function *functions =
         allocate(symbols ? symbols->d_size / sizeof(Elf32_Sym) : 0, sizeof *functions);
     GElf_Sym symbol;

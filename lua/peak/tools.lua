@@ -91,29 +91,38 @@ function tools.compute(argv, rows, may_refuse)
   return tools.call(argv, { stdin = table.concat(lines, "\n") .. "\n", may_refuse = may_refuse })
 end
 
----@class peak.FileCode what peak-code prints
----@field path string
----@field digest string?
----@field code string?
----@field image string?
----@field bytes integer?
----@field exports string[]?
----@field functions {name: string, size: integer}[]?
-
+---Runs a tool that prints a list with an entry for each file.
+---@param tool string
 ---@param folder string
 ---@param paths string[] relative to `folder`, or absolute
----@param option? "--functions"|"--exports"
----@return peak.FileCode[]
-function tools.code(folder, paths, option)
+---@param option? string
+---@return table[]
+function tools.on_files(tool, folder, paths, option)
   local all = {}
   for first = 1, #paths, 500 do
-    local argv = { "peak-code", option }
+    local argv = { tool, option }
     argv[#argv + 1] = "--"
     table.move(paths, first, math.min(first + 499, #paths), #argv + 1, argv)
     local part = tools.call(argv, { cwd = folder })
     table.move(part, 1, #part, #all + 1, all)
   end
   return all
+end
+
+---@class peak.FileCode what peak-code prints
+---@field path string
+---@field digest string?
+---@field code string?
+---@field image string?
+---@field bytes integer?
+---@field functions {name: string, size: integer}[]?
+
+---@param folder string
+---@param paths string[] relative to `folder`, or absolute
+---@param option? "--functions"
+---@return peak.FileCode[]
+function tools.code(folder, paths, option)
+  return tools.on_files("peak-code", folder, paths, option)
 end
 
 return tools

@@ -33,17 +33,21 @@ describe("make peak-list", function()
         .. project.INCLUDES,
     })
     local listed = p:must("make peak-list PEAK_ALLOW=x86-64-v3").stdout
-    expect.contains(listed, "-flto=auto -ffat-lto-objects", "-fno-plt")
+    expect.contains(listed, "-flto=auto", "-fno-plt")
     expect.lacks(listed, "sibling")
     local product =
       "void f(double *restrict r, double *a) { r[0] = a[0]*a[2] - a[1]*a[3]; r[1] = a[0]*a[3] + a[1]*a[2]; }"
     local isa = listed:match("  (%-march=.-)%s+uses") or ""
     expect.lacks(p:must(("echo '%s' | cc -O3 %s -S -o - -x c -"):format(product, isa)).stdout, "vfm")
 
-    local exposed = p:must("make peak-list PEAK_GOAL='prog libwork.so' LDFLAGS=-Wl,--wrap=puts CFLAGS='-O2 -mfma'")
+    p:write("extra.ld", "SECTIONS { .extra : { work.o(.extra) } } INSERT AFTER .text;")
+    local exposed = p:must("make peak-list PEAK_GOAL='prog libwork.so' LDFLAGS=-Wl,-T,extra.ld")
     expect.lacks(exposed.stdout, "-flto=")
     expect.lacks(exposed.stdout, "-fno-plt")
-    expect.contains(exposed.stderr, "--wrap", "lazy binding", "fuses multiply and add")
+    expect.contains(exposed.stderr, "linker script", "lazy binding")
+
+    p:write("wave.c", "typedef float wide __attribute__((vector_size(32))); wide twice(wide x) { return x + x; }")
+    expect.contains(p:must("make peak-list PEAK_ALLOW=x86-64-v2").stderr, "wave.c passes wide vectors by value")
   end)
 
   it("probes each flag against the compiler in use", function()

@@ -79,7 +79,7 @@ describe("the table of options", function()
       ["-Wp,-MD,a.d"] = "dependencies side_file",
       ["-Wl,-s"] = "link strips",
       ["-Wl,-soname,a"] = "link",
-      ["-flto=auto"] = "hides_code link relinks_whole stays_local",
+      ["-flto=auto"] = "link relinks_whole stays_local",
       ["-flto-partition=one"] = "link stays_local",
       ["-fno-lto"] = "",
       ["-fprofile-use=here"] = "profile side_file stays_local",

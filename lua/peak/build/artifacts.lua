@@ -1,6 +1,7 @@
--- What a build leaves that flags must not change: the symbols of its libraries and programs, and the
+-- What a build leaves that flags must not change: how its libraries and programs meet other code, and the
 -- files that it generates.
 local files = require("peak.files")
+local inventory = require("peak.toolchain.inventory")
 local languages = require("peak.toolchain.languages")
 local survey = require("peak.project.survey")
 local tablex = require("pl.tablex")
@@ -25,9 +26,8 @@ local BOOKKEEPING = {
 }
 
 ---@class peak.Artifacts by path
----@field exports table<string, string[]>
+---@field linked table<string, peak.Linkage> programs, libraries and archives
 ---@field generated table<string, string> digests
----@field has_archive boolean? one that any compiler can link
 
 ---@param name string
 ---@return string
@@ -77,7 +77,7 @@ function artifacts.of(project, tree)
       end
     end)
   end
-  local linked, found = {}, { exports = {}, generated = {} }
+  local linked, found = {}, { linked = {}, generated = {} }
   for name, kind in pairs(built) do
     if not files.kind(tree.root .. "/" .. name) then
       built[name] = nil
@@ -85,40 +85,13 @@ function artifacts.of(project, tree)
       table.insert(linked, name)
     end
   end
-  for _, file in ipairs(tools.code(tree.root, linked, "--exports")) do
-    if file.exports and file.exports[1] then
-      found.exports[file.path], found.has_archive = file.exports, found.has_archive or not file.image
-    end
+  for _, file in ipairs(inventory.read(tree.root, linked)) do
+    found.linked[file.path] = file
   end
   for _, file in ipairs(tools.code(tree.root, generated_among(tree.root, built, configured_at(project)))) do
     found.generated[file.path] = file.digest
   end
   return found
-end
-
----C++ shares inline functions, templates and their types as weak symbols, which are not counted. Link-time
----optimisation keeps one of each and makes it strong, so that it looks new.
----@param plain peak.Artifacts
----@param tree peak.Tree
----@param relinked boolean the tree was built with link-time optimisation
----@return string? # how the symbols there differ
-function artifacts.symbol_difference(plain, tree, relinked)
-  for _, file in ipairs(tools.code(tree.root, text.keys(plain.exports), "--exports")) do
-    local before, now = tablex.makeset(plain.exports[file.path]), tablex.makeset(file.exports or {})
-    local lost = text.keys(tablex.difference(before, now))[1]
-    local gained = tablex.filter(text.keys(tablex.difference(now, before)), function(name)
-      return not (relinked and name:find("^_Z"))
-    end)[1]
-    if not file.digest then
-      return file.path .. " is no longer built"
-    elseif lost and not file.image then
-      return ("another compiler could no longer link the symbol %s from %s"):format(lost, file.path)
-    elseif lost then
-      return ("%s no longer exports the symbol %s"):format(file.path, lost)
-    elseif gained and file.path:match("%.so[.%d]*$") then
-      return ("%s also exports the symbol %s"):format(file.path, gained)
-    end
-  end
 end
 
 ---@param plain peak.Artifacts

@@ -3,8 +3,10 @@ local candidate = require("peak.toolchain.candidate")
 local commands = require("peak.toolchain.commands")
 local files = require("peak.files")
 local languages = require("peak.toolchain.languages")
+local levers = require("peak.toolchain.levers")
 local options = require("peak.toolchain.options")
 local path = require("pl.path")
+local safeguards = require("peak.toolchain.safeguards")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local utils = require("pl.utils")
@@ -30,7 +32,7 @@ end
 
 ---A source that the build generates in a folder of its own is named by a pattern, since that folder may be anywhere.
 ---@param project peak.Project
----@param source peak.Source
+---@param source peak.Source|peak.Named
 ---@return string # its name in a result, from the result's folder
 local function name_of(project, source)
   local in_build = project.build_dir ~= project.trees.subdir and files.within(source.key, project.build_dir)
@@ -153,6 +155,36 @@ local function kept_names(project)
 end
 
 ---@param project peak.Project
+---@param sources peak.Named[]
+---@return string[] # each once; a character that a result cannot hold, and what follows it, is left to a pattern
+local function spared_names(project, sources)
+  local names = {}
+  for _, source in ipairs(sources) do
+    names[name_of(project, source):gsub("^%%?(.-)[^%w_./+%%-].*", "%1%%")] = true
+  end
+  return text.keys(names)
+end
+
+---@param project peak.Project
+---@param compiler peak.Compiler the one that builds the candidate
+---@param subject peak.Candidate
+---@return table<string, string[]> # the variables that keep the program the same, by name
+function choices.safeguards(project, compiler, subject)
+  local found = safeguards.of(project, compiler:under(candidate.NONE), subject)
+  local variables = {
+    safe_flags = found.flags,
+    safe_fortran = found.fortran,
+    safe_no_lto = spared_names(project, found.lto),
+    safe_untuned = spared_names(project, found.all),
+    safe_twins = { found.twins and "yes" or nil },
+  }
+  for _, more in ipairs(levers.answers("safeguards", subject, project, compiler)) do
+    tablex.update(variables, more)
+  end
+  return variables
+end
+
+---@param project peak.Project
 ---@param compiler peak.Compiler the one that builds the candidate
 ---@param subject peak.Candidate
 ---@return peak.Variable[] # in the order in which a result shows them
@@ -171,6 +203,10 @@ function choices.lines(project, compiler, subject)
   tablex.insertvalues(lines, source_lines(project, spelt.files))
   add("malloc", { spelt.malloc })
   add("profile", { spelt.profile })
+  local safe = choices.safeguards(project, compiler, subject)
+  for _, name in ipairs(text.keys(safe)) do
+    add(name, safe[name])
+  end
   add("keep", kept_names(project))
   add("level", { compiler.level_word })
   add("usual", usual_words(compiler, candidate.words(subject)))

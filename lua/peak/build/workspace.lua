@@ -5,6 +5,7 @@ local diagnose = require("peak.build.diagnosis")
 local files = require("peak.files")
 local path = require("pl.path")
 local tablex = require("pl.tablex")
+local warnings = require("peak.build.warnings")
 local words_of = require("peak.build.words")
 
 local workspaces = {}
@@ -23,6 +24,7 @@ workspaces.NO_LIMITS = { _PEAK_COMPILE_S = "1e9", _PEAK_LINK_S = "1e9" }
 ---@field tree peak.Tree
 ---@field words table<peak.Step, string|false> what each step was last run with; false: unknown
 ---@field last table<string, peak.Command> by step key, where a step was run again
+---@field has_lto boolean? its last candidate had link-time optimisation
 ---@field spoiled boolean? must be copied afresh
 
 ---@class peak.Workspace
@@ -128,6 +130,12 @@ function Workspace:invalidate(slot, subject, plan)
       slot.words[step] = false
     end
   end
+  -- A build without wrapper/twins.sh leaves objects that look like those of which it has kept twins.
+  local has_lto = candidate.having(subject, "relinks_whole") ~= nil
+  if not (has_lto and slot.has_lto) then
+    files.remove(slot.tree.scratch .. "/wrapper/twins")
+  end
+  slot.has_lto = has_lto
   for name, kind in pairs(project.built) do
     delete((kind == "program" or kind == "archive") and name or nil)
   end
@@ -178,6 +186,10 @@ function Workspace:conclude(slot, subject, plan, due, outcome)
   for _, step in ipairs(self.project.steps) do
     slot.words[step] = words_for(step)
     compile_s = compile_s + (slot.last[step_key(step)] or step).compile_ns / 1e9
+  end
+  local mismatch = warnings.mismatch(self.project.steps, outcome.steps)
+  if mismatch then
+    return { status = "build_differs", detail = mismatch }
   end
   self.logged[candidate.key(subject)] = tablex.copy(slot.last)
   local program = self.store:keep(slot.tree)
@@ -305,6 +317,7 @@ end
 function Workspace:default_goal(subject, tree, deadline)
   local job, make = self:job(subject, tree), self.project.make
   job.goals, job.watched = {}, #subject == 0
+  job.env._PEAK_KEEP_SYMBOLS = #subject == 0 and "1" or nil -- which keeps the objects for the inventory
   self.project.trees:add_compiled(tree)
   local outcome = make:run({ job }, deadline)[1]
   while not outcome.ok and not outcome.late and self.project.trees:grant_refused(tree) do

@@ -16,6 +16,7 @@ local proof = require("peak.deliver.proof")
 local publish = require("peak.deliver.publish")
 local rehearsal = require("peak.deliver.rehearsal")
 local stop = require("peak.stop")
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 local verdict = require("peak.tune.verdict")
 local verification = require("peak.report.verification")
@@ -54,6 +55,8 @@ return function(settings)
   end
   local builder = observe(settings, budget)
   fragment = blocks.in_force(fragment, builder.compiler)
+  -- The safeguards that the result must hold depend on whether its maker gave up exact results.
+  settings.allow["fast-math"] = tablex.find(fragment.allow or {}, "fast-math") and true
   local misfit = committed.has_flags(fragment) and committed.misfit(fragment, builder)
   if misfit then
     fail(misfit)

@@ -9,6 +9,8 @@ local equation = {}
 
 ---Of a long command, this many words are shown on each side of the first that differs.
 local CONTEXT_WORDS = 12
+---An input of a link, in whose place wrapper/twins.sh has put the same code as bytecode.
+local TWIN = "/twins[/-][%w-]+/%w+[./]"
 
 ---@class peak.Mismatch
 ---@field step peak.Step the baseline's, or else one that the baseline lacks
@@ -56,7 +58,8 @@ end
 ---@return integer? # the first place at which they differ
 local function first_difference(wanted, got, loose)
   for i = 1, math.max(#wanted, #got) do
-    if wanted[i] ~= got[i] and not (loose[i] and got[i]) then
+    local is_twin = wanted[i] and got[i] and got[i]:find(TWIN)
+    if wanted[i] ~= got[i] and not (loose[i] and got[i]) and not is_twin then
       return i
     end
   end

@@ -1,4 +1,5 @@
 -- What the results for all build systems share: the format's number, the header for the reviewer, and the checksum.
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local levers = require("peak.toolchain.levers")
 local lines = require("peak.deliver.lines")
@@ -138,6 +139,10 @@ function fragment.header(opening, compiler, subject, claim)
   end
   for _, requirement in ipairs(levers.answers("requires", subject)) do
     comment("requires", requirement)
+  end
+  local findings = compiler.project.findings[candidate.key(subject)]
+  if findings and findings.libraries[1] then
+    comment("requires", table.concat(findings.libraries, " and ") .. " at run time, unlike the project's own build")
   end
   return result
 end

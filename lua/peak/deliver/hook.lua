@@ -17,10 +17,17 @@ end
 ---@return string
 function hook.with_wrapper(name, draft)
   local subjects = { blocks.whole({ candidate = draft.subject, switch = draft.placing.switch }) }
+  local variables = {}
+  for _, variable in ipairs(draft.variables) do
+    table.insert(variables, variable.name)
+  end
   for _, block in ipairs(draft.placing.others) do
     table.insert(subjects, blocks.whole(block))
+    for _, line in ipairs(block.lines) do
+      table.insert(variables, line.variable)
+    end
   end
-  return wrapper.fill(hook.read(name), "# {{wrapper}}\n", wrapper.text(draft.project, draft.own, subjects))
+  return wrapper.fill(hook.read(name), "# {{wrapper}}\n", wrapper.text(draft.project, draft.own, subjects, variables))
 end
 
 return hook

@@ -82,10 +82,10 @@ local function assign(name, format, line, written, conditional)
   if not variable then
     return nil
   end
-  local tag = variable:match("^%l+(@[%w_]+)") or ""
+  local tag = variable:match("^[%l_]+(@[%w_]+)") or ""
   local block = written[tag] or { tag = tag, values = {}, lines = {}, header = {} }
-  written[tag], variable = block, variables.upgrade(name, format, (variable:gsub("^(%l+)" .. tag, "%1")))
-  local spelt = ("peak_%s %s%s"):format(variable:gsub("^%l+", "%0" .. tag), operator, value)
+  written[tag], variable = block, variables.upgrade(name, format, (variable:gsub("^([%l_]+)" .. tag, "%1")))
+  local spelt = ("peak_%s %s%s"):format(variable:gsub("^[%l_]+", "%0" .. tag), operator, value)
   if format < 3 and variable == "profile" and tag ~= "" then -- the folder went without saying
     spelt = spelt .. " " .. tag:sub(2)
   end

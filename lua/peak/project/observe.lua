@@ -45,6 +45,9 @@ local observe = {}
 ---@field lacks table<string, true> what cannot be delivered to it; see peak.Backend
 ---@field result_dir string the absolute path of the result's folder
 ---@field keep string[] PEAK_KEEP
+---@field findings table<string, peak.Findings> of the candidates that were checked, by key
+---@field allow table<string, boolean> PEAK_ALLOW
+---@field has_tolerance boolean the last digits of its output may differ
 ---@field exceptions table<string, string[]> plan entries for the commands that the result's hook treats apart
 ---@field follow_code table<string, true> the generated files that any change of code changes, such as a link map
 ---@field by_hand boolean? no file can take flags to this build
@@ -181,8 +184,11 @@ function observe.project(settings, call, work, deadline)
     lacks = {},
     result_dir = maker.result_dir,
     keep = settings.keep,
+    allow = settings.allow,
+    has_tolerance = (settings.tolerance or settings.abs_tolerance) ~= nil,
     exceptions = {},
     follow_code = {},
+    findings = {},
   }
   local outcome, prebuilt = first_build.run(project, settings, deadline)
   local top = (files.read(project.base.scratch .. "/top") or ""):match("[^\n]*")

@@ -1,9 +1,11 @@
 -- Flags that can change more than speed, in ways that a workload need not show. Each hazard is a trait in
 -- options.def. Where a project is exposed to one, its choices get a companion that removes it, or are left out.
+-- Those that can be met file by file are in safeguards.lua.
 local choice = require("peak.toolchain.choice")
-local files = require("peak.files")
-local options = require("peak.toolchain.options")
+local inventory = require("peak.toolchain.inventory")
 local progress = require("peak.progress")
+local rounding = require("peak.toolchain.rounding")
+local safeguards = require("peak.toolchain.safeguards")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -13,51 +15,11 @@ local hazards = {}
 ---Not -fpatchable-function-entry, with which GCC 12 cannot link C++ templates.
 hazards.HARMLESS = choice.flag("-falign-functions=256 -fno-omit-frame-pointer")
 
-local MULTIPLY_ADD = "double f(double a, double b, double c) { return a * b + c; }"
 local COMPLEX_PRODUCT =
   "void f(double *restrict r, double *a, double *b) { r[0] = a[0]*b[0] - a[1]*b[1]; r[1] = a[0]*b[1] + a[1]*b[0]; }"
 local COMPLEX_NAMES =
   { "_Complex", "complex%s*<", "double complex", "float complex", "%f[%w]imag%f[%W]", "[.>]im%f[%W]", "complex%s*[(*]" }
----Options of objcopy that edit an object's symbols.
-local SYMBOL_EDITS = { "%-%-redefine%-sym", "%-%-localize%-", "%-%-weaken", "%-%-keep%-global", "%-%-prefix%-sym" }
-
----@param project peak.Project
----@param role "source"|"makefile"
----@param patterns string[]
----@return string? # the first such file that has one of them
-local function file_with(project, role, patterns)
-  for _, entry in ipairs(project.trees.survey.entries) do
-    local content = entry.role == role and files.read(project.trees.snapshot.root .. "/" .. entry.path) or ""
-    for _, pattern in ipairs(patterns) do
-      if content:find(pattern) then
-        return entry.path
-      end
-    end
-  end
-end
-
----@param project peak.Project
----@param patterns string[]
----@return string? # the first argument of a link that matches one
-local function link_with(project, patterns)
-  for _, step in ipairs(project.steps) do
-    local line = step.link and " " .. table.concat(step.arguments, " ") .. " " or ""
-    for _, pattern in ipairs(patterns) do
-      if line:find(pattern) then
-        return line:match(pattern):match("%S.*%S")
-      end
-    end
-  end
-end
-
----@param compiler peak.Compiler
----@param source string C
----@param flags string
----@return boolean # whether it compiles to a fused multiply and add
-local function fuses(compiler, source, flags)
-  local argv = tablex.insertvalues({ compiler.path, "-O3", "-S", "-o", "-", "-x", "c", "-" }, assert(text.split(flags)))
-  return compiler:ask(argv, source).stdout:find("%s[vx]?[fs]n?m[as][du][db]") ~= nil
-end
+local LAZY_LINKS = { " %-shared ", "%-z[ ,]?lazy", "%-%-unresolved%-symbols", "%-%-warn%-unresolved" }
 
 ---@class peak.Hazard
 ---@field trait string
@@ -77,29 +39,32 @@ local HAZARDS = {
   {
     trait = "binds_at_load",
     exposure = function(project)
-      local lazy = not link_with(project, { "%-z[ ,]?now" })
-        and link_with(project, { " %-shared ", "%-z[ ,]?lazy", "%-%-unresolved%-symbols", "%-%-warn%-unresolved" })
+      local lazy = not inventory.link_with(project, { "%-z[ ,]?now" }) and inventory.link_with(project, LAZY_LINKS)
       return lazy and ("what is linked with %s may rely on lazy binding"):format(lazy) or nil
     end,
   },
   {
-    trait = "hides_code",
+    trait = "relinks_whole",
     exposure = function(project)
-      local wraps, edits = link_with(project, { "%-%-wrap%f[%W]" }), file_with(project, "makefile", SYMBOL_EDITS)
-      local versions = link_with(project, { " %-shared " })
-        and not file_with(project, "source", { "symver_*%s*%(" })
-        and file_with(project, "source", { '"%s*%.symver' })
-      return (wraps and "it defeats the linker's --wrap")
-        or (edits and ("objcopy, in %s, could not edit the objects' symbols"):format(edits))
-        or (versions and ("it drops the symbol versions of %s"):format(versions))
-        or nil
+      local script = inventory.link_with(project, { "[ ,]%-T[ ,]?[^ ,=]*%.[^ ,]+", "%-%-script[=, ][^ ,]+" })
+      return script and ("the linker script in %s may place code by the names of its objects"):format(script) or nil
     end,
   },
   {
-    trait = "hides_code",
-    companion = "-ffat-lto-objects",
+    trait = "relinks_whole",
+    exposure = function(project, compiler, flag)
+      local needs = project.by_hand and safeguards.of(project, compiler:under({}), { choice.flag(flag) })
+      return needs and (needs.twins or needs.lto[1]) and "only a result file could keep it from doing harm" or nil
+    end,
+  },
+  {
+    trait = "adds_fma",
     exposure = function(project)
-      return project.makes_archives and "no other compiler could link the project's archives" or nil
+      for _, step in ipairs(inventory.of(project).steps) do
+        if (step.messages or ""):find("AVX%w* vector[^\n]*%-Wpsabi") then
+          return ("%s passes wide vectors by value, and would take them in other registers"):format(step.sources[1])
+        end
+      end
     end,
   },
   {
@@ -107,8 +72,10 @@ local HAZARDS = {
     companion = "-mno-fma -mno-avx512f",
     exposure = function(project, compiler, flag)
       -- Without -ffp-contract=off, the user has allowed other rounding.
-      local exposed = flag:find("-ffp-contract=off", 1, true) and fuses(compiler, COMPLEX_PRODUCT, flag)
-      return exposed and file_with(project, "source", COMPLEX_NAMES) and "complex products would round otherwise" or nil
+      local exposed = flag:find("-ffp-contract=off", 1, true)
+        and rounding.fuses(compiler, COMPLEX_PRODUCT, assert(text.split(flag)))
+        and inventory.file_with(project, "source", COMPLEX_NAMES)
+      return exposed and "complex products would round otherwise" or nil
     end,
   },
 }
@@ -152,26 +119,6 @@ function hazards.apply(factors, project, compiler, asked)
     end
     return true
   end)
-end
-
----Where the project's own build fuses, any flag can move a contraction, and no companion keeps them in place.
----@param project peak.Project
----@param compiler peak.Compiler
-function hazards.note_contraction(project, compiler)
-  local own = tablex.filter(text.keys(compiler.own), function(flag)
-    local traits = options.traits(flag:match("%S*"))
-    return traits.adds_fma
-      or traits.floating_point
-      or traits.target
-      or flag:match("^%-std=c%d")
-      or flag:match("^%-mno%-")
-  end)
-  if fuses(compiler, MULTIPLY_ADD, table.concat(own, " ")) and file_with(project, "source", { "double", "float" }) then
-    progress.note(
-      "this build fuses multiply and add, so tuned flags may change the last digits on other inputs. "
-        .. "To rule that out, add -ffp-contract=off to the project's own flags."
-    )
-  end
 end
 
 return hazards

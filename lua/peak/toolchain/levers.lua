@@ -26,6 +26,8 @@ local levers = {}
 ---@field paragraph? fun(subject: peak.Candidate): string its file in build/wrapper/, if that is not its first name
 ---@field environment? fun(subject: peak.Candidate, project: peak.Project): table<string, string>? variables that its
 ---paragraph needs while a variant is built
+---@field safeguards? fun(subject: peak.Candidate, project: peak.Project, compiler: peak.Compiler): table<string,
+---string[]>? variables of a result that its paragraph needs, to keep the program the same
 ---@field requires? fun(subject: peak.Candidate): string? what a machine needs to build or run the program
 ---@field unmet? fun(subject: peak.Candidate, compiler: peak.Compiler, cpu: string?): string? why choices that were
 ---made on that CPU do not apply here, under the compiler in force
@@ -55,7 +57,7 @@ function levers.by_promise()
   return sorted
 end
 
----@param question "needed"|"environment"|"requires"|"unmet"
+---@param question "needed"|"environment"|"safeguards"|"requires"|"unmet"
 ---@param ... any
 ---@return any[] # the answers of the levers that have one
 function levers.answers(question, ...)

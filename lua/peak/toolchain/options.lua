@@ -46,14 +46,6 @@ function options.fitting(words, fortran)
   end)
 end
 
----@param word string
----@param traits table<string, true> of the option before it
----@return boolean? # whether it removes a hazard of that option
-local function guards(word, traits)
-  local own = options.traits(word)
-  return (own.stops_fma and traits.adds_fma) or (own.shows_code and traits.hides_code)
-end
-
 ---@param folder string
 ---@param words string[] of a command that compiles Fortran
 ---@return string[] # that write modules to `folder`, and still read those in the command's own
@@ -76,7 +68,7 @@ function options.group(words)
       flags[#flags + 1], i = text.quote(word .. (word:match("^%-%-") and "=" or "") .. following), i + 2
     else
       local last = following and traits.takes_value and i + 1 or i
-      while words[last + 1] and guards(words[last + 1], traits) do
+      while traits.adds_fma and words[last + 1] and options.traits(words[last + 1]).stops_fma do
         last = last + 1
       end
       flags[#flags + 1], i = text.join(tablex.sub(words, i, last)), last + 1

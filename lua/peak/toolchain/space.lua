@@ -1,10 +1,12 @@
 -- The factors that may be searched in this project: the catalogue, less what the compiler refuses,
 -- the user excludes or the project has decided for itself, plus what PEAK_ALLOW opens.
+local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
 local factor = require("peak.toolchain.factor")
 local hazards = require("peak.toolchain.hazards")
 local levers = require("peak.toolchain.levers")
 local progress = require("peak.progress")
+local safeguards = require("peak.toolchain.safeguards")
 local tablex = require("pl.tablex")
 local utils = require("pl.utils")
 
@@ -217,9 +219,7 @@ function space.of(settings, compiler, project, heat)
       end, settings.flags)
     or accepted(tablex.insertvalues(tablex.insertvalues(levels, flags), from_catalogue(compiler, for_size)), compiler)
   result.factors = hazards.apply(allowed(result.factors, settings.exclude), project, compiler, result.custom)
-  if not settings.allow["fast-math"] then
-    hazards.note_contraction(project, compiler)
-  end
+  safeguards.note(project, compiler:under(candidate.NONE), candidate.NONE)
   factor.choices(result.factors)
 
   result.levels = tablex.filter(result.factors, function(made)

@@ -75,7 +75,8 @@ function check.trial(command, builder, rater, budget)
   local watched_s = budget.costs.full_round / 2
   local fixed_s = own_s + watched_s + (several and METRIC_PAIRS * budget.costs.full_round or 0)
   budget:tell({ check_builds = rebuild.whole_builds })
-  budget:tell({ check = fixed_s + rebuild.seconds, check_links = (own and 1 or 0) + (rebuild:is_needed() and 1 or 0) })
+  local links = (own and 1 or 0) + (rebuild:is_needed(candidate.NONE) and 1 or 0)
+  budget:tell({ check = fixed_s + rebuild.seconds, check_links = links })
   return function(subject)
     local result = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
     result = result.status == "ok" and several and weigh_metrics(rater, subject) or result

@@ -3,15 +3,22 @@ local artifacts = require("peak.build.artifacts")
 local candidate = require("peak.toolchain.candidate")
 local diagnose = require("peak.build.diagnosis")
 local hazards = require("peak.toolchain.hazards")
+local interface = require("peak.build.interface")
+local inventory = require("peak.toolchain.inventory")
+local layouts = require("peak.build.layouts")
+local levers = require("peak.toolchain.levers")
 local progress = require("peak.progress")
 local process = require("peak.process")
+local safeguards = require("peak.toolchain.safeguards")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local warnings = require("peak.build.warnings")
 
 local rebuild = {}
 
 ---The most of the budget that the default goal may take to build. Every trial takes about as long again.
 local DEFAULT_GOAL_SHARE = 0.15
+local MOST_WARNINGS = 10
 ---Builds that show which generated files differ through no fault of a flag: a date, and a link map or disk image.
 ---The first comes from the cache, and the second compiles everything.
 local CONTROLS = {
@@ -19,10 +26,16 @@ local CONTROLS = {
   { subject = { hazards.HARMLESS }, cause = "any change of code" },
 }
 
+---@class peak.Findings what checking a candidate has shown
+---@field commands peak.Step[] that the default goal adds to those of PEAK_GOAL
+---@field libraries string[] that it needs at run time, and that the plain build does not
+
 ---@class peak.Rebuild
 ---@field builder peak.Builder
 ---@field plain peak.Artifacts
 ---@field default_goal boolean? it is not PEAK_GOAL, and builds with the project's own flags
+---@field has_library boolean? shared or static
+---@field has_interface boolean? something outside the project can see its symbols or sections
 ---@field steady table<string, true> generated files that some flags change, but harmless ones do not
 ---@field whole_builds number what the default goal adds, in builds of PEAK_GOAL, since flags slow both alike
 ---@field seconds number what else a trial is expected to take, besides the link
@@ -35,13 +48,15 @@ Rebuild.__index = Rebuild
 function rebuild.open(builder, budget_s)
   local project, self =
     builder.project, setmetatable({ builder = builder, whole_builds = 0, seconds = 0, steady = {} }, Rebuild)
-  local tree = project.base
+  local tree, stock = project.base, inventory.of(project)
   if project.make.goals[1] and not project.make.build_command then
     local workspace, deadline = builder:settle(), process.now() + DEFAULT_GOAL_SHARE * budget_s
     local copy = workspace:lend(true)
     local outcome = workspace:default_goal(candidate.NONE, copy, deadline)
     if outcome.ok then
       tree, self.default_goal, self.whole_builds = copy, true, outcome.seconds / project.build_s
+      inventory.add(stock, project, copy, outcome.steps)
+      safeguards.examine(project, builder.compiler)
     elseif outcome.late then
       progress.note("the flags are not tried on the default goal, which takes too long to build. Raise PEAK_BUDGET.")
     else
@@ -49,8 +64,15 @@ function rebuild.open(builder, budget_s)
     end
   end
   self.plain = artifacts.of(project, tree)
-  project.makes_archives = project.makes_archives or self.plain.has_archive
-  if self:is_needed() then
+  for _, file in pairs(self.plain.linked) do
+    project.makes_archives = project.makes_archives or file.kind == "archive"
+    self.has_library = self.has_library or file.kind ~= "program"
+    self.has_interface = self.has_library or self.has_interface or file.exports[1] ~= nil
+  end
+  for _, unit in ipairs(stock.units) do
+    self.has_interface = self.has_interface or unit.sections[1] ~= nil
+  end
+  if self:is_needed(candidate.NONE) then
     local uncached_s = math.max(0, project.build_s - project.compile_s / builder.clock.costs.cores)
     local clean_s = next(self.plain.generated) and project.make.configure_s + uncached_s or 0
     self.seconds = project.trees.clone_s + clean_s
@@ -58,9 +80,12 @@ function rebuild.open(builder, budget_s)
   return self
 end
 
+---@param subject peak.Candidate
 ---@return boolean # false where the workloads have shown all that there is to see
-function Rebuild:is_needed()
-  return self.default_goal or next(self.plain.exports) ~= nil or next(self.plain.generated) ~= nil
+function Rebuild:is_needed(subject)
+  local untrained = candidate.without(subject, candidate.having(subject, "needs_training") or {})
+  local has_lever = levers.answers("needed", untrained)[1] ~= nil
+  return self.default_goal or self.has_interface or has_lever or next(self.plain.generated) ~= nil
 end
 
 ---Generated files take a build from clean sources, since a rule need not name the tool that it runs.
@@ -76,6 +101,11 @@ function Rebuild:build(subject)
   elseif outcome and not outcome.ok then
     return nil, { status = "build_differs", detail = "the default goal fails: " .. diagnose(outcome.log) }
   end
+  local mismatch = outcome and warnings.mismatch(inventory.of(self.builder.project).steps, outcome.steps)
+  if mismatch then
+    return nil, { status = "build_differs", detail = mismatch }
+  end
+  self.builder.project.findings[candidate.key(subject)] = { commands = outcome and outcome.steps or {}, libraries = {} }
   return tree, failure
 end
 
@@ -115,26 +145,86 @@ function Rebuild:blame(changed)
   return name
 end
 
+---A program that is built whole for one instruction set agrees with itself on every layout.
+---@param subject peak.Candidate
+---@param tree peak.Tree in which it is built
+---@return string? # why its instruction set is refused
+---@return boolean? late
+function Rebuild:layout_difference(subject, tree)
+  local project, own, widening = self.builder.project, self.builder.compiler, candidate.having(subject, "adds_fma")
+  if not widening then
+    return nil
+  end
+  local is_mixed = widening[1].scope or safeguards.of(project, own, subject).all[1]
+  for _, source in ipairs(project.sources) do
+    is_mixed = is_mixed or source.untuned
+  end
+  if not (self.has_library or is_mixed or inventory.libraries(project, own)[1]) then
+    return nil
+  end
+  local words, deadline = own:under(subject):resolve(widening[1].words), self.builder.clock:ends_at()
+  local name, late = layouts.changed(project, tree, inventory.of(project).units, words, deadline)
+  return name and ("the type %s gets another layout than code that is built without it expects"):format(name), late
+end
+
 ---@param subject peak.Candidate
 ---@return {status: peak.Status, detail: string?}
 function Rebuild:try(subject)
-  if not self:is_needed() then
+  if not self:is_needed(subject) then
     return { status = "ok" }
   end
   local tree, failure = self:build(subject)
   if not tree then
     return assert(failure)
   end
-  local detail = artifacts.symbol_difference(self.plain, tree, candidate.having(subject, "relinks_whole") ~= nil)
-  local changed = artifacts.changed_files(self.plain, tree)
-  if not detail and changed[1] then
-    local name, late = self:blame(changed)
-    if late then
-      return { status = "unrated" }
-    end
-    detail = name and ("the build generates another %s"):format(name)
+  local detail, libraries = interface.compare(self.plain.linked, tree, subject, self.builder.compiler)
+  local changed, late = artifacts.changed_files(self.plain, tree), nil
+  self.builder.project.findings[candidate.key(subject)].libraries = libraries
+  if not detail then
+    detail, late = self:layout_difference(subject, tree)
+  end
+  if not (detail or late) and changed[1] then
+    detail, late = self:blame(changed)
+    detail = detail and ("the build generates another %s"):format(detail)
+  end
+  if late then
+    return { status = "unrated" }
   end
   return { status = detail and "build_differs" or "ok", detail = detail }
+end
+
+---Says what the user should know of the candidate that ships.
+---@param builder peak.Builder
+---@param subject peak.Candidate
+function rebuild.announce(builder, subject)
+  local project = builder.project
+  local found = project.findings[candidate.key(subject)] or { commands = {}, libraries = {} }
+  local by_step = #subject > 0 and builder:settle():commands(subject, math.huge) or {}
+  local commands = tablex.copy(found.commands)
+  for _, step in ipairs(project.steps) do
+    if not tablex.find(step.arguments, "-w") then -- peak's own links are run without it
+      table.insert(commands, by_step[step])
+    end
+  end
+  safeguards.note(project, builder.compiler, subject)
+  local needs = project.by_hand and safeguards.of(project, builder.compiler, subject)
+  if needs and needs.flags[1] then
+    progress.note("to keep the results, add %s to the flags", text.join(needs.flags))
+  end
+  if needs and needs.fortran[1] then
+    local modules = "-fintrinsic-modules-path=$(gfortran -print-file-name=finclude)"
+    progress.note("to keep the results, add %s %s to the flags for Fortran", text.join(needs.fortran), modules)
+  end
+  local new = warnings.new(inventory.of(project).steps, commands)
+  for i = 1, math.min(#new, MOST_WARNINGS) do
+    progress.note("the choices bring a new warning: %s", new[i].line)
+  end
+  if #new > MOST_WARNINGS then
+    progress.note("the choices bring %s, which `make` will show", text.count(#new - MOST_WARNINGS, "more warning"))
+  end
+  if found.libraries[1] then
+    progress.note("the tuned build also needs %s to run", table.concat(found.libraries, " and "))
+  end
 end
 
 return rebuild

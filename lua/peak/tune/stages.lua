@@ -14,6 +14,7 @@ local functions = require("peak.tune.functions")
 local observe = require("peak.tune.observe")
 local pose = require("peak.tune.problem")
 local publish = require("peak.deliver.publish")
+local rebuild = require("peak.tune.rebuild")
 local result = require("peak.report.result")
 local verdict = require("peak.tune.verdict")
 
@@ -54,6 +55,7 @@ return function(settings)
 
   -- Deliver: prove that a plain make gives the confirmed code, and write the fragment.
   budget:enter("deliver")
+  rebuild.announce(builder, decision.candidate)
   local delivery = publish.deliver(decision, fragment, settings, rater)
   edits.note(builder.project)
 

@@ -1,11 +1,46 @@
-# The allocator goes into programs that load the C library, where it is installed.
+# The allocator goes into programs that load the C library, where it is installed. Where C++ may
+# run, its library goes first: then `new` still throws, and still calls a project's own.
+first=${peak_safe_malloc:+-l:libstdc++.so.6,}
 for word; do case $word in
-  -shared | --shared | -r | -static | --static | -static-pie | -nostdlib) peak_malloc='' ;;
+  -shared | --shared | -Wl,-shared | -r | -nostdlib) peak_malloc='' ;;
+  -static | --static | -static-pie) peak_malloc='' ;;
+  -stdlib=libc++) first=-lc++, ;;
 esac; done
+like "$*$peak_flags" '*-static-libstdc++*' && like "$first" '*stdc++*' && first=-l:libstdc++.a,
+allocator=${peak_malloc%%+*} glue=$state/$peak_malloc.o
+glue_source() { cat <<'END'
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+/* The kernel refuses a request that it can never meet, unless told to reserve nothing. */
+__attribute__((weak)) void *mmap(void *at, size_t size, int use, int flags, int file, off_t from) {
+  Dl_info caller;
+  if (size >> 30 && dladdr(__builtin_return_address(0), &caller) &&
+      strstr(caller.dli_fname, "malloc.so"))
+    flags &= ~MAP_NORESERVE;
+  return mmap64(at, size, use, flags, file, from);
+}
+#ifdef mimalloc
+#include <mimalloc.h>
+/* As in the C library, a size of 0 frees the block, and a failure sets errno. */
+void *realloc(void *p, size_t size) { return p && !size ? mi_free(p), NULL : mi_realloc(p, size); }
+static void failed(int error, void *unused) { errno = error == EOVERFLOW ? ENOMEM : error; }
+__attribute__((constructor(101))) static void start(void) { mi_register_error(failed, NULL); }
+#endif
+END
+}
 if [ -z "$why" ] && [ "$stage" != compile ] && [ -n "$peak_malloc" ]; then
-  if "$cc" $peak_usual -shared "-l$peak_malloc" -o /dev/null 2>&-; then
-    peak_flags=$peak_flags$IFS-Wl,--push-state,--no-as-needed,-l$peak_malloc,--pop-state
+  if ! [ "$glue" -nt "$0" ]; then
+    glue_source | _peak_added='' _peak_unlogged=yes \
+      "$cc" $peak_usual -w -O2 -fPIC "-D$allocator" -c -x c - -o "$glue.$$" 2>&- &&
+      mv "$glue.$$" "$glue"
+  fi
+  libraries=-Wl,--push-state,--no-as-needed,$first-l$allocator,--pop-state,-ldl
+  if [ -f "$glue" ] && "$cc" $peak_usual -shared "$libraries" -o /dev/null 2>&-; then
+    peak_flags=$peak_flags$IFS-Wl,$glue$IFS$libraries
   elif (set -C && : >"$state/warned-malloc-$_peak_run") 2>&-; then
-    echo "peak: lib$peak_malloc cannot be linked here; building without it" >&2
+    echo "peak: lib$allocator cannot be linked here; building without it" >&2
   fi
 fi

@@ -41,4 +41,6 @@ for flag in $peak_flags; do for unwanted in $drop ${why:+*}; do
   like "${flag%%=*}" "$unwanted" && continue 2; done; added=$added$IFS$flag; done
 [ -z "$_peak_making" ] || echo "$_peak_making" 2>&- >>"$state/targets"
 case $PEAK_VERBOSE in [1yYtT]* | [oO][nN]) echo peak: "$@" $added ${why:+"# untuned: $why"} ;; esac
-_peak_added=$added _peak_why=$why _peak_scratch=$state exec "$@" $added
+export _peak_added="$added" _peak_why="$why" _peak_scratch="$state"
+# {{run}}
+exec "$@" $added

@@ -22,7 +22,7 @@ GPATH += $(foreach v,CC CXX FC,$(if $(_peak.is_path),$(eval override $v = $(_pea
 # The folder is written just before the first recipe that needs it, and never under -n or -q.
 _peak.stale = $(subst $(strip x $(_peak.now)),,$(strip x $(file <.peak-state/choices)))
 .PHONY: $(if $(_peak.stale),$(_peak_state)/choices)
-_peak.data := $(addprefix peak_,compiler% flags% keep level% malloc% profile% usual%)
+_peak.data := $(addprefix peak_,compiler% flags% keep level% malloc% profile% safe% usual%)
 _peak.choices = $(if $(_peak.off),,$(foreach v,$(sort $(filter $(_peak.data),$(.VARIABLES))),choice $v $($v);))
 _peak.names := s?ccache|distcc|(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95)(-[0-9.]+)?#
 _peak.found = $(shell IFS=: path='$(subst ','\'',$(PATH))'; ls $$path 2>&- | grep -xE '$(_peak.names)')

@@ -3,6 +3,9 @@ local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
 local commands = require("peak.toolchain.commands")
 local factor = require("peak.toolchain.factor")
+local files = require("peak.files")
+local inventory = require("peak.toolchain.inventory")
+local path = require("pl.path")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -11,6 +14,20 @@ local ALLOCATORS = { "mimalloc", "jemalloc" }
 local LINK = "-Wl,--push-state,--no-as-needed,-l%s,--pop-state"
 ---With less of the time in allocation, no gain could be shown.
 local LEAST_SHARE = 0.02
+local ALLOCATING = { "^[mc]alloc$", "^realloc$", "^free$", "^memalign$", "^posix_memalign$", "^aligned_alloc$" }
+---Functions whose callers rely on the C library's own allocator, and how.
+local RELIANCES = {
+  {
+    names = { "^mallinfo2?$", "^malloc_info$", "^malloc_stats$", "^mtrace$", "^mcheck", "^mprobe$", "^__%l+_hook$" },
+    how = "which reports on the C library's allocator alone",
+  },
+  {
+    names = { "^__libc_[mc]alloc$", "^__libc_realloc$", "^__libc_free$", "^__libc_memalign$", "^pvalloc$" },
+    how = "whose blocks another allocator cannot free",
+  },
+  { names = { "^dlmopen$" }, how = "whose plugins would keep the C library's allocator" },
+  { names = { "^seccomp_load$" }, how = "whose filter may forbid another allocator's system calls" },
+}
 
 ---@param subject peak.Candidate
 ---@return string?
@@ -39,6 +56,32 @@ local function allocation_share(heat)
   return share
 end
 
+---Looks at all that the project builds, whichever program loads it, and at the libraries that it links to.
+---@param compiler peak.Compiler
+---@param project peak.Project
+---@return string? # why the allocator must stay
+local function reliance(compiler, project)
+  local stock = inventory.of(project)
+  local own = tablex.insertvalues(tablex.copy(stock.units), stock.linked)
+  local libraries = inventory.read(project.base.root, inventory.libraries(project, compiler), true)
+  for _, file in ipairs(tablex.insertvalues(tablex.copy(own), libraries)) do
+    local defined = inventory.first(file.exports, ALLOCATING)
+    if defined then
+      return ("%s defines %s itself"):format(file.source and file.source.path or path.basename(file.path), defined)
+    end
+  end
+  for _, file in ipairs(own) do
+    for _, row in ipairs(RELIANCES) do
+      local called = inventory.first(file.imports, row.names)
+      if called then
+        return ("%s uses %s, %s"):format(file.source and file.source.path or file.path, called, row.how)
+      end
+    end
+  end
+  local deep = inventory.file_with(project, "source", { "RTLD_DEEPBIND" })
+  return deep and ("%s uses RTLD_DEEPBIND, whose plugins would keep the C library's allocator"):format(deep)
+end
+
 ---@param compiler peak.Compiler
 ---@param project peak.Project
 ---@param heat peak.Heat?
@@ -55,6 +98,21 @@ local function obstacle(compiler, project, heat)
   elseif heat and heat.functions[1] and allocation_share(heat) < LEAST_SHARE then
     return ("under %.0f%% of the time is spent in allocation"):format(100 * LEAST_SHARE)
   end
+  return reliance(compiler, project)
+end
+
+---An allocator has its own `operator new`, which a library or a plugin would get too.
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@return boolean
+local function may_run_cxx(project, compiler)
+  local loads = tablex.find_if(inventory.of(project).linked, function(file)
+    return tablex.find(file.imports, "dlopen") or inventory.first(file.needed, { "c%+%+" })
+  end)
+  local others = tablex.find_if(inventory.libraries(project, compiler), function(library)
+    return not project.built[files.within(library, project.base.root)]
+  end)
+  return (compiler.languages["c++"] or loads or others) ~= nil
 end
 
 ---@type peak.Lever
@@ -79,6 +137,9 @@ return {
   end,
   needed = function(subject)
     return allocator_of(subject) and "malloc"
+  end,
+  safeguards = function(subject, project, compiler)
+    return allocator_of(subject) and may_run_cxx(project, compiler) and { safe_malloc = { "c++" } } or nil
   end,
   requires = function(subject)
     local name = allocator_of(subject)

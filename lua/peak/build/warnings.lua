@@ -1,0 +1,65 @@
+-- The compiler's warnings that a candidate brings, beyond those of the plain build.
+local warnings = {}
+
+---With these, the link says that files disagree on a type, and that it may optimise on either's word.
+local MISMATCHES = { ["-Wodr"] = true, ["-Wlto-type-mismatch"] = true }
+local MOST_BYTES = 200
+
+---@class peak.Warning
+---@field line string as the compiler printed it
+---@field option string? that controls it
+---@field place string equal for one warning, however inlining words or repeats it
+
+---@param commands {messages: string?}[]
+---@return peak.Warning[]
+local function read(commands)
+  local found = {}
+  for _, command in ipairs(commands) do
+    local heading = ""
+    for line in (command.messages or ""):gsub("\27%[[%d;]*[mK]", ""):gsub("\27%]8;;[^\7]*\7", ""):gmatch("[^\r\n]+") do
+      local where, what = line:match("^(%S.-): warning: (.*)")
+      if line:match("^Warning: ") then -- gfortran gives the place some lines before
+        where, what, line = heading, line:sub(#"Warning: " + 1), heading .. ": " .. line
+      elseif line:match("^warning: ") then
+        where, what = "", line:sub(#"warning: " + 1)
+      end
+      heading = line:match("^(%S+:%d+:%d+):$") or heading
+      if what then
+        local option = what:match("%[(%-W[%w+-]+)=?[^]]*%]$")
+        local place = (where:match("([^/]*:%d+):%d+$") or "") .. " " .. (option or what)
+        table.insert(found, { line = line:sub(1, MOST_BYTES), option = option, place = place })
+      end
+    end
+  end
+  return found
+end
+
+---@param plain {messages: string?}[] the commands of the plain build
+---@param tuned {messages: string?}[]
+---@return peak.Warning[] # each once
+function warnings.new(plain, tuned)
+  local all, seen, new = read(tuned), {}, {}
+  for _, warning in ipairs(all[1] and read(plain) or {}) do
+    seen[warning.place] = true
+  end
+  for _, warning in ipairs(all) do
+    if not seen[warning.place] then
+      table.insert(new, warning)
+    end
+    seen[warning.place] = true
+  end
+  return new
+end
+
+---@param plain {messages: string?}[]
+---@param tuned {messages: string?}[]
+---@return string? # the first new warning that forbids link-time optimisation
+function warnings.mismatch(plain, tuned)
+  for _, warning in ipairs(warnings.new(plain, tuned)) do
+    if MISMATCHES[warning.option] then
+      return "files disagree on a type, so the code may be misoptimised: " .. warning.line
+    end
+  end
+end
+
+return warnings

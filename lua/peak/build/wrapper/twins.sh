@@ -1,0 +1,57 @@
+# {{run}}
+# Objects, and so archives, hold plain code that any compiler can link. Each has a twin that holds
+# bytecode for link-time optimisation, filed under the object's checksum.
+twins=$state/twins/objects last='' objects='' output='' folders=''
+twin_of() { [ -f "$1" ] && twin=$twins/$(sha1sum <"$1" | cut -c 1-40).o; }
+for word; do case $last,$word in
+  -o,* | *,-o?*) output=${word#-o} ;;
+  -L,* | *,-L?*) folders=$folders$IFS${word#-L} ;;
+  *,-r) stage=plain ;;
+  *,[!-]*) like "$sources$IFS" "*/${word##*/}$IFS*" && word=${word##*/} &&
+    objects=$objects$IFS${word%.*}.o ;;
+esac; last=$word; done
+if [ -n "$peak_safe_twins" ] && [ "$stage" = compile ] && [ -n "$source" ]; then
+  mkdir -p "$twins"
+  for object in ${output:-$objects}; do twin_of "$object" && rm -f "$twin"; done
+  like "$added" '*-flto*' && _peak_unlogged=yes "$@" $added >/dev/null 2>&1 &&
+    for object in ${output:-$objects}; do cp "$object" "$twins/$$-${object##*/}"; done
+  _peak_added=$(printf '%s\n' $added | grep -v '^-flto' | paste -s -)
+  "$@" $_peak_added || exit
+  for object in ${output:-$objects}; do
+    twin_of "$object" && { mv -f "$twins/$$-${object##*/}" "$twin" 2>&- || rm -f "$twin"; }
+  done
+  exit 0
+fi
+# An archive that was made since the first twin is copied, with the twins in place of its members.
+twin_archive() {
+  [ "$1" -nt "$state/twins" ] && copy=$copies/$count && mkdir -p "$copy" || return
+  members=$(ar t "$1" | awk '{ print ++seen[$0] "\t" $0 }' | while read -r nth name; do
+    mkdir -p "$copy/$nth" && member=$copy/$nth/$name
+    ar xN "$nth" --output "$copy/$nth" "$1" "$name" 2>&- || member=$name # of a thin archive
+    twin_of "$member" && [ -f "$twin" ] && member=$twin
+    printf '%s\t' "$member"
+  done)
+  like "$members" "*$twins/*" && $archiver qcs "$copy/${1##*/}" $members && word=$copy/${1##*/}
+}
+# A link takes the twins that it can find.
+if [ -n "$peak_safe_twins" ] && [ "$stage" = link ] && like "$added" '*-flto*'; then
+  archiver=ar$IFS--plugin=$("$cc" -print-file-name=liblto_plugin.so) count=0
+  like "$about" '*clang version*' && archiver=$("$cc" -print-prog-name=llvm-ar)
+  copies=$state/twins-$(printf '%s' "$PWD$*" | cksum | tr ' ' -)
+  [ ! -d "$copies" ] || find "$copies" -delete
+  for word; do
+    shift && count=$((count + 1)) && case $word in
+      "$output") ;;
+      *.o | *.obj) twin_of "$word" && [ -f "$twin" ] && word=$twin ;;
+      *.a) twin_archive "$word" ;;
+      -l?*) for folder in $folders; do
+        [ -e "$folder/lib${word#-l}.so" ] && break
+        [ -e "$folder/lib${word#-l}.a" ] && { twin_archive "$folder/lib${word#-l}.a"; break; }
+      done ;;
+    esac
+    set -- "$@" "$word"
+  done
+  trap '[ ! -d "$copies" ] || find "$copies" -delete' EXIT
+  "$@" $added
+  exit
+fi
