@@ -35,9 +35,12 @@ $(BUILD)/bin/intercept.so: cbin/intercept.c $(headers)
 	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W% -g% -m% --target=%,$(CFLAGS)) -O2 -fno-stack-protector \
 	  -shared -fPIC -nostdlib -Wl,-z,lazy $< -o $@
 
+# Likewise, and it must load under an older glibc than this one, where dlsym is in libdl.
 $(BUILD)/bin/hasten.so: cbin/hasten.c
 	@mkdir -p $(@D)
-	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W% -g% -m% --target=%,$(CFLAGS)) -O2 -shared -fPIC $< -ldl -o $@
+	$(CC) $(required_flags) $(CPPFLAGS) $(filter -W% -g% -m% --target=%,$(CFLAGS)) -O2 -fno-stack-protector \
+	  -shared -fPIC -nostdlib $< -Wl,--no-as-needed $(filter /%,$(shell $(CC) $(CFLAGS) -print-file-name=libdl.so.2)) \
+	  -lgcc -o $@
 
 # Rules for the optional parts, each beside its sources.
 include $(wildcard cbin/*/rules.mk packaging/rules.mk)

@@ -21,11 +21,14 @@ _peak_home := $(subst peak.mk|,.,$(_peak_file)|)
 _peak_letters = $(filter-out --%,$(firstword -$(MAKEFLAGS)))
 _peak_prefix = $(if $(filter 1,$(V)),,@)$(if $(strip $(foreach o,n q t,$(findstring $o,$(_peak_letters)))),,+)
 _peak_quote = '$(subst ','\'',$1)'
-_peak_lua = $(call _peak_quote,$(or $(strip $(if $(filter undefined,$(origin PEAK_LUA)),,$(patsubst \
-  ~/%,$(HOME)/%,$(PEAK_LUA)))),lua5.4))
-_peak_recipe = $(_peak_prefix)command -v $(_peak_lua) >/dev/null || { echo "peak: "$(_peak_lua)" is \
-  missing. Install the package lua5.4, or set PEAK_LUA to a Lua 5.4 interpreter." >&2; exit 2; }; \
-  exec $(_peak_lua) $(call _peak_quote,$(_peak_home)/lua/main.lua) $(call _peak_quote,$@)
+_peak_given_lua = $(strip $(if $(filter undefined,$(origin PEAK_LUA)),,$(patsubst ~/%,$(HOME)/%,$(PEAK_LUA))))
+# The portable tarball has its own. main.lua checks the version of whichever is found.
+_peak_luas = $(if $(_peak_given_lua),$(call _peak_quote,$(_peak_given_lua)),$(call \
+  _peak_quote,$(_peak_home)/build/bin/peak-lua) lua5.4 lua54 lua-5.4 lua)
+_peak_recipe = $(_peak_prefix)for lua in $(_peak_luas); do if command -v "$$lua" >/dev/null; then \
+  exec "$$lua" $(call _peak_quote,$(_peak_home)/lua/main.lua) $(call _peak_quote,$@); fi; done; \
+  echo "peak: "$(call _peak_quote,$(or $(_peak_given_lua),Lua 5.4))" is missing. Install the package lua5.4, set \
+  PEAK_LUA to a Lua 5.4 interpreter, or use the portable tarball that INSTALL describes." >&2; exit 2
 
 # The fragment takes any other word for no.
 ifneq ($(origin PEAK_TUNED),undefined)
@@ -50,7 +53,7 @@ $(_peak_targets) peak-build-%: override SHELL := /bin/sh
 $(_peak_targets) peak-build-%: override .SHELLFLAGS := -c
 
 unexport _peak_host_goal _peak_space _peak_exists _peak_tail _peak_file _peak_home _peak_letters \
-  _peak_prefix _peak_quote _peak_lua _peak_recipe _peak_targets
+  _peak_prefix _peak_quote _peak_given_lua _peak_luas _peak_recipe _peak_targets
 .DEFAULT_GOAL := $(_peak_host_goal)
 endif
 MAKEFILE_LIST := $(strip $(subst |,,$(subst $(_peak_file)|,,$(MAKEFILE_LIST)|)))

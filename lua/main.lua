@@ -17,6 +17,7 @@ end
 if _VERSION ~= "Lua 5.4" then
   quit(("this is %s. Install the package lua5.4, or set PEAK_LUA to a Lua 5.4 interpreter."):format(_VERSION), 2)
 end
+local WITHOUT_ROOT = ", or use the portable tarball that INSTALL describes, which needs no root."
 local missing = {}
 for library, package_name in pairs({ luv = "lua-luv", dkjson = "lua-dkjson", ["pl.path"] = "lua-penlight" }) do
   if not pcall(require, library) then
@@ -25,7 +26,7 @@ for library, package_name in pairs({ luv = "lua-luv", dkjson = "lua-dkjson", ["p
 end
 if #missing > 0 then
   table.sort(missing)
-  quit("Lua libraries are missing. Install the packages " .. table.concat(missing, " ") .. ".", 2)
+  quit("Lua libraries are missing. Install the packages " .. table.concat(missing, " ") .. WITHOUT_ROOT, 2)
 end
 
 local process = require("peak.process")

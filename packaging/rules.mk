@@ -4,7 +4,7 @@ prefix ?= $(or $(PREFIX),/usr/local)
 includedir ?= $(prefix)/include
 libdir ?= $(prefix)/lib
 mandir ?= $(prefix)/share/man
-PEAK_LUA ?= lua5.4
+PEAK_LUA ?= $(firstword $(shell for name in lua5.4 lua54 lua-5.4 lua; do command -v $$name; done) lua5.4)
 
 version = $(strip $(file <VERSION))
 shell_word = '$(subst ','\'',$1)'
@@ -18,10 +18,10 @@ need_absolute = $(if $(filter /%,$(firstword $(libdir))),,$(error \
 home_line = _peak_home := $(subst $(hash),\$(hash),$(subst $$,$$$$,$(libdir)))/peak
 remove_home = rm -rf $(installed_home)/lua $(installed_home)/oa_data $(installed_home)/build
 # $(call install_folder,FROM,TO,MODE,TESTS): the files that pass find's TESTS go under the home.
-install_folder = find $1 -type f $4 -printf '%P\n' | while read -r file; do \
+install_folder = find $1 -type f $4 | while read -r file; do file=$${file$(hash)"$1/"}; \
   install -D -m $3 "$1/$$file" $(installed_home)/$2/"$$file" || exit; done
 
-.PHONY: install uninstall dist deb
+.PHONY: install uninstall dist portable deb
 
 $(BUILD)/peak.7: packaging/peak.7.in packaging/manual.lua lua/peak/tune/settings.lua VERSION
 	@mkdir -p $(@D)
@@ -42,12 +42,45 @@ uninstall:
 	$(need_absolute)
 	$(remove_home)
 	rm -f $(installed_makefile) $(installed_manual)
-	[ ! -d $(installed_home) ] || rmdir --ignore-fail-on-non-empty $(installed_home)
+	[ ! -d $(installed_home) ] || [ -n "$$(ls -A $(installed_home))" ] || rmdir $(installed_home)
 
 dist:
 	$(if $(wildcard .git),,$(error make dist packs the last commit, and this is no git checkout. Run it in one))
 	@mkdir -p $(BUILD)
 	git archive --prefix=peak-$(version)/ --output=$(BUILD)/peak-$(version).tar.gz HEAD
+
+# The portable tarball needs nothing of the machine that it is unpacked on, so its programs are static.
+# The linker warns that luv's host and user look-ups would need glibc's shared libraries; peak makes none.
+portable_name = peak-$(version)-$(shell uname -m)
+portable_home = $(BUILD)/portable/$(portable_name)
+static_tools := $(patsubst $(BUILD)/bin/%,$(BUILD)/static/%,$(tools)) $(BUILD)/static/peak-lua
+# $(call lua_library,NAME): the file that holds that module.
+lua_library = "$$($(PEAK_LUA) -e 'print((assert(package.searchpath("$1", package.path))))')"
+
+$(BUILD)/static/%: $(BUILD)/obj/%.o $(BUILD)/obj/libpeak.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -static -s $^ $(GSL_LIBS) $(LDLIBS) -lz -lm -o $@
+
+$(BUILD)/static/peak-lua: packaging/peak-lua.c
+	@mkdir -p $(@D)
+	$(CC) $(required_flags) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -static -s $< \
+	  -llua5.4-luv -llua5.4-filesystem -llua5.4 -luv_a -lm -o $@ 2>$@.log || { cat $@.log; \
+	  echo 'make portable needs the packages liblua5.4-dev lua-luv-dev lua-filesystem-dev libuv1-dev.'; exit 1; } >&2
+
+portable: all $(static_tools)
+	rm -rf $(BUILD)/portable
+	mkdir -p $(portable_home)/build/bin $(portable_home)/build/lib/pl
+	cp -R peak.mk VERSION README.md INSTALL docs lua oa_data $(portable_home)
+	cp $(static_tools) $(wildcard $(BUILD)/bin/*.so $(BUILD)/bin/*.o) $(portable_home)/build/bin
+	cp $(call lua_library,dkjson) $(portable_home)/build/lib
+	cp "$$(dirname $(call lua_library,pl.path))"/*.lua $(portable_home)/build/lib/pl
+	mkdir $(portable_home)/licenses
+	for name in lua5.4 lua-luv lua-filesystem lua-dkjson lua-penlight libuv1-dev libgsl-dev libelf-dev libxxhash-dev \
+	  zlib1g-dev libc6-dev; do [ ! -e /usr/share/doc/$$name/copyright ] || \
+	  cp /usr/share/doc/$$name/copyright $(portable_home)/licenses/$$name; done
+	chmod -R a+rX $(portable_home)
+	tar -C $(BUILD)/portable --owner=0 --group=0 -czf $(BUILD)/$(portable_name).tar.gz $(portable_name)
+	rm -rf $(BUILD)/portable
 
 # Built from a copy, because dpkg-buildpackage writes into the source folder and its parent.
 deb:

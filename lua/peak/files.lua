@@ -129,44 +129,17 @@ function files.copy(from, to)
   end
 end
 
----@param argv string[]
----@param to string
----@param options? peak.Spawn
-local function run_copy(argv, to, options)
-  local copy = process.run(argv, options)
+---@param from string
+---@param to string replaced
+---@param shared? string[] files, relative to `from`, that only get a second name, which is many times quicker
+function files.copy_folder(from, to, shared)
+  files.remove(to)
+  local tool = require("peak.tools").bin .. "/peak-copy" -- not at the top, since that module needs this one
+  local names = shared and shared[1] and table.concat(shared, "\0") .. "\0"
+  local copy = process.run({ tool, "--share", from, to }, { stdin = names })
   if copy.status ~= 0 then
     files.fail(copy.stderr:match("[^\n]*"), "copy to", to)
   end
-end
-
----@param from string
----@param to string replaced
-function files.copy_folder(from, to)
-  files.remove(to)
-  run_copy({ "cp", "-R", "-P", "--preserve=mode,timestamps", "--reflink=auto", from, to }, to)
-end
-
----Like `copy_folder`, but some files only get a second name, which is many times quicker.
----@param from string
----@param to string absolute; replaced
----@param is_shared fun(file: string): boolean? whether a file, relative to `from`, is one of those
-function files.share_folder(from, to, is_shared)
-  files.remove(to)
-  run_copy({ "cp", "-R", "-P", "--link", "--preserve=mode,timestamps", from, to }, to)
-  local own = {}
-  local function list_own(prefix)
-    for name in uv.fs_scandir_next, uv.fs_scandir(from .. "/" .. prefix) do
-      local kind = not is_shared(prefix .. name) and files.kind(from .. "/" .. prefix .. name)
-      if kind == "directory" then
-        list_own(prefix .. name .. "/")
-      elseif kind == "file" then
-        table.insert(own, "./" .. prefix .. name .. "\0")
-      end
-    end
-  end
-  list_own("")
-  local copy = { "xargs", "-0r", "cp", "--parents", "--remove-destination", "--preserve=mode,timestamps", "-t", to }
-  run_copy(copy, to, { cwd = from, stdin = table.concat(own) })
 end
 
 ---@param path string a file or a whole folder

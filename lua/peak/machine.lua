@@ -29,21 +29,28 @@ local function expand(list)
   return cpus
 end
 
----@return number # how many CPUs the tightest quota of this cgroup and those above it keeps busy
-local function quota()
-  local least = math.huge
+---@param controller string
+---@return string[] # the folders of this process's cgroup and of those above it, in version 1 or 2
+local function cgroups(controller)
+  local folders = {}
   for controllers, group in read("/proc/self/cgroup"):gmatch("%d+:([^:]*):([^\n]*)") do
-    local top = controllers == "" and "/sys/fs/cgroup" or "/sys/fs/cgroup/cpu"
-    local more = controllers == "" or controllers:find("%f[%w]cpu%f[^%w_]") ~= nil
+    local top = controllers == "" and "/sys/fs/cgroup" or "/sys/fs/cgroup/" .. controller
+    local more = controllers == "" or ("," .. controllers .. ","):find("," .. controller .. ",", 1, true) ~= nil
     while more do
-      local folder = top .. group
-      local limits = read(folder .. "/cpu.max")
-        .. read(folder .. "/cpu.cfs_quota_us")
-        .. read(folder .. "/cpu.cfs_period_us")
-      local allowed_us, period_us = limits:match("^(%d+)%s+(%d+)")
-      least = math.min(least, allowed_us and allowed_us / period_us or math.huge)
+      table.insert(folders, top .. group)
       more, group = group ~= "", group:match("^(.*)/") or ""
     end
+  end
+  return folders
+end
+
+---@return number # how many CPUs the tightest quota keeps busy
+local function quota()
+  local least = math.huge
+  for _, folder in ipairs(cgroups("cpu")) do
+    local version_1 = read(folder .. "/cpu.cfs_quota_us") .. read(folder .. "/cpu.cfs_period_us")
+    local allowed_us, period_us = (read(folder .. "/cpu.max") .. version_1):match("^(%d+)%s+(%d+)")
+    least = math.min(least, allowed_us and allowed_us / period_us or math.huge)
   end
   return least
 end
@@ -114,10 +121,15 @@ function machine.cpu_model()
   return ("%s (family %s, model %s)"):format(name, family, model)
 end
 
----@return number
+---@return number # the machine's memory, or the tightest limit of a container or a batch job
 function machine.memory_mb()
-  local limit = uv.get_constrained_memory()
-  return math.min(uv.get_total_memory(), limit > 0 and limit or math.huge) / 2 ^ 20
+  local least = uv.get_total_memory()
+  for _, folder in ipairs(cgroups("memory")) do
+    for _, name in ipairs({ "memory.max", "memory.high", "memory.limit_in_bytes" }) do
+      least = math.min(least, tonumber(read(folder .. "/" .. name)) or math.huge)
+    end
+  end
+  return least / 2 ^ 20
 end
 
 ---@return integer # the most that this process has held

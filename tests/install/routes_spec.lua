@@ -52,7 +52,7 @@ local function expect_tuned(p, command)
   local output = p:must(command).output
   local result = json.decode(p:read(".peak/result.json"))
   assert.is_true(result.variants >= 1)
-  expect.contains(p:read("peak-flags.mk"), "peak_format := 2")
+  expect.contains(p:read("peak-flags.mk"), "peak_format := 3")
   expect.contains(p:read(".peak/report.html"), "<h1>Compiler flags for project</h1>")
   return output
 end
@@ -132,6 +132,32 @@ describe("peak", function()
     p:must("dpkg-deb --extract ../peak.deb ../root")
     assert.is_true(p:exists("../root/usr/share/man/man7/peak.7.gz"))
     expect_tuned(p, over_usr(p, TUNE .. "; make peak-report"))
+  end)
+
+  it("works from the portable tarball for an unprivileged user, with no Lua and with BusyBox's commands", function()
+    local p = example("")
+    lend_build(p, "../checkout")
+    p:must("make -s -C ../checkout portable && tar -C .. -xf ../checkout/build/peak-*.tar.gz && mv ../peak-* '../a b'")
+    p:must("! readelf --program-headers '../a b'/build/bin/peak-* | grep INTERP")
+    p:must("mkdir ../bin && for name in $(busybox --list); do ln -s $(command -v busybox) ../bin/$name; done")
+    -- Debian's BusyBox is built without the last two.
+    p:must("for name in make cc gcc as ld ar cksum flock; do ln -sf $(command -v $name) ../bin; done")
+    local as_user = ""
+    if shell.run("id -u").stdout == "0\n" then
+      p:must("chown -R 65534 ..")
+      as_user = "setpriv --reuid=65534 --regid=65534 --clear-groups "
+    end
+    local bare = ("%senv -i HOME=%s PATH=%s/bin LUA_PATH=/nowhere "):format(as_user, p.top, p.top)
+    expect_tuned(p, bare .. TUNE:gsub("make", "make -f Makefile -f '../a b/peak.mk'") .. " PEAK_OBJECTIVE=size")
+  end)
+
+  it("finds Lua 5.4 under its other names", function()
+    for _, name in ipairs({ "lua54", "lua-5.4", "lua" }) do
+      local p = project.new()
+      p:must(("mkdir bin && ln -s $(command -v make) bin && ln -s $(command -v lua5.4) bin/%s"):format(name))
+      expect.contains(p:must("PATH=$PWD/bin make peak-help").stdout, "PEAK_RUN")
+      expect.refusal(p:run("rm bin/lua*; PATH=$PWD/bin make peak-help"), "Lua 5.4 is missing", "portable")
+    end
   end)
 
   it("names the package of a library that its tools lack", function()

@@ -14,7 +14,7 @@ describe("rating on Slurm", function()
 #!/bin/sh
 here=$(dirname "$0")
 echo "$SLURMD_NODENAME" >>"$here/nodes"
-if [ "$SLURMD_NODENAME" = node2 ] && grep -q 'prog 1500000' "$(dirname "$1")/order" && mkdir "$here/once"; then
+if [ "$SLURMD_NODENAME" = node2 ] && grep -q '"errands":\[{' "$(dirname "$1")/order" && mkdir "$here/once"; then
     sed -i 's/prog 1500000/prog 1500000; touch ..\/running; sleep 60/g' "$(dirname "$1")/order"
 fi
 exec "$@"
@@ -41,6 +41,24 @@ exec "$@"
     assert.equal(1, #written.rejected)
     assert.same({ "-DWRONG" }, written.rejected[1].flags)
     assert.same({}, p:processes())
+  end)
+
+  it("runs its steps at once in an allocation that counts memory by the node", function()
+    -- Each job with work waits for the other, which one step with all the memory would keep from starting.
+    local meeting = [[
+#!/bin/sh
+here=$(dirname "$0")
+if grep -q '"errands":\[{' "$(dirname "$1")/order" && [ ! -e "$here/met" ] && [ ! -e "$here/missed" ]; then
+    mkdir "$here/first" || touch "$here/met"
+    for _ in $(seq 100); do [ -e "$here/met" ] || sleep 0.05; done
+    [ -e "$here/met" ] || touch "$here/missed"
+fi
+exec "$@"
+]]
+    local p = project.new({ ["../on-node"] = meeting })
+    local command = TUNE:gsub("peak%-tune PEAK_FLAGS='.-'", "peak-compare PEAK_SET_fast=-DFAST")
+    p:must(slurm .. "salloc --nodelist=node1 -n2 --mem=1000 " .. command)
+    assert.same({ true, false }, { p:exists("../met"), p:exists("../missed") })
   end)
 
   it("cancels its jobs on Ctrl-C", function()

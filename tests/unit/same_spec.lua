@@ -60,6 +60,21 @@ describe("the choice of cores", function()
     assert.same({ 4, 5 }, machine.timing_cpus())
   end)
 
+  it("plans with no more memory than the tightest cgroup allows", function()
+    describe_machine({
+      ["proc/self/cgroup"] = "0::/job/step\n",
+      ["sys/fs/cgroup/job/memory.max"] = (512 << 20) .. "\n",
+      ["sys/fs/cgroup/job/step/memory.max"] = "max\n",
+    })
+    assert.equal(512, machine.memory_mb())
+    describe_machine({
+      ["proc/self/cgroup"] = "7:memory:/slurm/job\n",
+      ["sys/fs/cgroup/memory/memory.limit_in_bytes"] = "9223372036854771712\n",
+      ["sys/fs/cgroup/memory/slurm/job/memory.limit_in_bytes"] = (300 << 20) .. "\n",
+    })
+    assert.equal(300, machine.memory_mb())
+  end)
+
   it("uses no more than the tightest quota keeps busy", function()
     describe_machine({
       ["proc/self/cgroup"] = "0::/outer/inner\n",

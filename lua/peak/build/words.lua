@@ -9,6 +9,16 @@ local wrapper = require("peak.build.wrapper")
 ---move code across lines, predictor sets and pages. Each later four lie so many lines further on.
 local PADDINGS, FURTHER = { 1040, 2336, 3440, 5696 }, 7 * 64
 
+---Linkers keep what a note refers to, even under --gc-sections. The section flag for that needs binutils 2.36.
+local PADDING = [[
+.section .text.unlikely,"ax",%%progbits
+0: .skip %d
+.section .note.peak,"a",%%note
+.balign 4
+.long 0, 4, 0, 0b - .
+.section .note.GNU-stack,"",%%progbits
+]]
+
 ---An object of nothing but padding, in the section that linkers place before all other code.
 ---@param work string
 ---@param compiler peak.Compiler
@@ -17,10 +27,9 @@ local PADDINGS, FURTHER = { 1040, 2336, 3440, 5696 }, 7 * 64
 local function padding_object(work, compiler, layout)
   local object = ("%s/tmp/padding-%d"):format(work, layout)
   if not files.kind(object) then
-    local source = '.section .text.unlikely,"axR",%%progbits\n.skip %d\n.section .note.GNU-stack,"",%%progbits\n'
     local argv = { compiler.path, "-c", "-x", "assembler", "-", "-o", object, table.unpack(compiler.target_options) }
     local bytes = PADDINGS[(layout - 1) % #PADDINGS + 1] + (layout - 1) // #PADDINGS * FURTHER
-    process.run(argv, { stdin = source:format(bytes) })
+    process.run(argv, { stdin = PADDING:format(bytes) })
   end
   return object
 end

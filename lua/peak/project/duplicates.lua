@@ -83,7 +83,7 @@ function Duplicates:make(place)
     if self.room < 0 then
       stop.because("%s must be copied to keep it safe, and does not fit. Raise PEAK_MAX_DISK.", place)
     elseif stat.blocks * 512 < stat.size then
-      files.copy_folder(place, duplicate) -- cp keeps the holes
+      files.copy_folder(place, duplicate) -- that keeps the holes
     else
       files.copy(place, duplicate)
       uv.fs_utime(duplicate, files.mtime(stat), files.mtime(stat))

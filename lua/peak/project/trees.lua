@@ -268,13 +268,11 @@ end
 ---@return peak.Tree
 function Trees:clone(from, name)
   local tree, started = self:tree(name), process.now()
-  if next(self.survey.shared) then
-    files.share_folder(self:top(from), self:top(tree), function(file)
-      return self.survey.shared[files.within("/" .. file, self.root) or ""]
-    end)
-  else
-    files.copy_folder(self:top(from), self:top(tree))
+  local shared = {}
+  for file in pairs(self.survey.shared) do
+    table.insert(shared, self.root:sub(2) .. "/" .. file)
   end
+  files.copy_folder(self:top(from), self:top(tree), shared)
   tree.fresh = from == self.snapshot
   for file in pairs(tree.fresh and {} or self.located) do
     relocate.copy(from.root .. "/" .. file, tree.root .. "/" .. file, self:top(tree))

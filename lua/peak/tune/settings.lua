@@ -346,7 +346,7 @@ settings.specs = {
   { "SEED", whole_number(0, 1 << 53), "random seed", default = "1" },
   { "ROOT", place, "folder to copy for each variant, if the build reaches above this one" },
   { "MOUNT", one_of("auto", "no"), "no: do not show variants at the project's own path", default = "auto" },
-  { "LUA", verbatim, "Lua 5.4 interpreter", default = "lua5.4" },
+  { "LUA", verbatim, "Lua 5.4 interpreter, if it is not lua5.4, lua54, lua-5.4 or lua" },
   { "TUNED", yes_or_no, "no: build without the tuned flags", default = "yes" },
   {
     "VERBOSE",

@@ -45,6 +45,10 @@ function launch.new(words, env, work)
     files.remove(folder)
     uv.sleep(in_flight and 400 or 0) -- jobs that no signal reached find their orders gone
   end)
+  -- A step inherits an allocation's --mem, and would take all of it and make the others wait. With zero they share it.
+  if env.SLURM_JOB_ID and env.SLURM_MEM_PER_NODE then
+    env = tablex.merge(env, { SLURM_MEM_PER_NODE = "0" }, true)
+  end
   return setmetatable({ words = words, env = env, folder = folder }, Launcher)
 end
 
@@ -63,14 +67,13 @@ function Launcher:prepare(order)
   return folder
 end
 
----`timeout` ends the launcher with all its children, at the deadline or on a signal, and `setpriv`
----sends that signal even if peak is killed outright.
+---peak-limit ends the launcher with all its children: at the deadline, on a signal, or if peak is killed outright.
 ---@param folder string
 ---@param seconds number
 ---@return integer status
 function Launcher:wait_for(folder, seconds)
-  local argv = { "sh", "-c", 'echo $$ >"$0/pid"; exec "$@" >"$0/log" 2>&1', folder, "setpriv", "--pdeathsig", "TERM" }
-  tablex.insertvalues(argv, { "timeout", "--kill-after=5", ("%.3f"):format(math.max(0.01, seconds)) })
+  local argv = { "sh", "-c", 'echo $$ >"$0/pid"; exec "$@" >"$0/log" 2>&1', folder }
+  tablex.insertvalues(argv, { tools.bin .. "/peak-limit", ("%.3f"):format(math.max(0.01, seconds)) })
   tablex.insertvalues(tablex.insertvalues(argv, self.words), { folder .. "/peak-job" })
   return process.run(argv, { env = self.env, account = "run_s" }).status
 end
