@@ -18,6 +18,7 @@ annex.FOLDERS = { "tmp", "trees", "pool", "tools" }
 local POINTER, OWNER = "annex", "work-folder"
 
 local lock_file ---@type file*? held until the process ends
+local opened = {} ---@type table<string, string> by work folder
 
 ---@param work string
 ---@return string # the same in every run, since programs may hold their copy's path
@@ -141,8 +142,7 @@ local function choose(settings, work)
   return work
 end
 
----Makes the annex, with an empty tmp/ to which the work folder's tmp leads. It goes when the run ends,
----unless it holds something for later.
+---Makes the annex, with an empty tmp/. It goes when the run ends, unless it holds something for later.
 ---@param settings peak.Settings
 ---@param work string locked
 function annex.open(settings, work)
@@ -157,10 +157,9 @@ function annex.open(settings, work)
   for _, name in ipairs(annex.FOLDERS) do
     files.make_private_folder(folder .. "/" .. name)
   end
-  uv.fs_symlink(folder .. "/tmp", work .. "/tmp") -- fails where the two are one
+  opened[work] = folder
   process.at_exit(function()
     files.remove(folder .. "/tmp")
-    os.remove(work .. "/tmp")
     local is_empty = true
     for _, name in ipairs(annex.FOLDERS) do
       os.remove(folder .. "/" .. name)
@@ -176,7 +175,7 @@ end
 ---@param work string open
 ---@return string
 function annex.of(work)
-  return files.parent(files.resolve(work .. "/tmp"))
+  return assert(opened[work], "the work folder is not open")
 end
 
 return annex

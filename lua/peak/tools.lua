@@ -21,7 +21,7 @@ tools.bin = "build/bin"
 ---@param jobs integer
 function tools.provide(work, jobs)
   -- The project's CC and CFLAGS are for its program, which may not even run on this machine.
-  local env = { PATH = os.getenv("PATH"), LC_ALL = "C", TMPDIR = work .. "/tmp" }
+  local env = { PATH = os.getenv("PATH"), LC_ALL = "C", TMPDIR = annex.of(work) .. "/tmp" }
   for _, name in ipairs({ "CPATH", "LIBRARY_PATH", "LD_LIBRARY_PATH" }) do
     env[name] = os.getenv(name)
   end

@@ -134,7 +134,7 @@ env kill -s INT -- -$!; wait $!]])
 
   it("lets jobs take turns when runs would write the same file", function()
     local p = with_launcher('mkdir "$here/busy" || touch "$here/met"; "$@"; rmdir "$here/busy"')
-    local settings = " PEAK_BUDGET=10s PEAK_TIMING=auto PEAK_OUTPUTS=../out PEAK_RUN='./prog >../out'"
+    local settings = " PEAK_BUDGET=10s PEAK_TIMING=auto PEAK_WRITABLE=.. PEAK_OUTPUTS=../out PEAK_RUN='./prog >../out'"
     local output = p:must(COMPARE .. settings).output
     expect.contains(output, "rating jobs take turns, because ../out is outside the tree")
     assert.is_false(p:exists("../met"))

@@ -74,7 +74,7 @@ describe("peak's copies", function()
   it("are private and out of the project, also after kill -9, and go with the project", function()
     local p, other = project.new({ ["../temporary/.keep"] = "" }), project.new()
     local make = ("TMPDIR=%s/temporary make PEAK_MAX_DISK=50M "):format(p.top)
-    local sources = "find . -name '*.[cho]' -o -name Makefile | sort"
+    local sources = "find -L . -name '*.[cho]' -o -name Makefile | sort"
     local before = p:must(sources).stdout
     local function kill_a_run()
       p:must(

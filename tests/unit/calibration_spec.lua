@@ -18,8 +18,8 @@ local function choose(fields)
   if fields.shared_metric then
     runner.expected.PEAK_RUN.gauges, runner.expected.PEAK_RUN.reading = { { key = "took" } }, { cost = 1e9 }
   end
-  function runner.trees.file(_, _, name)
-    return name:match("^/") and name or "/copy/" .. name
+  function runner.trees.is_common(_, name)
+    return name:match("^/")
   end
   function runner.clock.share()
     return 100

@@ -10,7 +10,7 @@ local function find(stops, wall_s)
   local work, runs, workload = project.new().dir, 0, { name = "PEAK_RUN", command = "./a; ./b" }
   dir.makepath(work .. "/tmp")
   local runner = {
-    trees = { work = work },
+    trees = { annex = work },
     settings = { workloads = { workload } },
     expected = { PEAK_RUN = { wall_s = wall_s } },
     store = { products = { "a", "b" } },

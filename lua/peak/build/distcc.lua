@@ -130,7 +130,7 @@ function distcc.open(project, compiler)
     progress.note("DISTCC_HOSTS is set, but distcc is missing; compiling on this machine. Install the package distcc.")
     return nil
   end
-  local folder = project.trees.work .. "/tmp/distcc"
+  local folder = project.trees.annex .. "/tmp/distcc"
   local drivers = tablex.filter(compiler.drivers, function(driver)
     return not driver.fortran
   end)

@@ -20,12 +20,12 @@ local PADDING = [[
 ]]
 
 ---An object of nothing but padding, in the section that linkers place before all other code.
----@param work string
+---@param annex string
 ---@param compiler peak.Compiler
 ---@param layout integer
 ---@return string
-local function padding_object(work, compiler, layout)
-  local object = ("%s/tmp/padding-%d"):format(work, layout)
+local function padding_object(annex, compiler, layout)
+  local object = ("%s/tmp/padding-%d"):format(annex, layout)
   if not files.kind(object) then
     local argv = { compiler.path, "-c", "-x", "assembler", "-", "-o", object, table.unpack(compiler.target_options) }
     local bytes = PADDINGS[(layout - 1) % #PADDINGS + 1] + (layout - 1) // #PADDINGS * FURTHER
@@ -48,7 +48,7 @@ return function(subject, project, own, tree)
     local source = made.scope and (project.source_at[made.scope] or { key = made.scope })
     if made.field == "layout" then
       plan.padding = {
-        padding_object(project.trees.work, own, made.value --[[@as integer]]),
+        padding_object(project.trees.annex, own, made.value --[[@as integer]]),
       }
     elseif source and made.field == "objects" then
       plan["object " .. source.key] = { made.value }

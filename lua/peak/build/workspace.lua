@@ -43,7 +43,7 @@ Workspace.__index = Workspace
 ---@param store peak.Store
 ---@return peak.Workspace
 function workspaces.new(project, compiler, store)
-  project.make.env._PEAK_MEMO = project.trees.work .. "/tmp/memos"
+  project.make.env._PEAK_MEMO = project.trees.annex .. "/tmp/memos"
   files.make_folder(project.make.env._PEAK_MEMO)
   local self = { project = project, compiler = compiler, store = store, slots = {}, logged = {}, word_lists = {} }
   return setmetatable(self, Workspace)

@@ -78,7 +78,7 @@ function edition.compose(builder, subject, claim, name, before)
   draft.variables, draft.placing = variables, placing
   local made = { name = name, content = backends.of(name).render(draft), format = fragments.FORMAT }
   made.profiles = edition.folders({ blocks = placing.others })
-  local folder, staged = id and fragments.profile_folder(name, subfolder), project.trees.work .. "/tmp/staged"
+  local folder, staged = id and fragments.profile_folder(name, subfolder), project.trees.annex .. "/tmp/staged"
   if id and folder then
     files.remove(staged)
     profiles.commit(profiles.folder(project, id), staged)

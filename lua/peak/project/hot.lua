@@ -41,11 +41,11 @@ local OPENMP_LIBRARIES = { libgomp = true, libomp = true, libiomp5 = true }
 ---@param id? string a stored program's; without it, the one first built
 ---@return table? # what peak-profile wrote, with `product` set on the project's own modules
 local function profile(runner, workload, id)
-  local work = runner.trees.work
+  local annex = runner.trees.annex
   local tick_ms = math.max(0.25, runner.expected[workload.name].wall_s * 1000 / 4000)
-  local out = work .. "/tmp/profile.json"
+  local out = annex .. "/tmp/profile.json"
   os.remove(out)
-  local argv = { work .. "/tmp/peak-profile" }
+  local argv = { annex .. "/tmp/peak-profile" }
   for _, name in ipairs({ "before", "after" }) do
     if runner.settings[name] then
       tablex.insertvalues(argv, { "--" .. name, runner.settings[name] })

@@ -74,17 +74,16 @@ Make.__index = Make
 ---@param settings peak.Settings
 ---@return peak.Make
 function make.new(call, trees, settings)
-  local work = trees.work
-  files.make_folder(work .. "/tmp/shims")
-  files.make_folder(work .. "/cache")
+  local annex = trees.annex
+  files.make_folder(annex .. "/tmp/shims")
   -- Copied, because peak itself may lie inside the tree that a mount hides.
   for _, name in ipairs({ "peak-cc", "peak-profile", "intercept.so" }) do
-    files.copy(tools.bin .. "/" .. name, work .. "/tmp/" .. name)
+    files.copy(tools.bin .. "/" .. name, annex .. "/tmp/" .. name)
   end
-  files.copy(tools.home .. "/lua/peak/project/hook.mk", work .. "/tmp/hook.mk")
-  local shims = process.run({ work .. "/tmp/peak-cc", "--shims", work .. "/tmp/shims" }, { env = call.run_env })
+  files.copy(tools.home .. "/lua/peak/project/hook.mk", annex .. "/tmp/hook.mk")
+  local shims = process.run({ annex .. "/tmp/peak-cc", "--shims", annex .. "/tmp/shims" }, { env = call.run_env })
   if shims.status ~= 0 then
-    stop.because("cannot run programs in %s: %s. Set PEAK_WORK_DIR to another disk.", work, shims.stderr)
+    stop.because("cannot run programs in %s: %s. Set PEAK_WORK_DIR to another disk.", annex, shims.stderr)
   end
   local self = { call = call, trees = trees, goals = settings.goal, env = {}, configure_s = 0 }
   self.configure_command, self.build_command = settings.configure, settings.build
@@ -131,7 +130,7 @@ end
 ---@param deadline number
 ---@return string[] # shell lines that put peak-cc in the compiler's place
 function Make:wrapping(job, deadline)
-  local work, plan = self.trees.work, {}
+  local annex, plan = self.trees.annex, {}
   for key, words in pairs(job.plan) do
     plan[#plan + 1] = #words > 0 and key .. "\0" .. table.concat(words, "\0") .. "\0\0" or nil
   end
@@ -145,13 +144,13 @@ function Make:wrapping(job, deadline)
     _PEAK_RESULT_DIR = self:result_dir_in(job.tree),
     _PEAK_SLOT = job.tree.scratch,
     _PEAK_TREE = job.tree.seen,
-    _PEAK_CACHE = work .. "/cache",
-    _PEAK_WRAPPER = work .. "/tmp/peak-cc",
+    _PEAK_CACHE = self.trees.work .. "/cache",
+    _PEAK_WRAPPER = annex .. "/tmp/peak-cc",
     _PEAK_TARGET = self.build_command and ".", -- until a make names one
     _PEAK_DEADLINE_S = ("%.3f"):format(deadline),
   }, true)
   local lines = {
-    ('export PATH=%s:"$PATH"'):format(text.quote(work .. "/tmp/shims")),
+    ('export PATH=%s:"$PATH"'):format(text.quote(annex .. "/tmp/shims")),
     'export MAKEFILES="$scratch/../hook.mk${MAKEFILES:+ $MAKEFILES}"',
     'export LD_PRELOAD="$scratch/../intercept.so${LD_PRELOAD:+ $LD_PRELOAD}"',
     'export ASAN_OPTIONS="verify_asan_link_order=0:$ASAN_OPTIONS"',
@@ -260,7 +259,7 @@ function Make:run(jobs, deadline, cpus)
   if failure and not failure.late then
     stop.because("PEAK_CONFIGURE failed in a second copy. Make it repeatable.\n%s", text.tail(failure.log))
   end
-  local folder, names, rules = self.trees.work .. "/tmp", {}, {}
+  local folder, names, rules = self.trees.annex .. "/tmp", {}, {}
   for i, job in ipairs(jobs) do
     names[i] = "peak-variant-" .. i
     rules[i] = ("%s: ; @+%s\n"):format(names[i], self:prepare(job, deadline))

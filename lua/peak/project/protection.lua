@@ -180,31 +180,37 @@ end
 
 ---@param who string
 ---@param place string
-function Protection:refuse(who, place)
+---@param is_lent boolean
+---@return string[]
+function Protection:remedies(who, place, is_lent)
+  if is_lent then
+    return {
+      ("That is data which copies only borrow. With PEAK_WRITABLE=%s each gets its own."):format(text.quote(place)),
+    }
+  elseif files.within(place, self.root) then
+    return { "That is the project itself, or its history. Use a relative path or $(CURDIR), and change no history." }
+  end
   local folder = files.parent(place)
   while not files.kind(folder) do
     folder = files.parent(folder)
   end
-  local inside = files.within(place, self.root)
-  local grant = ("PEAK_WRITABLE=%s"):format(text.quote(inside and place or folder))
-  local remedies = { "Have it write inside the project or to $TMPDIR." }
-  if inside then
-    remedies = { ("That is bulky data, which copies only borrow. With %s each gets its own."):format(grant) }
-  else
-    table.insert(remedies, ("Or set %s, and every run will really change what is there."):format(grant))
-  end
+  local remedies = { "Have it write to $TMPDIR or inside the project, with a copy there of any file that it changes." }
   if (who:match("^PEAK_RUN") or who:match("^PEAK_REF")) and not self.outputs[place] then
-    local fate = inside and "" or " Where the command spells it as an absolute path, every run overwrites it."
-    table.insert(remedies, "If it is a result of the workload, name it in PEAK_OUTPUTS, spelled alike." .. fate)
+    local fate = self.kind == "mount" and "" or " If that is by an absolute path, every run overwrites it."
+    table.insert(remedies, "If it is a result, name it in PEAK_OUTPUTS as the command does." .. fate)
   elseif who == "the build" then
     table.insert(remedies, "If the build installs the program, set PEAK_GOAL to goals that only build it.")
   end
-  stop.because(
-    "%s writes to %s, but your own files are read-only while peak tunes.\n    %s",
-    who,
-    place,
-    table.concat(remedies, "\n    ")
-  )
+  table.insert(remedies, ("Or let every run really change that folder: PEAK_WRITABLE=%s"):format(text.quote(folder)))
+  return remedies
+end
+
+---@param who string
+---@param place string
+---@param is_lent boolean
+function Protection:refuse(who, place, is_lent)
+  local remedies = table.concat(self:remedies(who, place, is_lent), "\n    ")
+  stop.because("%s writes to %s, but your own files are read-only while peak tunes.\n    %s", who, place, remedies)
 end
 
 ---Says what this machine cannot enforce. It is called before any command of the user's has run.

@@ -109,6 +109,18 @@ function Trees:output(tree, name)
   return self.protection:is_in_place(place) and place or self:top(tree) .. place
 end
 
+---@param name string that a command writes to, relative to the project's folder or absolute
+---@return boolean # whether that is one file for all copies
+function Trees:is_common(name)
+  local place = files.resolve(path.abspath(name, self.root .. "/" .. self.subdir))
+  if self.protection:is_in_place(place) then
+    return not files.within(place, self.root) or files.within(place, self.work) ~= nil
+  end
+  return not self.mounted
+    and not files.within(place, self.root)
+    and (path.isabs(name) or self.protection.kind == "none")
+end
+
 ---Replaces a link to a folder by a folder of links to what that holds.
 ---@param link string
 local function unfold(link)
@@ -159,20 +171,27 @@ function Trees:position(tree, watched, timed)
   return options
 end
 
+---@param place string
+---@return boolean # whether it is data of the project's that copies borrow or share
+function Trees:is_lent(place)
+  local name = files.within(place, self.root)
+  if not name then
+    return false
+  end
+  return self.survey.shared[name]
+    or tablex.find_if(self.survey.borrowed, function(entry)
+        return not entry.history and files.within(name, entry.path) ~= nil
+      end)
+      ~= nil
+end
+
 ---What looks like bulky data may be a product of an earlier build, such as a parser generator's report.
 ---@param place string that the build was not allowed to write
 ---@param settings peak.Settings
 ---@return boolean # whether it was only lent to the copies, and new ones now have their own
 function Trees:stop_lending(place, settings)
   local name = files.within(place, self.root)
-  local is_lent = name
-    and (
-      self.survey.shared[name]
-      or tablex.find_if(self.survey.borrowed, function(entry)
-        return not entry.history and files.within(name, entry.path) ~= nil
-      end)
-    )
-  if not (name and is_lent) or self.rewritten[name] then
+  if not name or not self:is_lent(place) or self.rewritten[name] then
     return false
   end
   self.rewritten[name] = true
@@ -200,7 +219,7 @@ function Trees:review(tree, who, lenient, settings)
   end
   local again = not lenient and self.protection:grant(places)
   if places[1] and not lenient and not again then
-    self.protection:refuse(who, places[1])
+    self.protection:refuse(who, places[1], self:is_lent(places[1]))
   end
   return again
 end
@@ -366,10 +385,13 @@ function Trees:fill_snapshot()
       files.write(self.snapshot.root .. "/" .. entry.path, "")
     end
   end
-  if self.mounted and files.within(self.work, self.root) then
-    files.make_folder(self.snapshot.root .. "/" .. files.within(self.work, self.root))
-  elseif not self.mounted then
-    self:mirror_parents(self.snapshot)
+  if not self.mounted then
+    return self:mirror_parents(self.snapshot)
+  end
+  for _, folder in ipairs({ self.work, self.annex }) do
+    if files.within(folder, self.root) then
+      files.make_folder(self:top(self.snapshot) .. folder)
+    end
   end
 end
 
@@ -419,7 +441,7 @@ end
 function Trees:take_snapshot(settings)
   local root, commands, words = self.root, commands_of(settings)
   local skipped, mentions, outputs = {}, { settings.check or "" }, {}
-  for _, name in ipairs({ settings.fragment, "peak-profile", self.work, table.unpack(settings.outputs) }) do
+  for _, name in ipairs({ settings.fragment, "peak-profile", self.work, self.annex, table.unpack(settings.outputs) }) do
     local whole = path.abspath(name)
     skipped[files.within(whole, root) or ""] = true
     skipped[files.within(path.join(files.resolve(files.parent(whole)), path.basename(whole)), root) or ""] = true

@@ -149,7 +149,7 @@ function baseline.learn(runner)
     local first = first_run(runner, workload)
     first = first.status == "unrated" and first_run(runner, workload) or first -- one stall may be the machine's
     refuse_broken(workload, first)
-    local folder = ("%s/tmp/expected/%d"):format(runner.trees.work, i)
+    local folder = ("%s/tmp/expected/%d"):format(runner.trees.annex, i)
     local expected = output.expect(runner, first.measured, folder, runner.project.products)
     metrics.expect(settings, expected, first.measured, workload.name)
     runner.expected[workload.name] = expected

@@ -3,6 +3,7 @@
 local changes = require("peak.rate.changes")
 local files = require("peak.files")
 local progress = require("peak.progress")
+local protection = require("peak.project.protection")
 local stderr = require("peak.rate.stderr")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -127,11 +128,13 @@ function effects.leave_out(expected, differing, workload)
 end
 
 ---@param expected peak.Effects
----@return string? # a compared file that all trees have in common
+---@return string? # a compared file that may lie in a folder common to all trees while it is written
 function effects.common_file(expected)
-  return tablex.filter(text.keys(expected.known), function(name)
-    return name:sub(1, 1) == "/"
-  end)[1]
+  for _, name in ipairs(text.keys(expected.known)) do
+    if files.within(name, protection.TEMPORARY) then
+      return files.within(name, protection.TEMPORARY)
+    end
+  end
 end
 
 ---@param expected peak.Effects

@@ -30,7 +30,7 @@ local LEAST_CPU_S = 0.02
 ---@param workload peak.Workload
 ---@return peak.SlowRun? # nil if the workload behaves otherwise then, as one with a time limit may
 function pace.hastened(runner, workload)
-  local library, expected = runner.trees.work .. "/tmp/hasten.so", runner.expected[workload.name]
+  local library, expected = runner.trees.annex .. "/tmp/hasten.so", runner.expected[workload.name]
   files.copy(tools.bin .. "/hasten.so", library)
   local seconds, microseconds = uv.gettimeofday()
   -- LD_PRELOAD cannot hold a space or a colon, so it then names an open file.

@@ -143,7 +143,7 @@ function Runner:around(tree, training)
   if before then
     -- LD_PRELOAD cannot hold a space, so it names an open file.
     local preload = 'exec 9<%s; export LD_PRELOAD="/dev/fd/9 $LD_PRELOAD" _PEAK_TRAINED=1 _PEAK_TREE=%s; '
-    preload = preload:format(text.quote(self.trees.work .. "/tmp/intercept.so"), text.quote(tree.seen))
+    preload = preload:format(text.quote(self.trees.annex .. "/tmp/intercept.so"), text.quote(tree.seen))
     tablex.insertvalues(
       argv,
       { "--before", (training and preload or "") .. table.remove(self:command_in(tree, before)) }

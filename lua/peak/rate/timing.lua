@@ -1,7 +1,6 @@
 -- Runs the baseline against itself, to choose how to time and to measure the noise.
 local baseline = require("peak.rate.baseline")
 local effects = require("peak.rate.effects")
-local files = require("peak.files")
 local machine = require("peak.machine")
 local metrics = require("peak.rate.metrics")
 local pair = require("peak.rate.pair")
@@ -37,9 +36,8 @@ timings.BOUND = { OMP_PROC_BIND = "true" }
 ---@param runner peak.Runner
 ---@return string? # why two runs at once would write to one file, or want one port
 local function collision(runner)
-  local base = runner.project.base
   for _, name in ipairs(runner.settings.outputs) do
-    if not files.within(runner.trees:file(base, name), base.root) then
+    if runner.trees:is_common(name) then
       return name .. " is outside the tree"
     end
   end
@@ -49,12 +47,11 @@ local function collision(runner)
     end
     local common = effects.common_file(runner.expected[workload.name].effects)
     if common then
-      return ("%s writes to %s, outside the tree"):format(workload.name, common)
+      return ("%s writes to %s in a temporary folder"):format(workload.name, common)
     end
     local commands = table.concat({ runner.settings.before or "", workload.command, runner.settings.after or "" }, "\n")
     for target in commands:gmatch(">%s*['\"]?([^%s'\";|&)]+)") do
-      local place = runner.trees:file(base, target)
-      if not files.within(place, base.root) and not place:match("^/dev/") and not target:find("%$%$") then
+      if runner.trees:is_common(target) and not target:match("^/dev/") and not target:find("%$%$") then
         return ("%s writes to %s, outside the tree"):format(workload.name, target)
       end
     end

@@ -79,7 +79,7 @@ end
 ---@return peak.Compiler # without a banner if it is neither GCC nor Clang
 local function examine(project, stand_ins)
   local self =
-    setmetatable({ project = project, stand_ins = stand_ins, folder = project.trees.work .. "/tmp" }, Compiler)
+    setmetatable({ project = project, stand_ins = stand_ins, folder = project.trees.annex .. "/tmp" }, Compiler)
   self.own, self.compiles, self.drivers, self.languages = {}, 0, {}, {}
   local paths, levels, drivers = {}, {}, {}
   for _, step in ipairs(project.steps) do

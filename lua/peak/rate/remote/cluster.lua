@@ -212,7 +212,7 @@ end
 ---@param journal peak.Journal
 ---@return peak.Cluster
 function cluster.open(runner, timing, journal)
-  local launcher = launch.new(assert(runner.settings.launch), runner.project.make.call.run_env, runner.trees.work)
+  local launcher = launch.new(assert(runner.settings.launch), runner.project.make.call.run_env, runner.trees.annex)
   local self = { runner = runner, mode = timing.mode, journal = journal, launcher = launcher, trees_made = 0 }
   self.jobs, self.job_trees, self.suspects, self.told = runner.store.room.jobs, {}, {}, {}
   setmetatable(self, Cluster)

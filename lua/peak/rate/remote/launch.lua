@@ -35,10 +35,10 @@ Launcher.__index = Launcher
 
 ---@param words string[]
 ---@param env table<string, string>
----@param work string
+---@param annex string
 ---@return peak.Launcher
-function launch.new(words, env, work)
-  local folder = work .. "/tmp/jobs"
+function launch.new(words, env, annex)
+  local folder = annex .. "/tmp/jobs"
   files.make_folder(folder)
   process.at_exit(function()
     local in_flight = #files.list(folder) > 0

@@ -24,7 +24,7 @@ end
 ---@param project peak.Project
 ---@return string
 local function control_path(project)
-  return project.trees.work .. "/tmp/section-control"
+  return project.trees.annex .. "/tmp/section-control"
 end
 
 ---@param hot peak.SectionFile[]
@@ -93,7 +93,7 @@ end
 ---@return string? id of the program in the store
 ---@return string|integer # the number of block counters, or else why it was not built
 function program.build(builder, hosts, versions)
-  local folder, sources, blocks = builder.store.work .. "/tmp/section-objects", {}, 0
+  local folder, sources, blocks = builder.store.trees.annex .. "/tmp/section-objects", {}, 0
   files.make_folder(folder)
   for i in ipairs(hosts) do
     sources[i] = {}

@@ -25,7 +25,7 @@ local syntax = {}
 ---@param argv string[] a tool, and its arguments before the file
 ---@return table
 local function ask(builder, file, argv)
-  local tool, folder = tools.bin .. "/" .. argv[1], builder.store.work .. "/tmp/"
+  local tool, folder = tools.bin .. "/" .. argv[1], builder.store.trees.annex .. "/tmp/"
   if file.language ~= "c" then
     return { why = "the analysis reads only C" }
   elseif not files.kind(tool) then
@@ -58,7 +58,7 @@ end
 ---@param names string[] loops, or functions all of whose loops are meant
 ---@return peak.Outline
 function syntax.outline(builder, file, names)
-  local copy = builder.store.work .. "/tmp/outlined.c"
+  local copy = builder.store.trees.annex .. "/tmp/outlined.c"
   local outline = ask(builder, file, { "peak-outline", table.concat(names, " "), copy })
   outline.text = outline.loops and files.read(copy)
   return outline

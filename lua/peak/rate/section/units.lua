@@ -117,7 +117,7 @@ end
 ---@param words string[] added to the project's own
 ---@return string? # the object; nil if it does not compile
 function units.object(builder, file, copy, words)
-  local stem = builder.project.trees.work .. "/tmp/" .. text.digest(file.path .. copy .. text.join(words))
+  local stem = builder.project.trees.annex .. "/tmp/" .. text.digest(file.path .. copy .. text.join(words))
   local source = units.source_words(file, ("#line 1 %q\n"):format(file.source) .. copy, stem .. ".c")
   local argv = tablex.insertvalues(tablex.insertvalues({ file.compiler }, source), file.arguments)
   tablex.insertvalues(tablex.insertvalues(argv, builder.compiler:resolve(words)), { "-c", "-o", stem .. ".o" })
@@ -141,7 +141,7 @@ function units.compile(builder, orders, known)
     keys[i] = text.digest(table.concat(parts, "\0"))
     if not known[keys[i]] and not tablex.find(stems, keys[i]) then
       stems[#stems + 1] = keys[i]
-      local job = units.job(project, #stems, order.file, command_for(project.trees.work .. "/tmp/" .. keys[i], order))
+      local job = units.job(project, #stems, order.file, command_for(project.trees.annex .. "/tmp/" .. keys[i], order))
       job.timeout_s, jobs[#stems] = 2 * tonumber(project.make.env._PEAK_COMPILE_S), job
     end
   end
@@ -149,7 +149,7 @@ function units.compile(builder, orders, known)
     by_id[compiled.unit and compiled.unit.id or ""] = compiled.unit
   end
   for i, outcome in ipairs(#jobs > 0 and project.make:run(jobs, builder.clock:ends_at()) or {}) do
-    local stem = project.trees.work .. "/tmp/" .. stems[i]
+    local stem = project.trees.annex .. "/tmp/" .. stems[i]
     if outcome.ok then
       local source = assert(files.read(stem .. "/unit.s")):gsub('%s*%.file%s+"[^\n]*', "", 1)
       local id = text.digest(orders[tablex.find(keys, stems[i])].file.path .. source)
