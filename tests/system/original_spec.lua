@@ -170,6 +170,16 @@ describe("the user's files", function()
       expect_unchanged(p, before)
     end)
 
+    it("are no reason to keep an OpenMP variant from shared memory, under " .. situation, function()
+      local p = new_project({
+        ["work.c"] = "#include <stdio.h>\n#include <stdlib.h>\n#include <unistd.h>\nunsigned work(unsigned n) {\n"
+          .. '#ifdef LEAN\nchar name[] = "/dev/shm/XXXXXX"; if (mkstemp(name) < 0 || unlink(name)) abort();\n#endif\n'
+          .. "#pragma omp parallel num_threads(1)\nfflush(stdout);\nreturn n; }\n",
+      })
+      local settings = QUICK .. "PEAK_RUN=./prog CFLAGS='-O2 -fopenmp'"
+      assert.same({ "-DLEAN" }, p:tune(settings, hand_over(p, situation)).flags)
+    end)
+
     it("can be changed where PEAK_WRITABLE says so, under " .. situation, function()
       local p = new_project({ ["../logs/runs"] = "", ["run.sh"] = "set -e; ./prog 9; echo >>~/logs/runs; rm bulk/l*" })
       p:must("mkdir bulk && truncate -s 17M bulk/large")

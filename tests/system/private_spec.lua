@@ -62,6 +62,29 @@ int main(void) {
     expect.contains(table.concat(p:tune(QUICK, env .. "make").notes), "they now fail: stdout, line 1")
     expect_clean(SHARED)
   end)
+
+  it("spells a compiler in the home folder with ~, and notices its upgrade", function()
+    local p = project.new({
+      ["main.c"] = "#ifndef __clang__\n" .. BALLAST .. "#endif\n" .. project.MAIN_C,
+    })
+    p:must("mkdir ../home && ln -s $(command -v clang) ../home/clang")
+    local make = ("HOME=%s/home make"):format(p.top)
+    local settings = "PEAK_OBJECTIVE=size PEAK_FLAGS=-DIDLE PEAK_ALLOW=compiler PEAK_COMPILERS="
+      .. p.top
+      .. "/home/clang"
+    assert.equal("~/clang", p:tune(settings, make).compiler)
+    p:must(make .. " -s prog peak-report && grep -q 'clang version' prog")
+    assert.equal("", p:run(("grep -l -F %s %s 2>&1"):format(p.top, SHARED)).stdout)
+
+    p:must("rm peak-flags.mk prog *.o && mv ../home/clang ../home/old")
+    local upgraded = [[
+#!/bin/sh
+case "$*" in *.c*|*.o*) exec "$HOME/old" -DWRONG "$@";; esac
+"$HOME/old" "$@" 2>&1 | sed 's/clang version [0-9.]*/& (patched)/' >&2
+]]
+    p:write("../home/clang", upgraded)
+    assert.equal("wrong_output", p:tune(settings, make).rejected[1].reason)
+  end)
 end)
 
 describe("peak's copies", function()

@@ -63,7 +63,11 @@ function Builder:resume(journal, products)
   local store = self.store
   self.journal, store.products = journal, products
   for _, record in ipairs(journal:recall("build")) do
-    self.known[candidate.key(candidate.parse(record.candidate))] = record --[[@as peak.Build]]
+    -- Another compiler may have been upgraded since.
+    local switched = record.candidate.compiler and self.compiler:named(record.candidate.compiler)
+    if not record.candidate.compiler or (switched and switched.banner == record.banner) then
+      self.known[candidate.key(candidate.parse(record.candidate))] = record --[[@as peak.Build]]
+    end
   end
   store.baseline = assert(store:keep(self.project.base))
   self.known[""] = { status = "ok", program = store.baseline, compile_s = self.project.compile_s }
@@ -117,10 +121,9 @@ function Builder:run_wave(futures, cpus)
     table.remove(self.queue, tablex.find(self.queue, future))
     if future.build.status ~= "unrated" then
       self.known[candidate.key(future.subject)] = future.build
-      assert(self.journal):add(
-        "build",
-        tablex.merge(future.build, { candidate = candidate.spell(future.subject) }, true)
-      )
+      local record = tablex.merge(future.build, { candidate = candidate.spell(future.subject) }, true)
+      record.banner = record.candidate.compiler and self.compiler:under(future.subject).banner
+      assert(self.journal):add("build", record)
     end
     if future.build.link_s and not candidate.having(future.subject, "relinks_whole") then
       self.least_link_s = math.min(self.least_link_s or math.huge, future.build.link_s)

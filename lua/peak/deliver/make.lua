@@ -46,6 +46,9 @@ local function own_assignments(draft)
     local words = tablex.imap(function(flag)
       return flag == "'\0'" and native or lines.escape(flag)
     end, options.group(compiler:resolve(variable.words, "\0")))
+    if variable.name == "switch" then -- plain paths, whose ~ the wrapper expands
+      words = variable.words
+    end
     if tablex.find(words, native) and not table.concat(result):find(native, 1, true) then
       tablex.insertvalues(result, assignment("native" .. tag, compiler:native().words))
     end

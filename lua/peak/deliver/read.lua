@@ -96,7 +96,7 @@ local function assign(name, format, line, written, conditional)
     refuse(name, line, value and "it is under a condition" or "it refers to another variable")
   elseif not text.split(value) then
     refuse(name, line, "a quote is left open")
-  elseif (variable == "malloc" or variable == "switch") and not value:match("^[%w%s_./+-]*$") then
+  elseif (variable == "malloc" or variable == "switch") and not value:match("^[%w%s_./+~-]*$") then
     refuse(name, line, "that is no plain name")
   end
   local before = block.values[variable]

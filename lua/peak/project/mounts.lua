@@ -174,6 +174,16 @@ function Mounts:unfold(folder)
   end)
 end
 
+---An empty folder needs no overlay, which would cost every run a few milliseconds.
+---@param folder string
+---@return boolean
+function Mounts:open_cheaply(folder)
+  if files.kind(folder) ~= "directory" or self:is_open(folder) then
+    return false
+  end
+  return (files.list(folder)[1] and self:layer(folder)) or self:unfold(folder)
+end
+
 ---A command that writes to one folder of the user's often goes on to the next, so all are opened at once.
 ---An overlay can change a folder only if its owner and group are the user's.
 ---@param folder string outside the project

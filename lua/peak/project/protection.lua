@@ -15,6 +15,7 @@ local protection = {}
 
 ---A copy's own temporary folder, relative to its top. cbin/lib/view.h names it too.
 protection.TEMPORARY = "/.tmp"
+protection.SHARED_MEMORY = "/dev/shm"
 
 ---@class peak.Protection
 ---@field kind "mount"|"landlock"|"none"
@@ -69,7 +70,7 @@ end
 ---@return string[] # real paths
 local function temporary_folders()
   local chosen = uv.fs_realpath(os.getenv("TMPDIR") or "") or "/tmp"
-  return tablex.imap(files.resolve, { "/tmp", "/dev/shm", "/var/tmp", chosen })
+  return tablex.imap(files.resolve, { "/tmp", protection.SHARED_MEMORY, "/var/tmp", chosen })
 end
 
 ---@param place string a real path that commands may really change
@@ -113,8 +114,10 @@ function Protection:describe(borrowed, outputs)
       self.scratch[folder] = self.scratch[folder] or false
     end
   end
-  if self.kind == "mount" then -- so much software writes there that it is not worth a refusal to find out
+  -- Run-time libraries write to these two, so a variant may do so although the baseline does not.
+  if self.kind == "mount" then
     self.mounts:layer(files.resolve("/tmp"))
+    self.mounts:open_cheaply(files.resolve(protection.SHARED_MEMORY))
   end
   for _, output in ipairs(outputs) do
     self:allow_output(output)

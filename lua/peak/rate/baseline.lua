@@ -6,6 +6,7 @@ local output = require("peak.rate.output")
 local pace = require("peak.rate.pace")
 local process = require("peak.process")
 local progress = require("peak.progress")
+local protection = require("peak.project.protection")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -141,10 +142,23 @@ local function note_gaps(expected, name)
   end
 end
 
+---Under Landlock, timed runs get a temporary folder only once they need it, since that slows every write. But
+---Clang's OpenMP library writes to shared memory, and GCC's does not.
+---@param runner peak.Runner
+local function allow_for_openmp(runner)
+  for _, product in ipairs(runner.trees.protection.kind == "landlock" and runner.project.products or {}) do
+    if (files.read(runner.project.base.root .. "/" .. product) or ""):find("GOMP_", 1, true) then
+      runner.trees.protection:grant({ files.resolve(protection.SHARED_MEMORY) .. "/any new file" })
+      return
+    end
+  end
+end
+
 ---Runs each workload three to five times, in both trees of a lane.
 ---@param runner peak.Runner
 function baseline.learn(runner)
   local settings, written = runner.settings, {}
+  allow_for_openmp(runner)
   for i, workload in ipairs(settings.workloads) do
     local first = first_run(runner, workload)
     first = first.status == "unrated" and first_run(runner, workload) or first -- one stall may be the machine's

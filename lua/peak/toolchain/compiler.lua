@@ -152,6 +152,7 @@ function Compiler:named(command)
   ---@return string?
   local function find(name)
     local env = self.project.make.call.run_env
+    name = name:match("^~/") and (env.HOME or "") .. name:sub(2) or name
     return process.run({ "sh", "-c", 'command -v -- "$0"', name }, { env = env }).stdout:match("^/[^\n]*")
   end
   if self.others[command] == nil then

@@ -1,5 +1,6 @@
 -- The PEAK_* settings: what each means, and how its text is checked and read.
 local compiler_options = require("peak.toolchain.options")
+local files = require("peak.files")
 local generated = require("peak.project.generated")
 local process = require("peak.process")
 local progress = require("peak.progress")
@@ -214,12 +215,15 @@ local function flags(value)
   return grouped
 end
 
----C compilers, by name or by absolute path. One of them may end up in a fragment's shell script.
+---C compilers, by name or by absolute path. One of them may end up in a fragment's shell script, where
+---the home folder is spelled ~.
 ---@type peak.Reader
 local function commands(value)
   local list = with_homes(names)(value) or {}
   for i, command in ipairs(list) do
-    if not command:match("^[%w_][%w_.+-]*$") and not command:match("^/[%w_./+-]+$") then
+    local in_home = files.within(command, (os.getenv("HOME") or "/"):match("^(.-.)/*$") or "/")
+    command = in_home and "~/" .. in_home or command
+    if not command:match("^[%w_][%w_.+-]*$") and not command:match("^~?/[%w_./+-]+$") then
       return nil, "Give names or absolute paths without spaces, such as clang-19 /opt/gcc/bin/gcc."
     end
     list[i] = command:gsub("%a+%+%+", { ["g++"] = "gcc", ["clang++"] = "clang", ["c++"] = "cc" })
