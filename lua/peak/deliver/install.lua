@@ -33,14 +33,14 @@ local function write_drafts(made, drafts)
 end
 
 ---@param made peak.Edition
----@param before peak.Fragment?
+---@param own table<string, string[]> the files that peak had made in each profile's folder
 ---@param written table<string, any>
-local function remove_unused(made, before, written)
+local function remove_unused(made, own, written)
   local top = fragments.profile_folder(made.name)
-  for _, place in ipairs(text.keys(edition.folders(before))) do
+  for _, place in ipairs(text.keys(own)) do
     local is_shared = place == top and edition.has_neighbour(made.name)
     if made.profiles[place] ~= place and not is_shared then
-      for _, file in ipairs(profiles.own_files(place)) do
+      for _, file in ipairs(own[place]) do
         if not written[place .. "/" .. file] then
           os.remove(place .. "/" .. file)
         end
@@ -68,6 +68,7 @@ return function(made, before)
       end
     end,
   })
+  local own = tablex.map(profiles.own_files, edition.folders(before))
   write_drafts(made, drafts)
   local argv = { "flock", files.parent(name), "sh", "-c", SWAP, "sh", "./" .. name, "./" .. name .. DRAFT }
   local swap = process.run(argv, { stdin = before and before.content or (files.read(name) or ""):match("^%s*") })
@@ -79,6 +80,6 @@ return function(made, before)
   for _, file in ipairs(drafts) do
     files.rename(file .. DRAFT, file)
   end
-  remove_unused(made, before, tablex.makeset(drafts))
+  remove_unused(made, own, tablex.makeset(drafts))
   return true
 end

@@ -54,8 +54,11 @@ local function next_step(result, delivery)
     local added = "No file was written. Add to the end of every compile and link command: " .. delivery.by_hand
     return delivery.by_hand == "" and "Leave the build as it is." or added
   elseif result.verdict == "kept" then
-    local upgraded = "Commit %s: it was written again, with the same choices."
-    return (delivery.written and upgraded or "Nothing to commit: %s is untouched."):format(name)
+    local upgraded = ("Commit %s: it was written again, with the same choices.%s"):format(
+      name,
+      result.profile and (" Commit %s/ too."):format(result.profile) or ""
+    )
+    return delivery.written and upgraded or ("Nothing to commit: %s is untouched."):format(name)
   elseif result.verdict == "no_gain" then
     return ("%s holds no flags; commit it only if it was committed before."):format(name)
   end

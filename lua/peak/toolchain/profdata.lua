@@ -11,7 +11,7 @@ local profdata = {}
 ---The start of a function in the text form of a profile: its name, the hash of its control flow, and its counters.
 local RECORD = "([^\n]+)\n# Func Hash:\n(%d+)\n[^\n]*\n%d+\n# Counter Values:\n([%d\n]*%d)"
 ---Where a function's sizes start, with the number of places that have them. They run to the next comment or blank line.
-local SIZES = "(# ValueKind = IPVK_MemOPSize:\n%d+\n# NumValueSites:\n)(%d+)\n%d[%d:\n]-\n%f[\n#]"
+local SIZES = "(# ValueKind = IPVK_MemOPSize:\n%d+\n# NumValueSites:\n)(%d+)\n%d[%d:\n]-\n([\n#])"
 ---What Clang says of each function when it is given a profile that has none.
 local UNKNOWN = "([^\n]*): no profile data available for function (%S+) Hash = (%d+)"
 
@@ -77,8 +77,8 @@ function profdata.listing(compiler, folder)
     return nil, problem
   end
   return (
-    assert(files.read(file)):gsub(SIZES, function(start, sites)
-      return start .. sites .. "\n" .. ("0\n"):rep(tonumber(sites) --[[@as integer]])
+    assert(files.read(file)):gsub(SIZES, function(start, sites, following)
+      return start .. sites .. "\n" .. ("0\n"):rep(tonumber(sites) --[[@as integer]]) .. following
     end)
   )
 end

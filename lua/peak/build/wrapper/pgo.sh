@@ -8,8 +8,8 @@ if [ -z "$why" ] && [ -n "$peak_profile" ]; then
   [ "$profile" -ef "$folder" ] || ln -sfn "$folder" "$profile" 2>&-
   export _peak_sources="${sources#?}"
   if ! (cd "$profile" && ls apply.sh functions.counts $counts) >/dev/null 2>&1; then
-    (set -C && : >"$state/warned-profile-$_peak_run") 2>&- &&
-      echo "peak: peak-profile is missing or incomplete; building without it (make peak-refresh)" >&2
+    (set -C && : >"$state/warned-profile-$_peak_run") 2>&- && echo >&2 \
+      "peak: peak-profile is missing or incomplete. Commit all of it, or run make peak-refresh."
   elif [ -z "$source" ]; then
     [ $counts != clang.counts ] || add -mllvm -pgso=false -Qunused-arguments
   elif sh -f "$profile/apply.sh" has_counts; then

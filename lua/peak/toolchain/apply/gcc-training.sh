@@ -6,8 +6,8 @@ list_as_used() {
   rm -f "$scratch/notes"
 }
 
-# Gives each compile a folder, with its source, its arguments and its functions; the program writes its
-# counts there. The file `twins` names the sources that are compiled both with and without -fPIC.
+# Gives each compile a folder, with its source, its arguments and its functions; the program writes
+# its counts there. The file `twins` names the sources that are compiled with and without -fPIC.
 instrument() {
   read_command "$@" || exec "$@"
   scratch=$(mktemp -d "$_peak_profiles/compiles/XXXXXXXX") || exit

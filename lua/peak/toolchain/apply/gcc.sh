@@ -1,53 +1,65 @@
-# shellcheck shell=sh disable=SC2154,SC2016,SC2046
+# shellcheck shell=sh disable=SC3013,SC2154,SC2016,SC2034
 
-# Runs the compiler proper, $@, as far as its notes on the control flow, and prints "NAME FLOW ID"
-# for each function. The first line has the version. gcov-io.h in GCC describes the notes and the data.
+# Runs the compiler proper, $@, as far as its notes on the control flow. Prints their version, and
+# NAME FLOW ID for each function. GCC's gcov-io.h describes the notes and the data file.
 list_functions() {
-  "$@" -flto -fno-fat-lto-objects -g0 -ftest-coverage -fprofile-note="$scratch/notes" >/dev/null 2>&1 &&
-    od -An -v -tu1 "$scratch/notes" | LC_ALL=C awk '
-      function byte() { if (++field > NF) { if ((getline) < 1) exit; field = 1 } left--; return $field + 0 }
-      function word(  n, scale) { for (scale = 1; scale < 2 ^ 32; scale *= 256) n += scale * byte(); return n }
-      function skip(bytes) { while (bytes-- > 0) byte() }
-      BEGIN {
-        skip(4); version = word()
-        unit = version < 1110573056 ? 4 : 1 # before "B2", or GCC 12, lengths are in words
-        printf "=version %.0f %d\n", version, unit
-        skip(unit == 1 ? 8 : 4); skip(unit * word() + 4)
-        for (;; skip(left)) {
-          tag = word(); left = unit * word()
-          if (tag != 2 ^ 24) continue
-          id = word(); skip(4); flow = word(); skip(4)
-          for (name = ""; (letter = byte()); ) name = name sprintf("%c", letter)
-          if (name ~ /^[^.]*\.[0-9]+$/) sub(/\..*/, "", name) # the serial number of a nested function
-          printf "%s %.0f %.0f\n", name, flow, id
-        }
-      }'
+  "$@" -flto -fno-fat-lto-objects -g0 -ftest-coverage -fprofile-note="$scratch/notes" \
+    >/dev/null 2>&1 || return
+  od -An -v -tu1 "$scratch/notes" | LC_ALL=C awk '
+    function byte() {
+      if (++field > NF) { if ((getline) < 1) exit; field = 1 }
+      left--
+      return $field + 0
+    }
+    function word(n, scale) {
+      for (scale = 1; scale < 2 ^ 32; scale *= 256) n += scale * byte()
+      return n
+    }
+    function skip(bytes) { while (bytes-- > 0) byte() }
+    BEGIN {
+      skip(4); version = word()
+      unit = version < 1110573056 ? 4 : 1 # before "B2", which is GCC 12, lengths are in words
+      printf "=version %.0f %d\n", version, unit
+      skip(unit == 1 ? 8 : 4); skip(unit * word() + 4)
+      for (;; skip(left)) {
+        tag = word(); left = unit * word()
+        if (tag != 2 ^ 24) continue
+        id = word(); skip(4); flow = word(); skip(4)
+        for (name = ""; (letter = byte()); ) name = name sprintf("%c", letter)
+        if (name ~ /^[^.]*\.[0-9]+$/) sub(/\..*/, "", name) # the number of a nested function
+        printf "%s %.0f %.0f\n", name, flow, id
+      }
+    }'
 }
 
-# Prints GCC's data file with the counts in $section that still fit one of $functions.
+# Prints GCC's data file, with the counts in $section that still fit one of $functions.
 write_data() {
-  both | awk '
+  printf %b "$(compare '
     function put(n, bytes) { for (; bytes--; n = int(n / 256)) printf "\\0%o", n % 256 }
     function record(tag, bytes) { put(tag * 2 ^ 16, 4); put(bytes / unit, 4) }
-    BEGIN { split("arcs quotients powers values calls - - order", kinds); for (i in kinds) tag[kinds[i]] = 415 + 2 * i }
+    BEGIN {
+      split("arcs quotients powers values calls - - order", kinds)
+      for (i in kinds) tag[kinds[i]] = 415 + 2 * i
+    }
     $2 == "=version" { unit = $4; printf "adcg"; put($3, unit == 1 ? 12 : 8) }
     $1 == "has" { id[$2] = id[$2, $3] = $4 }
     $1 == "summary" { record(41216, 4 * (NF - 1)); for (i = 2; i <= NF; i++) put($i, 4) }
     $1 == "function" {
-      number = ($2, $3) in id ? id[$2, $3] : $2 ~ /^[0-9]/ ? $2 : 0 # the notes omit extern inline functions
+      # The notes omit extern inline functions, so those have their id for a name.
+      number = ($2, $3) in id ? id[$2, $3] : $2 ~ /^[0-9]/ ? $2 : 0
       fits = number && !written[number]++
       if (fits) { record(256, 12); put(number, 8); put($3, 4) }
     }
     !(fits && $1 in tag) { next }
-    # GCC reads values and calls without a check of their length, so they get room for what an edit adds.
-    # Values are never kept, only how many places have them. A negative length stands for zeros.
+    # GCC reads values and calls without checking their length, so both get room for an edit.
+    # No value is kept, only the number of places that had one. A negative length means zeros.
     $1 == "arcs" { room = 2 * NF + 512 }
     $1 == "values" || NF == 1 { record(tag[$1], 2 ^ 32 * unit - 8 * (2 * $2 + room)); next }
     {
       last = $1 == "calls" ? NF + room : NF
       record(tag[$1], 8 * (last - 1))
       for (i = 2; i <= last; i++) put($i in id ? id[$i] : $i ~ /^[0-9]/ ? $i : 0, 8)
-    }' | { printf %b "$(cat)"; }
+    }')"
 }
 
 # Sets $source, and $stem, after which GCC names its files. Fails unless $@ compiles a source.
@@ -72,9 +84,10 @@ compile() {
   scratch=$(mktemp -d) || exit
   trap 'find "$scratch" -delete' EXIT
   trap 'exit 1' HUP INT TERM
-  section=$(counts_of "$source")
+  section=$(section_of "$source")
   # GCC counts after it has inlined small functions, so their limit stays as it was in training.
-  set -- "$@" $(both | sed -n 's/^inlining /--param=early-inlining-insns=/p')
+  limit=$(printf '%s\n' "$section" | awk '$1 == "inlining" { n = $2 } END { print n }')
+  set -- "$@" ${limit:+"--param=early-inlining-insns=$limit"}
   if functions=$(list_functions "$@"); then
     check_hot
     case $stem in /*) data=$scratch$stem.gcda ;; *) data=$scratch/.gcda ;; esac
