@@ -48,6 +48,7 @@ $(_peak_targets) peak-build-%: export _PEAK_SETTINGS = $(foreach _peak_name,$(fi
   $(flavor $(_peak_name))>$(value $(_peak_name)))
 $(_peak_targets) peak-build-%: export _PEAK_MAKEFILES = $(wordlist 1,200,$(filter-out %.d,$(MAKEFILE_LIST)))
 $(_peak_targets) peak-build-%: export _PEAK_MAKE = $(MAKE)
+$(_peak_targets) peak-build-%: export _PEAK_HOST_GOAL = $(.DEFAULT_GOAL)
 $(_peak_targets) peak-build-%: export _PEAK_FILE = $(_peak_file)
 $(_peak_targets) peak-build-%: override SHELL := /bin/sh
 $(_peak_targets) peak-build-%: override .SHELLFLAGS := -c

@@ -148,7 +148,7 @@ describe("peak", function()
       as_user = "setpriv --reuid=65534 --regid=65534 --clear-groups "
     end
     local bare = ("%senv -i HOME=%s PATH=%s/bin LUA_PATH=/nowhere "):format(as_user, p.top, p.top)
-    expect_tuned(p, bare .. TUNE:gsub("make", "make -f Makefile -f '../a b/peak.mk'") .. " PEAK_OBJECTIVE=size")
+    expect_tuned(p, bare .. TUNE:gsub("make", "make -f '../a b/peak.mk'") .. " PEAK_OBJECTIVE=size peak-report")
   end)
 
   it("finds Lua 5.4 under its other names", function()

@@ -47,8 +47,8 @@ describe("a generated build", function()
     local p = new(CMAKE)
     local configure = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=Release"
     p:must(configure)
-    local refused = p:run(make() .. " peak-tune PEAK_MOUNT=no")
-    expect.refusal(refused, "PEAK_CONFIGURE='" .. configure .. "' PEAK_BUILD='cmake --build build'")
+    local refused = p:run("cd build && " .. make(nil, nil, "./prog") .. " peak-tune PEAK_MOUNT=no")
+    expect.refusal(refused, "make -C " .. p.dir, "PEAK_RUN='cd build && ./prog'")
 
     -- Every variant must load the library of the copy that it runs in.
     local run = 'build/prog && ldd build/prog | grep -c "$$PWD/build"'

@@ -142,7 +142,7 @@ return {
       return ("end Makefile.in with `-include @top_srcdir@/%s`"):format(name)
     end
     return ("end the Makefile%s with `-include %s`"):format(
-      project.make.configure_command and "'s template" or "",
+      project.make.configure_command and not default_makefile(".") and "'s template" or "",
       name
     )
   end,

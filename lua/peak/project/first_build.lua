@@ -1,4 +1,5 @@
 -- Copies the project, configures the copy and builds it with its own flags; or says what stands in the way.
+local build_system = require("peak.project.build_system")
 local files = require("peak.files")
 local generated = require("peak.project.generated")
 local make = require("peak.project.make")
@@ -42,6 +43,7 @@ end
 ---@return peak.Make
 function first_build.copy(settings, call, work, deadline)
   local root = settings.root and (uv.fs_realpath(settings.root) or settings.root) or uv.cwd()
+  build_system.announce(settings)
   for _ = 1, 2 do
     local copies = trees.open(settings, work, root)
     local maker = make.new(call, copies, settings)
@@ -104,8 +106,10 @@ local function prepare_base(project, settings, deadline)
     stop.because("the budget ran out during PEAK_CONFIGURE, too small to confirm anything. Raise PEAK_BUDGET.")
   elseif failure then
     stop.because(
-      "PEAK_CONFIGURE fails:\n%s\nMake it work in a fresh copy of the sources, which has no build folder.",
-      text.tail(failure.log)
+      "PEAK_CONFIGURE fails:\n%s\n%s",
+      text.tail(failure.log),
+      settings.plan and ("peak chose `%s`. Install what it lacks, or set PEAK_CONFIGURE."):format(settings.configure)
+        or "Make it work in a fresh copy of the sources, which has no build folder."
     )
   end
   refuse_absolute(settings, project.trees, project.base)

@@ -1,5 +1,5 @@
 -- What peak knows of the tools that generate a build: how to recognise their sources and their
--- build folders, and the settings under which each can be tuned.
+-- build folders.
 local files = require("peak.files")
 local path = require("pl.path")
 local tablex = require("pl.tablex")
@@ -14,7 +14,6 @@ local generated = {}
 ---@field traces string[] what it leaves in a build folder; the first marks one
 ---@field fragment? string the result's usual name, unless that is make's
 ---@field stand_in? string text for such a file that sets nothing
----@field commands fun(folder: string?): string, string PEAK_CONFIGURE and PEAK_BUILD, like those of a build folder
 ---@field origin fun(folder: string): string? where the sources of a build folder are
 
 ---@param folder string
@@ -32,12 +31,6 @@ local GENERATORS = {
     traces = { "CMakeCache.txt", "CMakeFiles" },
     fragment = "peak-flags.cmake",
     stand_in = 'if(DEFINED ENV{_PEAK_SLOT})\n  file(WRITE "$ENV{_PEAK_SLOT}/included" "")\nendif()\n',
-    commands = function(folder)
-      local kind = folder and generated.cmake_variable(folder, "CMAKE_BUILD_TYPE") or ""
-      local ninja = folder and generated.cmake_variable(folder, "CMAKE_GENERATOR") == "Ninja"
-      local configure = "cmake -B build %s-DCMAKE_BUILD_TYPE=%s"
-      return configure:format(ninja and "-G Ninja " or "", kind ~= "" and kind or "Release"), "cmake --build build"
-    end,
     origin = function(folder)
       return generated.cmake_variable(folder, "CMAKE_HOME_DIRECTORY")
     end,
@@ -48,9 +41,6 @@ local GENERATORS = {
     traces = { "meson-private" },
     fragment = "peak-flags.ini",
     stand_in = "",
-    commands = function()
-      return "meson setup build --buildtype=release", "ninja -C build"
-    end,
     origin = function(folder)
       return (files.read(folder .. "/meson-info/meson-info.json") or ""):match('"source": "(.-)"')
     end,
@@ -59,12 +49,6 @@ local GENERATORS = {
     name = "configure",
     source = "configure",
     traces = { "config.status", "config.cache" },
-    commands = function(folder)
-      if folder and not files.kind(folder .. "/configure") then
-        return "mkdir build && cd build && ../configure", "make -C build"
-      end
-      return "./configure", "make"
-    end,
     origin = function(folder)
       local named = (files.read(folder .. "/config.status") or ""):match("\nsrcdir='(.-)'")
       return named and path.abspath(named, folder)
@@ -158,16 +142,18 @@ function generated.remedy(settings)
   if not generator or settings.configure then
     return nil
   end
-  local here, configure, build = uv.cwd(), generator.commands(folder)
+  local here = uv.cwd()
   local source = folder and generator.origin(folder) or here
   local peak_mk = path.abspath(os.getenv("_PEAK_FILE") or "peak.mk")
   local words = { "make -C", text.quote(source), "-f", text.quote(peak_mk), "peak-tune" }
-  tablex.insertvalues(words, { assignment("PEAK_CONFIGURE", configure), assignment("PEAK_BUILD", build) })
+  local inside = source ~= here and (files.within(here, source) or "build")
   for _, workload in ipairs(settings.workloads) do
-    local moves = folder == here and (source ~= here or generator.fragment)
-    table.insert(words, assignment(workload.name, (moves and "cd build && " or "") .. workload.command))
+    table.insert(
+      words,
+      assignment(workload.name, (inside and ("cd %s && "):format(text.quote(inside)) or "") .. workload.command)
+    )
   end
-  local advice = "To have peak run %s in each copy, add your own options to this command:\n    %s"
+  local advice = "To have peak run %s in each copy, use this command:\n    %s"
   return advice:format(generator.name, table.concat(words, " "))
 end
 

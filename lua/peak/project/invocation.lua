@@ -97,12 +97,25 @@ local function without_make(env)
   return env
 end
 
+---@return string? # the makefile that a plain make reads here
+function invocation.default_makefile()
+  return tablex.filter({ "GNUmakefile", "makefile", "Makefile" }, files.kind)[1]
+end
+
+---@return boolean # whether make has read nothing that builds: only peak.mk, and perhaps a file of settings
+function invocation.stands_alone()
+  return os.getenv("_PEAK_HOST_GOAL") == ""
+end
+
 ---Reads make's command line from /proc: MAKEFLAGS leaves out the -f files.
 ---@return peak.Invocation
 function invocation.read()
   local parent = ("/proc/%d/"):format(uv.os_getppid())
   local argv = nul_separated(parent .. "cmdline")
   local makefiles, assignments = invocation.parse_arguments(argv)
+  if invocation.stands_alone() and invocation.default_makefile() then
+    makefiles = {} -- they hold only settings
+  end
   local options, jobserver, variables = invocation.parse_makeflags(os.getenv("MAKEFLAGS") or "")
   -- A Makefile may empty MAKEOVERRIDES, which takes the variables out of MAKEFLAGS.
   variables = variables

@@ -15,12 +15,16 @@ local varying = require("peak.rate.varying")
 
 local baseline = {}
 
+---The status with which a shell says that there is no such command.
+local NOT_FOUND = 127
+
 ---What it takes to watch one path during a run, and the time that may go on that: a little, and a share of the run.
 local WATCH_PATH_S, WATCH_S, WATCH_SHARE = 40e-6, 0.002, 0.02
 
 ---@param workload peak.Workload
 ---@param run peak.Run
-local function refuse_broken(workload, run)
+---@param products? string[] what the build made
+local function refuse_broken(workload, run, products)
   local measured = run.measured
   local errors = text.tail(files.read(measured.stderr) or "", 6)
   if measured.failed_in then
@@ -41,10 +45,11 @@ local function refuse_broken(workload, run)
   elseif measured.outcome ~= "exited" or (measured.status >= 126 and measured.status <= 128 + 64) then
     local how = measured.outcome == "exited" and "status " .. measured.status or measured.outcome:gsub("_", " ")
     stop.because(
-      "the baseline does not run: %s ended with %s.\n%s\nMake the command work after a plain `make`, or set PEAK_GOAL.",
+      "the baseline does not run: %s ended with %s.\n%s\n%sMake the command work after a build, or set PEAK_GOAL.",
       workload.name,
       how,
-      errors
+      errors,
+      measured.status == NOT_FOUND and products and ("The build made %s. "):format(text.some(products)) or ""
     )
   elseif measured.status ~= 0 and errors ~= "" then
     progress.say(
@@ -154,6 +159,19 @@ local function allow_for_openmp(runner)
   end
 end
 
+---@param workload peak.Workload
+---@param products string[]
+---@return string[] # those whose names the command has, or else all but the probes of CMake and Meson
+local function programs_like(workload, products)
+  local own = tablex.filter(products, function(product)
+    return not product:find("CMakeFiles/") and not product:find("meson%-private/")
+  end)
+  local named = tablex.filter(own, function(product)
+    return workload.command:find(product:match("[^/]*$"), 1, true) ~= nil
+  end)
+  return named[1] and named or own
+end
+
 ---Runs each workload three to five times, in both trees of a lane.
 ---@param runner peak.Runner
 function baseline.learn(runner)
@@ -162,7 +180,7 @@ function baseline.learn(runner)
   for i, workload in ipairs(settings.workloads) do
     local first = first_run(runner, workload)
     first = first.status == "unrated" and first_run(runner, workload) or first -- one stall may be the machine's
-    refuse_broken(workload, first)
+    refuse_broken(workload, first, programs_like(workload, runner.project.products))
     local folder = ("%s/tmp/expected/%d"):format(runner.trees.annex, i)
     local expected = output.expect(runner, first.measured, folder, runner.project.products)
     metrics.expect(settings, expected, first.measured, workload.name)

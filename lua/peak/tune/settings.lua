@@ -1,4 +1,5 @@
 -- The PEAK_* settings: what each means, and how its text is checked and read.
+local build_system = require("peak.project.build_system")
 local compiler_options = require("peak.toolchain.options")
 local files = require("peak.files")
 local generated = require("peak.project.generated")
@@ -27,6 +28,7 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field goal string[]
 ---@field configure string?
 ---@field build string?
+---@field plan peak.BuildPlan? where peak chose those two
 ---@field budget number seconds
 ---@field search string
 ---@field rating string
@@ -287,7 +289,7 @@ settings.specs = {
   { "BEFORE", verbatim, "untimed command before each run; what it starts lives until the run ends" },
   { "AFTER", verbatim, "untimed command after each run" },
   { "GOAL", names, "make goals that build the program", default = "" },
-  { "CONFIGURE", verbatim, "command that prepares a fresh copy of the sources, such as ./configure" },
+  { "CONFIGURE", verbatim, "command that prepares a fresh copy of the sources, if not the one that peak chooses" },
   { "BUILD", verbatim, "command that builds a copy, in place of make" },
   {
     "BUDGET",
@@ -463,11 +465,12 @@ function settings.parse(exported)
   table.sort(result.workloads, function(a, b)
     return a.reference == b.reference and a.name < b.name or b.reference and not a.reference
   end)
+  check_together(result)
+  build_system.choose(result)
   if (given.PEAK_FRAGMENT or "") == "" then
     result.fragment = generated.fragment((result.configure or "") .. " " .. (result.build or "")) or result.fragment
   end
   result.keep_given = given.PEAK_KEEP ~= nil
-  check_together(result)
   result.decisive = decisive(given, as_typed)
   return result
 end
