@@ -99,12 +99,29 @@ describe("summary.md", function()
       markdown.render(result_of("x")),
       "**improved: 600 ms -> 500 ms, 1.20x faster (1.18 to 1.22).**",
       "training input only",
-      "| `-Dx` | `x` | +15.0% (+13.0% to +17.0%) |",
-      "| `malloc` | kept | +8.0% (+6.0% to +10.0%) | peak memory 2.00 MiB -> 3.00 MiB |",
+      "| `-Dx` | `x` | +15.0% (+13.0% to +17.0%), 12 pairs |",
+      "| `malloc` | kept | +8.0% (+6.0% to +10.0%), 12 pairs | peak memory 2.00 MiB -> 3.00 MiB |",
       "| `compiler` | failed |  | x |",
       "| `x` | 300 ms (50%) | 200 ms (40%) | now vectorised at work.c:12; now inlines x |",
       "- -Dx was rejected: wrong output"
     )
+  end)
+
+  it("says what was measured, with what, and in which unit", function()
+    local workloads = { { name = "x", command = "./prog big.txt" } }
+    local page = markdown.render(result_of("x", {
+      measured_with = { compiler = "gcc version 12.2.0", cpu = "Some CPU", workloads = workloads },
+      metrics = { gain(2, 1.9, 2.1, { name = "BM_parse" }) },
+      metric_values = { BM_parse = { before = 1500, after = 750 } },
+    }))
+    expect.contains(page, "- Compiler: gcc version 12.2.0", "- CPU: Some CPU", "| `./prog big.txt` | training | +20.0%")
+    expect.contains(page, "CPU time on a shared core", "| `BM_parse` | 1.50 us | 750 ns | +100.0%")
+  end)
+
+  it("marks a figure from few pairs, and compares no build times", function()
+    local page = markdown.render(result_of("x", { contributions = { gain(1.1, 1, 1.2, { flag = "-O3", pairs = 4 }) } }))
+    expect.contains(page, "+10.0% (+0.0% to +20.0%), rough: 4 pairs")
+    expect.lacks(page, "Build time")
   end)
 
   it("keeps the user's text as text", function()

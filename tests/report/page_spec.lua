@@ -26,7 +26,7 @@ describe("the report in Chromium", function()
     local shown = light.sections
     expect.contains(shown.workloads, "Your own flags", "-O2", "not measured", "-9.5%", "+18.0% to +22.0%, 12 pairs")
     expect.contains(shown.flags, "+15.0%", "does the work")
-    expect.contains(shown.costs, "1.0 KiB\t2.0 KiB\t+100.0%", "2.0 MiB", "1.00 s\t1.50 s\t+50.0%")
+    expect.contains(shown.costs, "1.0 KiB\t2.0 KiB\t+100.0%", "2.0 MiB")
     expect.contains(shown.checks, "Solo runs", "+18.0%")
     expect.contains(shown.levers, "PEAK_ALLOW=pgo not allowed", "+5.1%", "peak memory 2.00 MiB -> 3.00 MiB")
     expect.contains(shown.functions, "300 ms (50%)\t200 ms (40%)", "now vectorised at work.c:12", "under 1%")

@@ -31,6 +31,7 @@ describe("the report of a real run", function()
     assert.is_true(hottest.before.seconds > 2 * hottest.after.seconds)
     local headline = assert(printed:match("peak: (improved: [%d.]+ ms %-> [%d.]+ ms, .-on the reference input[^\n]*)"))
     expect.contains(p:read(".peak/summary.md"), headline, "now vectorised at work.c:3", "PEAK_FLAGS=-O3")
+    expect.contains(p:read(".peak/summary.md"), "- Compiler: gcc version", "- CPU: ", "| `PEAK_REF` | `./prog` |")
     local header = p:read("peak-flags.mk")
     assert.near(result.reference.speedup, tonumber(header:match("([%d.]+) %b() on the reference input")), 0.001)
     local settings = require("peak.deliver.read")(p.dir .. "/peak-flags.mk").settings

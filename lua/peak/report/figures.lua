@@ -5,6 +5,8 @@ local figures = {}
 
 ---An interval from fewer pairs says nothing, unless what is measured is exact.
 local LEAST_PAIRS = 3
+---With fewer, the interval itself is uncertain, and peak often stopped because the figure looked good.
+local SOLID_PAIRS = 8
 local BETTER = { time = "faster", size = "smaller", ["min-metric"] = "lower", ["max-metric"] = "higher" }
 local CHANGES = {
   { "vectorises", "now vectorised at" },
@@ -33,6 +35,19 @@ function figures.gain(gain)
   return text.estimate({ mean = math.log(gain.speedup), low = math.log(low), high = math.log(high) })
 end
 
+---@param gain peak.Gain
+---@return boolean # whether it has an interval that rests on few runs
+function figures.is_rough(gain)
+  return figures.is_meaningful(gain) and gain.interval[1] ~= gain.interval[2] and gain.pairs < SOLID_PAIRS
+end
+
+---For a figure that stands among others, which may rest on many more runs.
+---@param gain peak.Gain
+---@return string # as `figures.gain`, and marked if it is rough
+function figures.weighed(gain)
+  return figures.gain(gain) .. (figures.is_rough(gain) and (", rough: %d pairs"):format(gain.pairs) or "")
+end
+
 ---@param fraction number
 ---@return string
 function figures.percent(fraction)
@@ -58,6 +73,20 @@ function figures.seconds(seconds)
     end
   end
   return number(seconds) .. " s"
+end
+
+---@param result table
+---@param name string a metric's
+---@return string before
+---@return string after
+function figures.metric_values(result, name)
+  local own, spell = (result.metric_values or {})[name], number
+  if result.objective == "time" then -- Google Benchmark's
+    spell = function(ns)
+      return figures.seconds(ns / 1e9)
+    end
+  end
+  return own and spell(own.before) or "", own and spell(own.after) or ""
 end
 
 ---With as many decimals as it takes to tell the ends apart, and the ratio from 1.
@@ -134,7 +163,7 @@ function figures.basis(result)
   local clock = result.timing == "shared" and "CPU time on a shared core" or "wall time"
   local per_iteration = (result.metrics or {})[1] and " per iteration, geometric mean of the benchmarks" or ""
   local measure = result.objective == "time" and clock .. per_iteration
-    or result.objective == "size" and "size"
+    or result.objective == "size" and "bytes of code and data"
     or result.metric_values and "the metrics' geometric mean"
     or "the metric"
   local mean = training > 1 and (", geometric mean of %d workloads"):format(training) or ""
@@ -189,10 +218,10 @@ function figures.flag_lines(result)
   return lines
 end
 
+---Build time is not among them: the two builds met different loads, and took different objects from the cache.
 local COSTS = {
   { "Code size", "code_bytes", "%.1f KiB", 1024 },
   { "Peak memory", "max_rss_kb", "%.1f MiB", 1024 },
-  { "Build time", "compile_s", "%.2f s", 1 },
 }
 
 ---@param result table

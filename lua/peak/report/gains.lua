@@ -31,7 +31,9 @@ local function gain_table(heading, rows, scale)
   for i, row in ipairs(rows) do
     local words = row.words or row.gain.pairs == 0 and "same code" or figures.gain(row.gain)
     local figure, interval = words:match("^(%S+%%) %((.*)%)$")
-    local shown = figure and html.remarked(tag("b", figure), ("%s, %d\u{A0}pairs"):format(interval, row.gain.pairs))
+    local is_rough = figures.is_rough(row.gain)
+    local basis = figure and ("%s, %s%d\u{A0}pairs"):format(interval, is_rough and "rough: " or "", row.gain.pairs)
+    local shown = figure and html.remarked(tag(is_rough and "span.quiet" or "b", figure), basis)
     local bar = measured and chart.gain(scale, figures.is_meaningful(row.gain) and row.gain or {}, words)
     cells[i] = { row.label, shown or tag("span.quiet", words), bar }
   end
@@ -190,11 +192,7 @@ end
 function gains.costs(timeline)
   local rows = figures.costs(timeline.result or {})
   local columns = { { "Cost" }, { "Before", "number" }, { "After", "number" }, { "Change", "number" } }
-  return #rows > 0
-    and html.section("costs", "What it costs", {
-      html.table(columns, rows),
-      html.note("Build time is the sum of the compiler's steps, measured once."),
-    })
+  return #rows > 0 and html.section("costs", "What it costs", html.table(columns, rows))
 end
 
 return gains

@@ -45,15 +45,50 @@ local function block(lines)
   return body ~= "" and ("%s\n%s\n%s"):format(fence(body, 3), body, fence(body, 3)) or ""
 end
 
+---@param gain peak.Gain
+---@return string # with the number of pairs behind it, unless it is exact
+local function evidence(gain)
+  local is_solid = figures.is_meaningful(gain) and gain.interval[1] ~= gain.interval[2] and not figures.is_rough(gain)
+  return figures.weighed(gain) .. (is_solid and (", %d pairs"):format(gain.pairs) or "")
+end
+
+---@param result table
+---@return string
+local function circumstances(result)
+  local with, items = result.measured_with or {}, {}
+  for _, fact in ipairs({ { "Compiler", with.compiler }, { "CPU", with.cpu }, { "Figures", figures.basis(result) } }) do
+    if fact[2] then
+      table.insert(items, ("- %s: %s"):format(fact[1], plain(fact[2])))
+    end
+  end
+  return table.concat(items, "\n")
+end
+
 ---@param result table
 ---@return string
 local function workloads(result)
-  local shown = #result.workloads > 1 and result.verdict ~= "no_gain"
+  local gains = {}
+  for _, workload in ipairs(result.verdict ~= "no_gain" and result.workloads or {}) do
+    gains[workload.name] = evidence(workload)
+  end
   return grid(
-    { "Workload", "Used for", "Gain" },
+    { "Workload", "Command", "Used for", "Gain" },
     tablex.imap(function(workload)
-      return { code(workload.name), workload.reference and "reference" or "training", figures.gain(workload) }
-    end, shown and result.workloads or {})
+      local use = workload.reference and "reference" or "training"
+      return { code(workload.name), code(workload.command), use, gains[workload.name] or "none" }
+    end, (result.measured_with or {}).workloads or {})
+  )
+end
+
+---@param result table
+---@return string
+local function metrics(result)
+  return grid(
+    { "Metric", "Before", "After", "Gain" },
+    tablex.imap(function(metric)
+      local before, after = figures.metric_values(result, metric.name)
+      return { code(metric.name), before, after, evidence(metric) }
+    end, result.verdict ~= "no_gain" and result.metrics or {})
   )
 end
 
@@ -63,7 +98,7 @@ local function contributions(result)
   return grid(
     { "Choice", "Files", "Adds" },
     tablex.imap(function(part)
-      return { code(part.flag), part.files and code(table.concat(part.files, ", ")) or "all", figures.gain(part) }
+      return { code(part.flag), part.files and code(table.concat(part.files, ", ")) or "all", evidence(part) }
     end, result.contributions)
   )
 end
@@ -78,7 +113,7 @@ local function levers(result)
       return {
         code(lever.name),
         lever.outcome:gsub("_", " "),
-        lever.speedup and figures.gain(lever) or "",
+        lever.speedup and evidence(lever) or "",
         plain(remark),
       }
     end, result.levers or {})
@@ -89,7 +124,7 @@ end
 ---@return string
 local function functions(result)
   return grid(
-    { "Time in", "Before", "After", "The compiler's remarks" },
+    { "Time in (one sampled run of each)", "Before", "After", "The compiler's remarks" },
     tablex.imap(function(row)
       local name = row.own and code(row.name) or plain(row.name)
       return { name, figures.spent(row.before), figures.spent(row.after), plain(figures.changes(row)) }
@@ -125,17 +160,15 @@ function markdown.render(result)
     ("**%s**"):format(plain(figures.headline(result))),
     plain(figures.caution(result) or ""),
     block(figures.flag_lines(result)),
+    circumstances(result),
     workloads(result),
+    metrics(result),
     contributions(result),
     levers(result),
     functions(result),
     grid({ "Cost", "Before", "After", "Change" }, gained and figures.costs(result) or {}),
     notes(result),
-    ("%s in %.0f s. Figures are %s."):format(
-      text.count(result.variants, "variant"),
-      result.seconds,
-      figures.basis(result)
-    ),
+    ("peak tried %s in %.0f s, with these settings:"):format(text.count(result.variants, "variant"), result.seconds),
     block({ table.concat(result.settings or {}, " ") }),
   }
   return table.concat(

@@ -58,6 +58,7 @@ end
 local function add_findings(result, records)
   for _, entry in ipairs(records) do
     if entry.kind == "start" then
+      result.measured_with = { compiler = entry.compiler, cpu = entry.cpu, workloads = entry.workloads }
       result.history, result.rejected, result.levels, result.advice, result.sections = {}, {}, {}, {}, {}
       result.levers, result.functions, result.unexplained, result.patch = {}, nil, nil, nil
     elseif entry.kind == "best" then

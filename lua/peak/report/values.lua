@@ -35,7 +35,11 @@ end
 ---@param records peak.Record[] pairs against the baseline
 ---@param program string?
 local function add_metrics(result, records, program)
-  for name in pairs(records[1] and records[1].metrics or {}) do
+  local names = {}
+  for _, record in ipairs(records) do -- each workload may have benchmarks of its own
+    tablex.update(names, record.metrics or {})
+  end
+  for name in pairs(names) do
     local before = typical(records, function(record)
       return record.metrics and record.metrics[name] and record.metrics[name][2]
     end)
@@ -74,6 +78,7 @@ function values.add(result, records, sides)
   local moved = known and (result.objective == "max-metric" and cost * result.speedup or cost / result.speedup) or nil
   if result.objective == "time" then
     before.seconds, after.seconds = rounded(cost and cost / 1e9), rounded(moved and moved / 1e9)
+    add_metrics(result, timed, sides.after)
   else
     if result.objective ~= "size" then
       before.metric, after.metric = rounded(cost), rounded(moved)
