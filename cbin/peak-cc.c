@@ -2,6 +2,7 @@
  * when that calls the compiler, takes the object from the cache if it is there and logs the
  * command. */
 #include "compile.h"
+#include "lto.h"
 #include "plan.h"
 #include "shim.h"
 #include "split.h"
@@ -12,6 +13,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -22,7 +24,7 @@ static const char usage[] =
     "`log`\n"
     "  _PEAK_RESULT_DIR  folder of the result whose wrapper's additions are logged as such\n"
     "  _PEAK_TREE    the tree being built; output elsewhere is refused, TMPDIR and /tmp/* aside\n"
-    "  _PEAK_CACHE   folder of the object cache (none)\n"
+    "  _PEAK_CACHE   folder of the cache of objects and links (none)\n"
     "  _PEAK_COMPILE_S, _PEAK_LINK_S, _PEAK_DEADLINE_S (on the monotonic clock)\n"
     "                when to stop the compiler and exit with status 124 (never)\n"
     "  _PEAK_LAUNCHER  absolute path of distcc, which gets the first try at a single compile "
@@ -153,7 +155,10 @@ static void hand_to_wrapper(const struct record *record, char **arguments, const
                        : record->sources.count ? record->sources.items[0]
                                                : "";
     char *script = format_text("%s/wrapper/run", slot);
-    struct words unreached = {0}, drop = {0};
+    struct words unreached = {0}, drop = {0}, spare = {0};
+    plan_add_for(plan, "spare", step, &spare);
+    if (spare.count > 0 && utimes(record->command->output, NULL) == 0)
+        exit(0);
     plan_add_for(plan, "unreached", step, &unreached);
     plan_add_for(plan, "drop", step, &drop);
     if (drop.count > 0)
@@ -162,6 +167,7 @@ static void hand_to_wrapper(const struct record *record, char **arguments, const
         wrapper_run(script, record->called, arguments);
     words_free(&unreached);
     words_free(&drop);
+    words_free(&spare);
     free(script);
 }
 
@@ -207,6 +213,10 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
         run_in_parts(&record, &objects, &plan, slot, tree);
     else
         run_whole(&record, arguments, &plan, tree);
+    if (is_step && command->kind == LINK && record.status == 0 && setting("_PEAK_KEEP_SYMBOLS")) {
+        record.symbols = format_text("%s/linked-%d", slot, getpid());
+        copy_object(command->output, record.symbols);
+    }
     if (is_step && (command->kind != PREPROCESS || record.refused))
         record_append(log, tree, &record);
 
@@ -215,6 +225,7 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
     free(record.parts);
     words_free(&objects);
     free(record.messages);
+    free(record.symbols);
     words_free(&record.sources);
     words_free(&record.added);
     free(plan.bytes);
@@ -236,6 +247,8 @@ int main(int argc, char **argv)
         shim_fill(folder);
         return 0;
     }
+    if (strcmp(name, LTO_WRAPPER) == 0)
+        return lto_stand_in(argv + 1);
     /* A launcher would serve or fetch an object without the variant's flags, so it is skipped. */
     if (is_listed(name, LAUNCHERS) && argc > 1 && argv[1][0] != '-') {
         execvp(argv[1], argv + 1);

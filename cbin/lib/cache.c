@@ -26,8 +26,7 @@ static bool inputs_match(const char *input, const char *end)
         char *path =
             format_text("%s%s", input[DIGITS] == '+' ? cache_tree : "", input + DIGITS + 1);
         uint64_t digest = 0;
-        bool same =
-            digest_file(path, &digest) && digest == strtoull(input, NULL, 16);
+        bool same = digest_file(path, &digest) && digest == strtoull(input, NULL, 16);
         free(path);
         if (!same)
             return false;
@@ -113,9 +112,8 @@ static bool add_input(FILE *file, const char *path)
 {
     const char *inside = path_under(cache_tree, path);
     uint64_t digest = 0;
-    return digest_file(path, &digest) &&
-           fprintf(file, DIGEST_FORMAT "%c%s%c", digest, inside ? '+' : ' ', inside ? inside : path,
-                   0) > 0;
+    return digest_file(path, &digest) && fprintf(file, DIGEST_FORMAT "%c%s%c", digest,
+                                                 inside ? '+' : ' ', inside ? inside : path, 0) > 0;
 }
 
 static bool add_output(FILE *file, const char *path)

@@ -9,6 +9,7 @@ struct scan {
     const char *output, *dependency_file, *language;
     size_t inputs;
     bool object, assembly, preprocess, dependencies, side_file, rigid;
+    bool modules, maps_no_module;
     const char *header;
 };
 
@@ -21,6 +22,17 @@ static const char *suffix_of(const char *path)
 static char *with_suffix(const char *path, const char *suffix)
 {
     return format_text("%.*s%s", (int)(suffix_of(path) - path), path, suffix);
+}
+
+/* CMake gives every C++20 source a map of its modules. That of most holds only a line "$root .". */
+static bool names_no_module(const char *map)
+{
+    char *text = read_file(map, NULL), *rest = text, *line;
+    while ((line = strsep(&rest, "\n")) && (!*line || starts_with(line, "$root ")))
+        continue;
+    bool is_empty = text && !line;
+    free(text);
+    return is_empty;
 }
 
 static void scan_option(struct scan *scan, const char *option, const char *value)
@@ -36,7 +48,13 @@ static void scan_option(struct scan *scan, const char *option, const char *value
     scan->preprocess |= option_has(option, "NO_CODE");
     scan->dependencies |= option_has(option, "LISTS_INPUTS");
     scan->rigid |= starts_with(option, "-x");
-    scan->side_file |= option_has(option, "SIDE_FILE");
+    bool is_map = starts_with(option, "-fmodule-mapper=");
+    if (is_map)
+        scan->maps_no_module = names_no_module(strchr(option, '=') + 1);
+    if (is_map || is_listed(option, "-fmodules -fmodules-ts"))
+        scan->modules = true;
+    else
+        scan->side_file |= option_has(option, "SIDE_FILE");
 }
 
 /* NULL if peak does not know it. */
@@ -121,6 +139,7 @@ struct command command_parse(char *const *arguments, size_t count)
         }
         scan_option(&scan, word, value);
     }
+    scan.side_file |= scan.modules && !scan.maps_no_module;
     conclude(&command, &scan);
     words_free(&all);
     return command;

@@ -3,6 +3,8 @@
 #include "distribute.h"
 #include "family.h"
 #include "key.h"
+#include "link_key.h"
+#include "lto.h"
 #include "tool.h"
 
 #include <errno.h>
@@ -11,10 +13,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum { STATUS_TIMED_OUT = 124 };
+/* A quicker link is not worth its space in the cache. */
+enum { LEAST_STORED_LINK_NS = 100000000 };
 
 const char *setting(const char *name)
 {
@@ -146,6 +151,72 @@ static void compile_and_store(struct record *record, struct words *line, const c
     free(listing);
 }
 
+/* A linker that cannot list its inputs is run again without being asked to. */
+static void link_and_store(struct record *record, struct words *line, const char *entry,
+                           const struct words *outputs)
+{
+    char *listing = format_text("%s.%d.inputs", entry, getpid());
+    char *option = format_text("--dependency-file=%s", listing);
+    struct words asking = {0}, inputs = {0};
+    words_add_all(&asking, line);
+    words_add(&asking, "-Xlinker");
+    words_add(&asking, option);
+    uint64_t start_ns = now_ns();
+    record->status = compile_here(record->command, &asking);
+    char *messages = record->status != 0 ? read_file(message_file, NULL) : NULL;
+    if (messages && strstr(messages, "--dependency-file"))
+        record->status = compile_here(record->command, line);
+    record->compile_ns = now_ns() - start_ns;
+    if (record->status == 0 && record->compile_ns >= LEAST_STORED_LINK_NS) {
+        link_key_inputs(listing, &inputs);
+        cache_store(entry, &inputs, outputs, record->compile_ns);
+    }
+    unlink(listing);
+    words_free(&asking);
+    words_free(&inputs);
+    free(messages);
+    free(option);
+    free(listing);
+}
+
+static void link_or_fetch(struct record *record, struct words *line, const char *tree)
+{
+    const char *cache = setting("_PEAK_CACHE"), *output = record->command->output;
+    char *entry = cache ? link_key_entry(cache, tree, record, line) : NULL;
+    struct words outputs = {0}, inputs = {0};
+    words_add(&outputs, output);
+    words_add(&outputs, message_file);
+    record->cached = entry && cache_fetch(entry, &outputs, &record->compile_ns);
+    if (record->cached) {
+        mode_t mask = umask(0);
+        umask(mask);
+        chmod(output, 0777 & ~mask);
+    } else {
+        if (cache)
+            lto_add_cache(cache, record, line);
+        if (entry)
+            link_and_store(record, line, entry, &outputs);
+        else
+            compile_and_store(record, line, NULL, &inputs, &outputs);
+    }
+    words_free(&outputs);
+    free(entry);
+}
+
+static void compile_or_fetch(struct record *record, struct words *line, const char *tree)
+{
+    const char *cache = record->command->cacheable ? setting("_PEAK_CACHE") : NULL;
+    struct words inputs = {0}, outputs = {0};
+    char *entry = cache ? key_entry(cache, tree, record, run_quietly, &inputs, &outputs) : NULL;
+    words_add(&outputs, message_file);
+    record->cached = entry && cache_fetch(entry, &outputs, &record->compile_ns);
+    if (!record->cached)
+        compile_and_store(record, line, entry, &inputs, &outputs);
+    words_free(&inputs);
+    words_free(&outputs);
+    free(entry);
+}
+
 static void pass_messages_on(struct record *record)
 {
     char *messages = read_file(message_file, NULL), *earlier = record->messages;
@@ -161,23 +232,16 @@ static void pass_messages_on(struct record *record)
 
 void compile(struct record *record, struct words *line, const char *tree)
 {
-    const struct command *command = record->command;
-    const char *cache = command->cacheable ? setting("_PEAK_CACHE") : NULL;
-    struct words inputs = {0}, outputs = {0};
     message_file = format_text("%s/messages-%d", setting("_PEAK_SLOT"), getpid());
     FILE *empty = fopen(message_file, "we");
     if (!empty || fclose(empty) != 0)
         die("cannot write %s: %s", message_file, strerror(errno));
-    char *entry = cache ? key_entry(cache, tree, record, run_quietly, &inputs, &outputs) : NULL;
-    words_add(&outputs, message_file);
     cache_tree = tree;
-    record->cached = entry && cache_fetch(entry, &outputs, &record->compile_ns);
-    if (!record->cached)
-        compile_and_store(record, line, entry, &inputs, &outputs);
+    if (record->command->kind == LINK)
+        link_or_fetch(record, line, tree);
+    else
+        compile_or_fetch(record, line, tree);
     pass_messages_on(record);
-    words_free(&inputs);
-    words_free(&outputs);
-    free(entry);
 }
 
 int copy_object(const char *from, const char *to)

@@ -1,6 +1,7 @@
 #include "digest.h"
 
 #include <stdio.h>
+#include <string.h>
 
 bool digest_file(const char *path, uint64_t *digest)
 {
@@ -13,4 +14,9 @@ bool digest_file(const char *path, uint64_t *digest)
     bool whole = !ferror(file);
     fclose(file);
     return whole;
+}
+
+uint64_t digest_text(uint64_t digest, const char *text)
+{
+    return XXH3_64bits_withSeed(text, strlen(text) + 1, digest);
 }

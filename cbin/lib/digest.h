@@ -10,3 +10,6 @@
 /* Adds the file's content to `digest`, a block at a time; false if it cannot be read. A digest of
  * several parts starts at 0, and the digest so far is the seed for the next part. */
 bool digest_file(const char *path, uint64_t *digest);
+
+/* The digest so far, with the text and its end added. */
+uint64_t digest_text(uint64_t digest, const char *text);

@@ -14,11 +14,6 @@
 /* A memo is a line with the digest of the preprocessed source, then the rule that lists its inputs.
  * An empty one stands for a compile that cannot be cached. */
 
-static uint64_t digest_text(uint64_t digest, const char *text)
-{
-    return XXH3_64bits_withSeed(text, strlen(text) + 1, digest);
-}
-
 static uint64_t digest_words(uint64_t digest, const struct words *words, const char *tree)
 {
     for (size_t i = 0; i < words->count; i++) {

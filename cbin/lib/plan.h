@@ -8,7 +8,8 @@
  *   padding         an object put first on every link
  *   object PATH     a file that then replaces that source's object
  *   unreached STEP  the build system would not run the wrapper on it
- *   drop STEP       the build system would tell the wrapper to leave this flag out */
+ *   drop STEP       the build system would tell the wrapper to leave this flag out
+ *   spare STEP      a link that no workload needs: its output is only touched, if it is there */
 #pragma once
 
 #include "words.h"

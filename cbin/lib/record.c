@@ -74,6 +74,7 @@ void record_append(const char *log, const char *tree, const struct record *recor
     print_text(out, "output", record->output);
     print_text(out, "target", getenv("_PEAK_TARGET"));
     print_text(out, "make_dir", getenv("_PEAK_MAKE_DIR"));
+    print_text(out, "symbols", record->symbols);
     print_text(out, "why", record->why);
     print_text(out, "drop", getenv("_peak_drop"));
     if (record->messages && strlen(record->messages) > MOST_MESSAGE_BYTES)

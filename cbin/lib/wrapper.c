@@ -68,11 +68,14 @@ const char *wrapper_path_in(const char *word)
     return folder ? strstr(word, folder) : NULL;
 }
 
-char *wrapper_neutral(const char *word)
+char *wrapper_neutral(const char *text)
 {
-    const char *path = wrapper_path_in(word);
-    if (!path)
-        return format_text("%s", word);
-    return format_text("%.*s$state%s", (int)(path - word), word,
-                       path + strlen(setting("_peak_scratch")));
+    static const char name[] = "$state";
+    char *neutral = allocate(strlen(text) * sizeof name + 1, 1), *end = neutral;
+    for (const char *path; (path = wrapper_path_in(text));) {
+        end = stpcpy(mempcpy(end, text, (size_t)(path - text)), name);
+        text = path + strlen(setting("_peak_scratch"));
+    }
+    memcpy(end, text, strlen(text) + 1);
+    return neutral;
 }

@@ -1,6 +1,7 @@
 -- Turns candidates into programs. `submit` returns at once; builds run in waves, when one is awaited
 -- or, on cores that rating leaves free, in the background.
 local candidate = require("peak.toolchain.candidate")
+local find_spare = require("peak.build.spare")
 local process = require("peak.process")
 local tablex = require("pl.tablex")
 
@@ -62,6 +63,7 @@ end
 function Builder:resume(journal, products)
   local store = self.store
   self.journal, store.products = journal, products
+  self.workspace.spare = find_spare(self.project, products)
   for _, record in ipairs(journal:recall("build")) do
     -- Another compiler may have been upgraded since.
     local switched = record.candidate.compiler and self.compiler:named(record.candidate.compiler)

@@ -201,6 +201,11 @@ function choices.lines(project, compiler, subject)
   add("switch", spelt.compiler and { spelt.compiler, commands.cxx_of(spelt.compiler) } or {})
   tablex.insertvalues(lines, common_lines(project, spelt.flags))
   tablex.insertvalues(lines, source_lines(project, spelt.files))
+  local hot = {}
+  for file in (spelt.hot or ""):gmatch("[^,]+") do
+    table.insert(hot, project.source_at[file] and name_of(project, project.source_at[file]) or file)
+  end
+  add("hot", hot)
   add("malloc", { spelt.malloc })
   add("profile", { spelt.profile })
   local safe = choices.safeguards(project, compiler, subject)
@@ -213,25 +218,34 @@ function choices.lines(project, compiler, subject)
   return lines
 end
 
+---@param project peak.Project
+---@param name string as a result has it
+---@return string[] # the paths of the sources that it names; if there is none, the path that one would have
+local function paths_of(project, name)
+  local pattern, paths = name:match("^%%") and name or path.relpath(path.abspath(name, project.result_dir)), {}
+  for _, source in ipairs(pattern:find("%", 1, true) and project.sources or {}) do
+    if choices.matches(pattern, source.path) then
+      table.insert(paths, source.path)
+    end
+  end
+  return paths[1] and paths or { pattern }
+end
+
 ---The inverse of `choices.lines` for the names of sources.
 ---@param project peak.Project
 ---@param subject peak.Candidate as a result has it
----@return peak.Candidate # whose scopes are the paths of sources; one that names none stays as it is
+---@return peak.Candidate # that names sources by their paths
 function choices.in_project(project, subject)
-  local spelt = candidate.spell(subject)
-  local found = tablex.merge(spelt, { files = {} }, true)
+  local spelt, hot = candidate.spell(subject), {}
+  for name in (spelt.hot or ""):gmatch("[^,]+") do
+    tablex.insertvalues(hot, paths_of(project, name))
+  end
+  local found = tablex.merge(spelt, { files = {}, hot = hot[1] and table.concat(hot, ",") }, true)
   for _, name in ipairs(text.keys(spelt.files)) do
-    local pattern = name:match("^%%") and name or path.relpath(path.abspath(name, project.result_dir))
-    local paths = {}
-    for _, source in ipairs(project.sources) do
-      if choices.matches(pattern, source.path) then
-        table.insert(paths, source.path)
-      end
-    end
     for _, flag in ipairs(spelt.files[name]) do
       local traits = options.traits(flag:match("%S*"))
       if not (name:match("^%%%.%w+$") and (traits.fortran or traits.not_fortran)) then
-        for _, file in ipairs(paths[1] and paths or { pattern }) do
+        for _, file in ipairs(paths_of(project, name)) do
           found.files[file] = tablex.insertvalues(found.files[file] or {}, { flag })
         end
       elseif not tablex.find(found.flags, flag) then

@@ -34,6 +34,7 @@ workspaces.NO_LIMITS = { _PEAK_COMPILE_S = "1e9", _PEAK_LINK_S = "1e9" }
 ---@field slots peak.Slot[]
 ---@field from_scratch boolean? the Makefile cannot be trusted to rebuild in part
 ---@field logged table<string, table<string, peak.Command>> the `last` of this run's builds, by candidate key
+---@field spare table<peak.Step, true> the steps that no workload needs
 ---@field word_lists table<string, string[]>
 local Workspace = {}
 Workspace.__index = Workspace
@@ -46,6 +47,7 @@ function workspaces.new(project, compiler, store)
   project.make.env._PEAK_MEMO = project.trees.annex .. "/tmp/memos"
   files.make_folder(project.make.env._PEAK_MEMO)
   local self = { project = project, compiler = compiler, store = store, slots = {}, logged = {}, word_lists = {} }
+  self.spare = {}
   return setmetatable(self, Workspace)
 end
 
@@ -61,21 +63,32 @@ local step_key = workspaces.step_key
 ---@param plan table<string, string[]>
 ---@return fun(step: peak.Step): string # equal for two builds only if they run the step alike; empty for the baseline
 local function words_by_step(project, subject, plan)
-  local common, own = plan.compile and table.concat(plan.compile, "\0") or "", {}
+  local everywhere, common, own, hot = plan.compile and table.concat(plan.compile, "\0") or "", "", {}, nil
   for _, made in ipairs(subject) do
-    local source = made.scope and (project.source_at[made.scope] or { key = made.scope })
-    if source and (made.field or not source.precompiled) and project.source_at[made.scope] then
+    local source = project.source_at[made.scope]
+    if made.traits.confines then
+      hot = {}
+      for file in tostring(made.value):gmatch("[^,]+") do
+        hot[(project.source_at[file] or { key = file }).key] = true
+      end
+    elseif made.traits.switches_compiler then
+      everywhere = everywhere .. made.id
+    elseif source and (made.field or not source.precompiled) then
       own[source.key] = (own[source.key] or "") .. candidate.key({ made })
-    elseif made.field ~= "layout" then
+    elseif made.field ~= "layout" and not made.traits.programs_only then
       common = common .. candidate.key({ made })
     end
   end
   return function(step)
-    local words = common
+    if plan["unreached " .. (step.output or step.sources[1])] then
+      return ""
+    end
+    local words, is_reached = "", not hot
     for _, key in ipairs(step.sources) do
       words = words .. (own[key] or "") .. table.concat(plan["source " .. key] or {}, "\0")
+      is_reached = is_reached or (hot or {})[key]
     end
-    return words
+    return everywhere .. (is_reached and common or "") .. words
   end
 end
 
@@ -123,7 +136,7 @@ function Workspace:invalidate(slot, subject, plan)
   for _, step in ipairs(project.steps) do
     local last = slot.words[step]
     local changed = (last == nil and "" or last) ~= words_for(step)
-    if step.link or changed then
+    if (step.link or changed) and not plan["spare " .. (step.output or "")] then
       delete(step.output)
       delete(files.within(path.abspath(step.target, slot.tree.seen .. "/" .. step.make_dir), slot.tree.seen))
       due[#due + 1] = changed and step or nil
@@ -137,7 +150,9 @@ function Workspace:invalidate(slot, subject, plan)
   end
   slot.has_lto = has_lto
   for name, kind in pairs(project.built) do
-    delete((kind == "program" or kind == "archive") and name or nil)
+    if (kind == "program" or kind == "archive") and not plan["spare " .. name] then
+      delete(name)
+    end
   end
   return due
 end
@@ -191,7 +206,6 @@ function Workspace:conclude(slot, subject, plan, due, outcome)
   if mismatch then
     return { status = "build_differs", detail = mismatch }
   end
-  self.logged[candidate.key(subject)] = tablex.copy(slot.last)
   local program = self.store:keep(slot.tree)
   if not program then
     return { status = "build_failed", detail = "the build did not make the program" }, true
@@ -202,14 +216,18 @@ end
 ---@param subjects peak.Candidate[]
 ---@param deadline number
 ---@param cpus? integer[]
+---@param whole? boolean also what no workload needs
 ---@return peak.Build[]
 ---@return boolean[] doubtful
-function Workspace:wave(subjects, deadline, cpus)
+function Workspace:wave(subjects, deadline, cpus, whole)
   local project, jobs, slots, due = self.project, {}, {}, {}
   self.store:make_room(#subjects)
   for i, subject in ipairs(subjects) do
     slots[i] = self:slot(i)
     local plan, wrapper = words_of(subject, project, self.compiler, slots[i].tree)
+    for step in pairs(whole and {} or self.spare) do
+      plan["unreached " .. step.output], plan["spare " .. step.output] = { "yes" }, step.link and { "yes" } or nil
+    end
     due[i] = self:invalidate(slots[i], subject, plan)
     local timeout_s = 10 + tonumber(project.make.env._PEAK_LINK_S) + 15 * project.build_s * #subjects
     jobs[i] = { tree = slots[i].tree, plan = plan, wrapper = wrapper, serial = project.serial, timeout_s = timeout_s }
@@ -217,6 +235,9 @@ function Workspace:wave(subjects, deadline, cpus)
   local builds, doubtful = {}, {}
   for i, outcome in ipairs(project.make:run(jobs, deadline, cpus)) do
     builds[i], doubtful[i] = self:conclude(slots[i], subjects[i], jobs[i].plan, due[i], outcome)
+    if builds[i].program and (whole or not next(self.spare)) then
+      self.logged[candidate.key(subjects[i])] = tablex.copy(slots[i].last)
+    end
   end
   return builds, doubtful
 end
@@ -226,14 +247,15 @@ end
 ---@param build peak.Build
 ---@param deadline number
 ---@param cpus? integer[]
+---@param whole? boolean
 ---@return peak.Build
-function Workspace:second_opinion(subject, build, deadline, cpus)
+function Workspace:second_opinion(subject, build, deadline, cpus, whole)
   local project = self.project
   local was_serial, was_from_scratch = project.serial, self.from_scratch
   for _, way in ipairs({ { was_serial, true }, { true, true } }) do
     if way[1] ~= project.serial or way[2] ~= self.from_scratch then
       project.serial, self.from_scratch = way[1], way[2]
-      build = self:wave({ subject }, deadline, cpus)[1]
+      build = self:wave({ subject }, deadline, cpus, whole)[1]
       if build.status == "ok" then
         return build
       end
@@ -247,11 +269,12 @@ end
 ---@param subjects peak.Candidate[] no more than there is room for
 ---@param deadline number
 ---@param cpus? integer[]
+---@param whole? boolean also what no workload needs
 ---@return peak.Build[]
-function Workspace:build(subjects, deadline, cpus)
-  local builds, doubtful = self:wave(subjects, deadline, cpus)
+function Workspace:build(subjects, deadline, cpus, whole)
+  local builds, doubtful = self:wave(subjects, deadline, cpus, whole)
   for i, subject in ipairs(subjects) do
-    builds[i] = doubtful[i] and self:second_opinion(subject, builds[i], deadline, cpus) or builds[i]
+    builds[i] = doubtful[i] and self:second_opinion(subject, builds[i], deadline, cpus, whole) or builds[i]
   end
   return builds
 end
@@ -261,7 +284,7 @@ end
 ---@return table<peak.Step, peak.Command>? # nil if it cannot be built
 function Workspace:commands(subject, deadline)
   local key = candidate.key(subject)
-  if #subject > 0 and not self.logged[key] and self:build({ subject }, deadline)[1].status ~= "ok" then
+  if #subject > 0 and not self.logged[key] and self:build({ subject }, deadline, nil, true)[1].status ~= "ok" then
     return nil
   end
   local commands = {}
@@ -301,7 +324,7 @@ function Workspace:built_tree(subject, clean, deadline)
   if clean and not self.from_scratch then
     self.slots[1] = { tree = self:clean_tree("b001"), words = {}, last = {} }
   end
-  local build = self:build({ subject }, deadline)[1]
+  local build = self:build({ subject }, deadline, nil, true)[1]
   self.slots[1].spoiled = true
   if build.status ~= "ok" then
     return nil, build

@@ -15,7 +15,7 @@ local wrapper = {}
 ---what is above it at EARLY.
 local EARLY, LEVERS, RUN = "# {{early}}\n", "# {{levers}}\n", "# {{run}}\n"
 ---The levers' paragraphs stand at 0, after those that decide which sources are tuned.
-local ORDER = { safeguards = -2, ["safe-fortran"] = -1, mllvm = 1 }
+local ORDER = { hot = -3, safeguards = -2, ["safe-fortran"] = -1, mllvm = 1 }
 ---The paragraphs that read a variable of `choices.safeguards`.
 local READERS = {
   safe_flags = { "safeguards" },
@@ -48,6 +48,7 @@ local function paragraphs_for(project, compiler, subjects, variables)
         names[lever.paragraph and lever.paragraph(subject) or lever.names[1]] = true
       end
     end
+    names.hot = names.hot or candidate.having(subject, "confines")
     if candidate.having(subject, "relinks_whole") and commands.links_lack_maps(project) then
       names.paths = true
     end

@@ -30,7 +30,8 @@ end
 ---@param mechanism string
 ---@return string
 function fragment.checksum(mechanism)
-  return text.digest((("\n" .. mechanism):gsub("\n%s*#[^\n]*", ""):gsub("%s+", ""))):sub(1, 8)
+  local code = ("\n" .. mechanism):gsub("\n%s*#[^\n]*", ""):gsub("\\%s*\n", "")
+  return text.digest((code:gsub("%s+", ""))):sub(1, 8)
 end
 
 ---@param name string

@@ -11,7 +11,7 @@ local text = require("peak.text")
 local variables = {}
 
 local KNOWN = tablex.makeset(assert(text.split([[format compiler target native flags profile malloc switch keep level
-  usual targets build_type safe_flags safe_fortran safe_no_lto safe_untuned safe_twins safe_malloc]])))
+  usual hot targets build_type safe_flags safe_fortran safe_no_lto safe_untuned safe_twins safe_malloc]])))
 
 ---@param variable string without peak_ and its block's tag
 ---@return boolean
@@ -48,6 +48,7 @@ function variables.block(name, format, values, header, tag)
     return assert(text.split(values[variable] or ""))
   end
   local spelt = { flags = options.group(words("flags")), files = {}, malloc = words("malloc")[1] }
+  spelt.hot = words("hot")[1] and table.concat(words("hot"), ",")
   for _, variable in ipairs(text.keys(values)) do -- as the wrapper adds them, where two lines name one file
     for file in (variable:match("^flags%.(.*)") or ""):gmatch("[^,]+") do
       spelt.files[file] = tablex.insertvalues(spelt.files[file] or {}, options.group(words(variable)))

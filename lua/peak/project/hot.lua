@@ -13,9 +13,11 @@ local hot = {}
 
 ---Files are hot until they cover this much of the project's samples; one under LEAST_SHARE never is.
 local COVERAGE, LEAST_SHARE = 0.95, 0.015
----So many stops see a file of LEAST_SHARE 19 times in 20. A short workload is run again to reach them,
----within these limits: on a busy machine, a run of 20 ms may be stopped only once or twice.
-local ENOUGH_STOPS, MOST_RUNS, MOST_SECONDS = 200, 8, 1
+---So many stops see a file with a fifth of LEAST_SHARE 19 times in 20. A short workload is run again to reach
+---them, within these limits: on a busy machine, a run of 20 ms may be stopped only once or twice.
+local ENOUGH_STOPS, MOST_RUNS, MOST_SECONDS = 1000, 8, 1
+---The hot set holds this much of them.
+local SET_COVERAGE = 0.99
 local OPENMP_LIBRARIES = { libgomp = true, libomp = true, libiomp5 = true }
 
 ---@class peak.HotFile: peak.Source
@@ -30,6 +32,7 @@ local OPENMP_LIBRARIES = { libgomp = true, libomp = true, libiomp5 = true }
 ---@class peak.Heat
 ---@field used string[] the products that some workload loads
 ---@field files peak.HotFile[] hottest first; empty if the profile cannot tell
+---@field set string[]? the paths of the sources that hold nearly all of the project's own time, in order
 ---@field functions peak.HotFunction[] hottest first
 ---@field runnable table<string, number>? by workload, the mean number of threads that want a CPU
 ---@field openmp boolean? a workload loads an OpenMP library
@@ -200,6 +203,21 @@ local function spots_of(profiles)
   return spots
 end
 
+---@param ranked peak.HotFile[] hottest first
+---@param total number of their shares
+---@return string[]
+local function hot_set(ranked, total)
+  local set, covered = {}, 0
+  for _, file in ipairs(ranked) do
+    if covered < SET_COVERAGE * total and not file.untuned then
+      table.insert(set, file.path)
+    end
+    covered = covered + file.share
+  end
+  table.sort(set)
+  return set
+end
+
 ---@param project peak.Project
 ---@param profiles table[]
 ---@param heat peak.Heat
@@ -238,6 +256,7 @@ local function attribute(project, profiles, heat)
     ranked[#ranked + 1] = tablex.merge(sources[key], { share = share }, true)
   end
   table.sort(ranked, hotter)
+  heat.set = hot_set(ranked, placed)
   for _, file in ipairs(ranked) do
     if covered < COVERAGE * placed and file.share >= LEAST_SHARE * placed then
       heat.files[#heat.files + 1], covered = file, covered + file.share

@@ -33,6 +33,7 @@ local make = {}
 ---@field reached boolean? the wrapper ran
 ---@field why string? it added nothing
 ---@field drop string? a flag that the build system told it to leave out
+---@field symbols string? in the baseline, a copy of what it linked
 ---@field messages string? what the compiler printed
 ---@field cc string? $(CC)
 ---@field cxx string? $(CXX)
@@ -80,6 +81,8 @@ function make.new(call, trees, settings)
   for _, name in ipairs({ "peak-cc", "peak-profile", "intercept.so" }) do
     files.copy(tools.bin .. "/" .. name, annex .. "/tmp/" .. name)
   end
+  files.make_folder(annex .. "/tmp/lto")
+  uv.fs_symlink("../peak-cc", annex .. "/tmp/lto/lto-wrapper")
   files.copy(tools.home .. "/lua/peak/project/hook.mk", annex .. "/tmp/hook.mk")
   local shims = process.run({ annex .. "/tmp/peak-cc", "--shims", annex .. "/tmp/shims" }, { env = call.run_env })
   if shims.status ~= 0 then

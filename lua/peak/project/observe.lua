@@ -11,6 +11,7 @@ local stop = require("peak.stop")
 local survey = require("peak.project.survey")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local tools = require("peak.tools")
 local utils = require("pl.utils")
 local uv = require("luv")
 
@@ -161,6 +162,29 @@ local function list_sources(project, steps)
   end)
 end
 
+---The profile needs symbols. A program that the build stripped gets them back, which changes nothing that is loaded.
+---@param project peak.Project
+---@param steps peak.Step[]
+local function restore_symbols(project, steps)
+  local root, copies, by_image = project.base.root, {}, {}
+  for _, step in ipairs(steps) do
+    table.insert(copies, step.symbols)
+  end
+  for _, copy in ipairs(tools.code(root, copies)) do
+    by_image[copy.image or ""] = copy
+  end
+  for _, product in ipairs(tools.code(root, project.products)) do
+    local linked, file = product.image and by_image[product.image], root .. "/" .. product.path
+    local stat = assert(uv.fs_stat(file))
+    if linked and path.getsize(linked.path) > stat.size then
+      os.remove(file)
+      files.copy(linked.path, file)
+      uv.fs_utime(file, files.mtime(stat), files.mtime(stat))
+    end
+  end
+  tablex.imap(os.remove, copies)
+end
+
 ---@param settings peak.Settings
 ---@param call peak.Invocation
 ---@param work string
@@ -201,6 +225,7 @@ function observe.project(settings, call, work, deadline)
     table.insert(project.callers, { target = target, make_dir = files.within(folder, project.base.seen) or folder })
   end
   list_built(project, prebuilt)
+  restore_symbols(project, outcome.steps)
   list_sources(project, outcome.steps)
   local setting = settings.build and "PEAK_BUILD to a command that builds" or "PEAK_GOAL to goals that build"
   if #project.sources == 0 then

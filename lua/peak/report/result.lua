@@ -8,6 +8,7 @@ local markdown = require("peak.report.markdown")
 local private = require("peak.private")
 local process = require("peak.process")
 local progress = require("peak.progress")
+local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 local values = require("peak.report.values")
@@ -126,6 +127,7 @@ function record.write(decision, contributions, delivery, settings, rater, log)
     flags = spelt.flags,
     files = spelt.files,
     profile = delivery.profile,
+    hot = spelt.hot and stringx.split(spelt.hot, ","),
     compiler = spelt.compiler,
     malloc = spelt.malloc,
     why = decision.why,

@@ -78,6 +78,14 @@ function candidate.having(subject, trait)
 end
 
 ---@param subject peak.Candidate
+---@param file string a source's path
+---@return boolean # false if the candidate is confined to a hot set that lacks it
+function candidate.reaches(subject, file)
+  local hot = candidate.at(subject, nil, "hot")
+  return not hot or ("," .. hot.value .. ","):find("," .. file .. ",", 1, true) ~= nil
+end
+
+---@param subject peak.Candidate
 ---@return string[] # of all its choices, whatever their scope
 function candidate.words(subject)
   local words = {}
@@ -130,6 +138,7 @@ end
 ---@class peak.Spelt a candidate as the journal and the fragment hold it
 ---@field flags string[] go on every command
 ---@field files table<string, string[]> further flags, by source
+---@field hot? string the only sources that get the flags and the profile, with commas between
 ---@field compiler? string
 ---@field malloc? string
 ---@field profile? string
@@ -169,7 +178,7 @@ function candidate.parse(spelt)
   for file, object in pairs(spelt.objects or {}) do
     table.insert(choices, choice.valued("objects", object, file))
   end
-  for _, field in ipairs({ "compiler", "malloc", "profile", "layout" }) do
+  for _, field in ipairs({ "hot", "compiler", "malloc", "profile", "layout" }) do
     if spelt[field] then
       table.insert(choices, choice.valued(field, spelt[field]))
     end

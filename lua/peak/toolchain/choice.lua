@@ -32,6 +32,7 @@ end
 
 ---Choices that are no flags. Those that are internal serve measurement, and are never delivered.
 local VALUED = {
+  hot = { id = "on the hot files only", stage = "toolchain", traits = { confines = true }, order = 1e9 },
   compiler = { id = "CC=%s", stage = "toolchain", traits = { switches_compiler = true }, order = -5 },
   malloc = { id = "-l%s", stage = "link", traits = { programs_only = true }, order = -4 },
   profile = { id = "-fprofile-use", stage = "toolchain", traits = { needs_training = true }, order = -3 },
@@ -39,8 +40,9 @@ local VALUED = {
   objects = { id = "object", stage = "compile", traits = { internal = true }, order = -1 },
 }
 
----@param field "compiler"|"malloc"|"profile"|"layout"|"objects"
----@param value (string|integer)? a command; a library; a profile's id; a padding for the code; a replaced object
+---@param field "hot"|"compiler"|"malloc"|"profile"|"layout"|"objects"
+---@param value (string|integer)? sources, with commas between; a command; a library; a profile's id; a padding for
+---the code; a replaced object
 ---@param scope? string
 ---@return peak.Choice
 function choice.valued(field, value, scope)

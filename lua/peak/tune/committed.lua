@@ -115,7 +115,9 @@ function committed.candidate(fragment, builder, prepare, thorough)
   elseif id and not (thorough and flags) and not profiles.changed(folder)[1] then
     return committed.with_profile(subject, id)
   end
-  local trained = flags and candidate.with(flags, candidate.having(subject, "switches_compiler") or {}) or subject
+  local beside = { candidate.at(subject, nil, "compiler") }
+  table.insert(beside, candidate.at(subject, nil, "hot"))
+  local trained = flags and candidate.with(flags, beside) or subject
   local fresh, problem = prepare(committed.with_profile(trained))
   if not fresh then
     return nil, "the profile cannot be checked: " .. problem

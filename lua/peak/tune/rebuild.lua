@@ -85,7 +85,8 @@ end
 function Rebuild:is_needed(subject)
   local untrained = candidate.without(subject, candidate.having(subject, "needs_training") or {})
   local has_lever = levers.answers("needed", untrained)[1] ~= nil
-  return self.default_goal or self.has_interface or has_lever or next(self.plain.generated) ~= nil
+  local builds_more = self.default_goal or next(self.builder.workspace.spare) ~= nil
+  return builds_more or self.has_interface or has_lever or next(self.plain.generated) ~= nil
 end
 
 ---Generated files take a build from clean sources, since a rule need not name the tool that it runs.

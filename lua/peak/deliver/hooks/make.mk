@@ -17,22 +17,22 @@ $(wildcard $(_peak.targets)): .EXTRA_PREREQS += $(_peak_state)/choices
 \% $(_peak_state)/choices $(wildcard $(filter %.o %.lo %.obj,$(_peak.targets))):
 $(eval export _peak_making = $$(filter-out $$(_peak.targets),$(value _peak_making) $$@))
 # A compiler that is named by its path is run through the wrapper. Make expands GPATH after the last makefile.
-_peak.is_path = $(findstring /,$(firstword $(filter %cache %distcc,$(call $v)) $(lastword $(filter-out -%,$(call $v)))))
+_peak.is_path = $(findstring /,$(firstword $(filter %cache %distcc,$(call $v)) $(lastword $(filter-out -%,$(call $v)))))#
 GPATH += $(foreach v,CC CXX FC,$(if $(_peak.is_path),$(eval override $v = $(_peak_state)/run $(value $v))))
 # The folder is written just before the first recipe that needs it, and never under -n or -q.
-_peak.stale = $(subst $(strip x $(_peak.now)),,$(strip x $(file <.peak-state/choices)))
+_peak.stale = $(subst $(strip x $(_peak.now)),,$(strip x $(file <.peak-state/choices)))#
 .PHONY: $(if $(_peak.stale),$(_peak_state)/choices)
-_peak.data := $(addprefix peak_,compiler% flags% keep level% malloc% profile% safe% usual%)
+_peak.data := $(addprefix peak_,compiler% flags% hot% keep level% malloc% profile% safe% usual%)
 _peak.choices = $(if $(_peak.off),,$(foreach v,$(sort $(filter $(_peak.data),$(.VARIABLES))),choice $v $($v);))
 _peak.names := s?ccache|distcc|(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95)(-[0-9.]+)?#
 _peak.found = $(shell IFS=: path='$(subst ','\'',$(PATH))'; ls $$path 2>&- | grep -xE '$(_peak.names)')
 _peak.write = $(file >$1/run,#!/bin/sh -f)$(file >>$1/run,choices() { :; $(_peak.choices) })
 _peak.write += $(file >>$1/run,$(value _peak.wrapper))$(file >>$1/targets,$(value peak_targets))
-_peak.write += $(file >$1/new,$(_peak.now))$(shell cd $1 && sed -n /^MAKEFILE_LIST/,/^GPATH/p new >sub-make.mk)
+_peak.write += $(file >$1/new,$(_peak.now))$(shell cd $1 && sed -i 's/ *$$//' run && sed -n /^MAKEFILE_LIST/,/^GPATH/p new >sub-make.mk)
 _peak.write += $(shell cd $1 && for name in $(_peak.found); do ln -sf run $$name; done; chmod -R a+rx .; mv new choices)
-_peak.folder = $(shell mkdir -p .peak-state && echo '*' >.peak-state/.gitignore && echo made)
-_peak.is_due = $(and $@,$(filter-out peak-% %clean %clean-am,$(or $(MAKECMDGOALS),all)),$(_peak.stale),$(_peak.folder))
-_peak.is_dry = $(findstring n,$(subst q,n,$(firstword -$(MAKEFLAGS))))
+_peak.folder = $(shell mkdir -p .peak-state && echo '*' >.peak-state/.gitignore && echo made)#
+_peak.is_due = $(and $@,$(filter-out peak-% %clean %clean-am,$(or $(MAKECMDGOALS),all)),$(_peak.stale),$(_peak.folder))#
+_peak.is_dry = $(findstring n,$(subst q,n,$(firstword -$(MAKEFLAGS))))#
 export _peak_ready = $(if $(_peak.is_dry),,$(if $(_peak.is_due),$(call _peak.write,.peak-state)))
 define _peak.wrapper
 case $0 in */run) ;; *) set -- "${0##*/}" "$@" ;; esac
