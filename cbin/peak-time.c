@@ -18,7 +18,8 @@ static const char usage[] =
     "Times shell commands: the arguments, or else one a line from standard input.\n"
     "A run covers the whole process tree and ends when its shell exits; survivors are killed.\n"
     "Prints a JSON list with an object for each run: command and run (from 0), wall_ns, cpu_ns,\n"
-    "max_rss_kb, status (128+n for signal n), stdout_bytes, stdout_digest, stderr_digest, and\n"
+    "max_rss_kb, faults (minor page faults), status (128+n for signal n), stdout_bytes,\n"
+    "stdout_digest, stderr_digest, and\n"
     "outcome: exited, signalled, timed_out, out_of_memory or too_many_processes.\n"
     "\n"
     "  --runs N            run every command N times, reversing the order each time (1)\n"
@@ -86,6 +87,7 @@ static void print_run(size_t command, size_t run, const struct measurement *m)
            ",\"stdout_digest\":\"" DIGEST_FORMAT "\",\"stderr_digest\":\"" DIGEST_FORMAT "\"",
            command || run ? ",\n" : "[", command, run, m->wall_ns, m->cpu_ns, m->max_rss_kb,
            m->status, outcomes[m->outcome], m->stdout_bytes, m->stdout_digest, m->stderr_digest);
+    printf(",\"faults\":%" PRIu64, m->faults);
     if (m->endings.followed)
         printf(",\"endings\":{\"crashes\":%u,\"signal\":%d,\"errors\":%u,\"stops\":%u}",
                m->endings.crashes, m->endings.signal, m->endings.errors, m->endings.stops);

@@ -219,6 +219,7 @@ static struct measurement measure(const struct job *job, pid_t parent)
     }
     if ((uint64_t)usage.ru_maxrss > result.max_rss_kb)
         result.max_rss_kb = (uint64_t)usage.ru_maxrss;
+    result.faults = (uint64_t)usage.ru_minflt;
     result.stdout_bytes = streams[0].bytes;
     result.stdout_digest = XXH3_64bits_digest(streams[0].digest);
     result.stderr_digest = XXH3_64bits_digest(streams[1].digest);

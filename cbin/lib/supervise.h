@@ -28,7 +28,7 @@ enum outcome { EXITED, SIGNALLED, TIMED_OUT, OUT_OF_MEMORY, TOO_MANY_PROCESSES }
 struct measurement {
     enum outcome outcome;
     int status; /* as a shell reports it: 128 + n for signal n */
-    uint64_t wall_ns, cpu_ns, max_rss_kb;
+    uint64_t wall_ns, cpu_ns, max_rss_kb, faults;
     uint64_t stdout_bytes, stdout_digest, stderr_digest;
     uint64_t untimed_ns;
     struct around_report around;

@@ -145,6 +145,7 @@ local SHAPES = {
     own_share = share,
     elsewhere = maybe(each({ name = words, share = share, functions = each(words) })),
     runnable = maybe(each(amount, "string")),
+    faults = maybe({ count = count, per_s = amount }),
     files = each({ path = words, key = words, share = share, compile_s = amount }),
     functions = each({ name = words, file = maybe(words), share = share }),
   },

@@ -299,23 +299,23 @@ describe("a library", function()
     assert.equal("1e-310", p:must(("cc main.c %s/lib.so -o host && ./host"):format(tree)).stdout)
   end)
 
-  it(
-    "keeps the layout of the types in its headers under another instruction set, but not of its private ones",
-    function()
-      local p = new("prog: main.o libshape.a ; $(CC) -o $@ $^\nlibshape.a: shape.o ; $(AR) rcs $@ $^", {
-        ["main.c"] = "int first(void *); int main(int n, char **v) { return n > 1 && first(v); }",
-        ["lane.h"] = "#ifdef __SSE4_2__\n#define LANE 32\n#else\n#define LANE 16\n"
-          .. ("__attribute__((used)) static %s#endif\n"):format(BALLAST),
-        ["shape.h"] = "typedef struct { int id; _Alignas(LANE) float at[8]; } shape;\n",
-        ["shape.c"] = '#include "lane.h"\n#include "shape.h"\nint first(shape *s) { return s->at[0]; }',
-      })
-      local arguments = BY_SIZE .. "PEAK_ALLOW=x86-64-v2 PEAK_FLAGS=-DNOTHING"
-      local result, output = p:tune(arguments)
-      assert.matches("dropping %-march=x86%-64%-v2[^\n]*the type shape gets another layout", output)
-      expect.lacks(table.concat(result.flags, " "), "-march")
-      p:write("shape.c", p:read("shape.c"):gsub('#include "shape.h"\n', p:read("shape.h")))
-      result, output = p:tune(arguments)
-      assert.equal("-march=x86-64-v2", result.flags[1], output)
-    end
-  )
+  it("keeps the layout of the types in its headers under other instructions, but not of its private ones", function()
+    local lane = "#ifdef __AVX__\n#define LANE 32\n#else\n#define LANE 16\n#endif\n"
+      .. ("#ifndef __SSE4_2__\n__attribute__((used)) static %s#endif\n"):format(BALLAST)
+    local shape = "typedef struct { int id; _Alignas(LANE) float at[8]; } shape;\n"
+    local first = "int first(shape *s) { return s->at[0]; }"
+    local p = new("prog: main.o libshape.a ; $(CC) -o $@ $^\nlibshape.a: shape.o ; $(AR) rcs $@ $^", {
+      ["main.c"] = "int first(void *); int main(int n, char **v) { return n > 1 && first(v); }",
+      ["shape.c"] = '#include "../shape.h"\n' .. first,
+      ["../shape.h"] = lane .. shape,
+    })
+    local result, output = p:tune(BY_SIZE .. "PEAK_ALLOW=native PEAK_FLAGS=-DNOTHING")
+    assert.matches("dropping %-march=native[^\n]*the type shape gets another layout", output)
+    assert.same({}, result.flags)
+
+    p:must("mv ../shape.h . && sed -i 's,[.][.]/,,' shape.c")
+    assert.matches("%-march=native[^\n]* %-mno%-avx ", p:must("make peak-list PEAK_ALLOW=native").stdout)
+    p:write("shape.c", lane .. shape .. first)
+    expect.lacks(p:must("make peak-list PEAK_ALLOW=native").stdout, "-mno-avx ")
+  end)
 end)

@@ -31,6 +31,12 @@ local function protections(file)
   return found
 end
 
+---@param file peak.Linkage
+---@return boolean
+local function has_clients(file)
+  return file.kind ~= "program" or tablex.find(file.exports, "main") ~= nil
+end
+
 ---Each rule gives the names that differ, and `says` what that means, of a file and the first name.
 ---@type {says: string, find: fun(before: peak.Linkage, now: peak.Linkage, it: peak.Scrutiny): string[]?}[]
 local RULES = {
@@ -41,9 +47,12 @@ local RULES = {
     end,
   },
   {
+    -- Unless it is linked with -rdynamic, a program exports only what its libraries ask for.
     says = "%s no longer exports the symbol %s",
-    find = function(before, now)
-      return missing(before.exports, tablex.insertvalues(tablex.copy(now.exports), now.copies))
+    find = function(before, now, it)
+      if has_clients(before) or not it.has("copies_run_time") then
+        return missing(before.exports, tablex.insertvalues(tablex.copy(now.exports), now.copies))
+      end
     end,
   },
   {
@@ -51,8 +60,7 @@ local RULES = {
     -- name. Another may give them other names.
     says = "%s no longer exports the weak symbol %s",
     find = function(before, now, it)
-      local has_clients = before.kind ~= "program" or tablex.find(before.exports, "main")
-      if it.has("switches_compiler") and has_clients then
+      if it.has("switches_compiler") and has_clients(before) then
         return missing(before.copies, tablex.insertvalues(tablex.copy(now.copies), now.exports))
       end
     end,
@@ -86,7 +94,9 @@ local RULES = {
   {
     says = "%s loses its hardening: %s",
     find = function(before, now, it)
-      return it.has("switches_compiler") and missing(protections(before), protections(now)) or nil
+      if it.has("switches_compiler") or it.has("copies_run_time") or it.has("binds_locally") then
+        return missing(protections(before), protections(now))
+      end
     end,
   },
   {
@@ -128,7 +138,10 @@ function interface.compare(plain, tree, subject, own)
     tablex.insertvalues(needed_before, plain[name].needed)
     tablex.insertvalues(needed_now, found[name].needed)
   end
-  return nil, missing(needed_now, needed_before)
+  return nil,
+    tablex.filter(missing(needed_now, needed_before), function(name)
+      return not name:match("^ld%-") -- every process has the loader
+    end)
 end
 
 return interface

@@ -19,6 +19,11 @@ return function(settings)
     spelt.lever = factor.lever and true
     listed[i] = tablex.merge(factor, spelt, true)
   end
+  for _, factor in ipairs(searched.levers) do
+    if not tablex.find(searched.factors, factor) then
+      print(("%s also tries %s, which %s"):format(factor.lever, factor.on.id, factor.about))
+    end
+  end
   for _, name in ipairs(text.keys(searched.obstacles)) do
     print(("%s is not tried: %s"):format(name, searched.obstacles[name]))
   end

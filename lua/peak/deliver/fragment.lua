@@ -141,6 +141,9 @@ function fragment.header(opening, compiler, subject, claim)
   for _, requirement in ipairs(levers.answers("requires", subject)) do
     comment("requires", requirement)
   end
+  for _, caution in ipairs(levers.answers("caution", subject)) do
+    comment("note", caution)
+  end
   local findings = compiler.project.findings[candidate.key(subject)]
   if findings and findings.libraries[1] then
     comment("requires", table.concat(findings.libraries, " and ") .. " at run time, unlike the project's own build")

@@ -74,7 +74,7 @@ function publish.restrict(settings, builder)
   local backend, project = backends.of(settings.fragment), builder.project
   project.by_hand, project.lacks = not backend.serves(project), backend.lacks or {}
   if project.by_hand then
-    project.lacks = { files = true, pgo = true, compiler = true, malloc = true }
+    project.lacks = { files = true, pgo = true, compiler = true, malloc = true, runtime = true }
     for _, source in ipairs(project.sources) do
       source.alone = false
     end

@@ -37,6 +37,7 @@ local OPENMP_LIBRARIES = { libgomp = true, libomp = true, libiomp5 = true }
 ---@field runnable table<string, number>? by workload, the mean number of threads that want a CPU
 ---@field openmp boolean? a workload loads an OpenMP library
 ---@field own_share number of the training time spent in code that peak compiles
+---@field faults {count: integer, per_s: number}? page faults in the training workload that has the most
 ---@field elsewhere peak.Place[]? where the rest goes
 
 ---@param runner peak.Runner
@@ -57,6 +58,9 @@ local function profile(runner, workload, id)
   local command = text.join(tablex.insertvalues(argv, { out, workload.command, tostring(tick_ms) }))
   local run = runner:run({ id or false }, workload, { command = command, unchecked = true })[1]
   local result = json.decode(files.read(out) or "")
+  if result and run.measured then
+    result.faults = run.measured.faults
+  end
   for _, module in ipairs(result and result.modules or {}) do
     local name = files.within(module.path, run.tree.seen)
     module.product = tablex.find(runner.store.products, name) and name or nil
@@ -287,6 +291,9 @@ function hot.find(project, runner)
       blind = true
     end
     if result and not workload.reference then
+      if (result.faults or 0) > (heat.faults and heat.faults.count or 0) then
+        heat.faults = { count = result.faults, per_s = result.faults / runner.expected[workload.name].wall_s }
+      end
       add_runs(runner, workload, result)
       profiles[#profiles + 1] = result
     end

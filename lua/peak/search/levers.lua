@@ -199,7 +199,7 @@ function levers.try(problem, level)
   ---@return peak.Factor[]
   local function flags_of(space)
     return tablex.filter(space.levers, function(made)
-      return made.on.stage == "compile"
+      return made.on.stage ~= "toolchain" and not made.on.traits.programs_only
     end)
   end
   local profile = offered(problem, "needs_training")[1]

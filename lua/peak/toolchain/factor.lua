@@ -56,4 +56,15 @@ function factor.about(made)
   return made.factor and (made.id == made.factor.on.id and "" or "turns off the pass that ") .. made.factor.about
 end
 
+---@param heat peak.Heat?
+---@param library string a pattern for its file's name
+---@return number? # the share of the time that is spent in it; nil if there is no profile
+function factor.share_in(heat, library)
+  local share = heat and heat.elsewhere and 0
+  for _, place in ipairs(share and assert(heat).elsewhere or {}) do
+    share = share + (place.name:find(library) and place.share or 0)
+  end
+  return share
+end
+
 return factor

@@ -3,6 +3,8 @@
 -- Those that can be met file by file are in safeguards.lua.
 local choice = require("peak.toolchain.choice")
 local inventory = require("peak.toolchain.inventory")
+local layouts = require("peak.toolchain.layouts")
+local process = require("peak.process")
 local progress = require("peak.progress")
 local rounding = require("peak.toolchain.rounding")
 local safeguards = require("peak.toolchain.safeguards")
@@ -19,6 +21,7 @@ local COMPLEX_PRODUCT =
   "void f(double *restrict r, double *a, double *b) { r[0] = a[0]*b[0] - a[1]*b[1]; r[1] = a[0]*b[1] + a[1]*b[0]; }"
 local COMPLEX_NAMES =
   { "_Complex", "complex%s*<", "double complex", "float complex", "%f[%w]imag%f[%W]", "[.>]im%f[%W]", "complex%s*[(*]" }
+local LAYOUT_MARKS = { "__AVX", "__SSE[34]", "__BIGGEST_ALIGNMENT__", "__ARM_FEATURE_SVE", "<Eigen/", "simd[/>]" }
 local LAZY_LINKS = { " %-shared ", "%-z[ ,]?lazy", "%-%-unresolved%-symbols", "%-%-warn%-unresolved" }
 
 ---@class peak.Hazard
@@ -69,16 +72,46 @@ local HAZARDS = {
   },
   {
     trait = "adds_fma",
+    companion = "-mno-avx",
+    exposure = function(project, compiler, flag)
+      -- This takes a while, so where only another project's headers could be at fault it is left to the winner's check.
+      local deadline = process.now() + 10 + 2 * project.compile_s
+      local name = inventory.file_with(project, "source", LAYOUT_MARKS)
+        and layouts.are_shared(project, compiler:under({}))
+        and layouts.changed(project, compiler:resolve(assert(text.split(flag))), deadline)
+      return name and ("the type %s would get another layout than other code expects"):format(name) or nil
+    end,
+  },
+  {
+    trait = "adds_fma",
     companion = "-mno-fma -mno-avx512f",
     exposure = function(project, compiler, flag)
-      -- Without -ffp-contract=off, the user has allowed other rounding.
-      local exposed = flag:find("-ffp-contract=off", 1, true)
-        and rounding.fuses(compiler, COMPLEX_PRODUCT, assert(text.split(flag)))
+      local is_exact = flag:find("-ffp-contract=off", 1, true) or not project.allow["fast-math"]
+      local words = compiler:resolve(assert(text.split(flag .. " -ffp-contract=off")))
+      local exposed = is_exact
+        and rounding.fuses(compiler, COMPLEX_PRODUCT, words)
         and inventory.file_with(project, "source", COMPLEX_NAMES)
       return exposed and "complex products would round otherwise" or nil
     end,
   },
 }
+
+---Answers, by compiler and then by hazard and flag: a space is asked for more than once.
+---@type table<peak.Compiler, table<string, string|false>>
+local answered = setmetatable({}, { __mode = "k" })
+
+---@param index integer of a hazard
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@param flag string
+---@return string?
+local function exposure(index, project, compiler, flag)
+  local answers, key = answered[compiler] or {}, index .. flag
+  if answers[key] == nil then
+    answered[compiler], answers[key] = answers, HAZARDS[index].exposure(project, compiler, flag) or false
+  end
+  return answers[key] or nil
+end
 
 ---@param made peak.Choice not yet in any candidate
 ---@param project peak.Project
@@ -86,11 +119,11 @@ local HAZARDS = {
 ---@return string? # a danger that no companion removes
 ---@return boolean? silent
 local function make_safe(made, project, compiler)
-  for _, hazard in ipairs(HAZARDS) do
-    local has_companion = hazard.companion and made.id:find(hazard.companion, 1, true)
-    local danger = made.traits[hazard.trait] and not has_companion and hazard.exposure(project, compiler, made.id)
+  for index, hazard in ipairs(HAZARDS) do
+    local danger = made.traits[hazard.trait] and exposure(index, project, compiler, made.id)
     local joined = danger and hazard.companion and made.id .. " " .. hazard.companion
-    if joined and compiler:accepts({ joined }) then
+    if joined and compiler:accepts({ joined }) and not exposure(index, project, compiler, joined) then
+      progress.note("%s goes with %s, or else %s", hazard.companion, made.words[1], danger)
       made.id, made.words = joined, choice.flag(joined).words
     elseif danger then
       return danger, hazard.silent

@@ -29,6 +29,9 @@ local levers = {}
 ---@field safeguards? fun(subject: peak.Candidate, project: peak.Project, compiler: peak.Compiler): table<string,
 ---string[]>? variables of a result that its paragraph needs, to keep the program the same
 ---@field requires? fun(subject: peak.Candidate): string? what a machine needs to build or run the program
+---@field caution? fun(subject: peak.Candidate): string? what the summary and the result must say of its choices
+---@field overspends? fun(subject: peak.Candidate, before_kb: integer, after_kb: integer): string? why they are not
+---worth that rise in peak memory
 ---@field unmet? fun(subject: peak.Candidate, compiler: peak.Compiler, cpu: string?): string? why choices that were
 ---made on that CPU do not apply here, under the compiler in force
 
@@ -57,7 +60,7 @@ function levers.by_promise()
   return sorted
 end
 
----@param question "needed"|"environment"|"safeguards"|"requires"|"unmet"
+---@param question "needed"|"environment"|"safeguards"|"requires"|"caution"|"overspends"|"unmet"
 ---@param ... any
 ---@return any[] # the answers of the levers that have one
 function levers.answers(question, ...)

@@ -8,7 +8,7 @@ local text = require("peak.text")
 local rounding = {}
 
 local MULTIPLY_ADD = "double f(double a, double b, double c) { return a * b + c; }"
-local FUSED = { "%s[vx]?[fs]n?m[as][du][db]", "%sfn?ml[as]%s" }
+local FUSED = { "%s[vx]?[fs]n?m[as][du][db]", "%sfn?c?ml[as]%s" }
 local X87 = { "%sfmul", "%sfadd", "%sfsub", "%sfdiv" }
 
 ---@param compiler peak.Compiler

@@ -16,7 +16,9 @@ local ROUNDING_REMEDY =
   ", and any flag may change the last digits. To tune them, set PEAK_TOLERANCE or allow fast-math."
 local FENV = { "^fe[gs]et%l+$", "^fe%l+except$", "^feupdateenv$", "^_gfortran_ieee_procedure_", "^__ieee_%l+_MOD_" }
 local LOOPS_AS_CALLS = { "^mem[cms][poe][yvt]e?$", "^strlen$", "^calloc$" }
-local WIPES = { "wipe", "cleanse", "zeroi[sz]e", "memzero", "secure_?zero", "secure_?memset", "explicit_bzero" }
+---Not `wipe_`, as Fortran spells it, where nothing secret is kept.
+local WIPES =
+  { "wipe$", "wipe_?%w", "cleanse", "zeroi[sz]e", "memzero", "secure_?zero", "secure_?memset", "explicit_bzero" }
 ---In a source that was never built, only the text can tell.
 local MAY_START_EARLY = { "structor%f[%W]", "section_*%s*%(", "%.symver" }
 local EDITS_OBJECTS = { "%$[({]AR[)}]", "%f[%w]ar%s+%-?%a*[qr]%a*%s", "objcopy", "OBJCOPY[)}]" }

@@ -169,7 +169,8 @@ local function from_levers(settings, compiler, project, heat)
         local excluded = offered and space.is_excluded(settings.exclude, offered[1].on)
         obstacles[name] = excluded and "PEAK_EXCLUDE names it" or obstacle
         for _, made in ipairs(offered or {}) do
-          made.lever, made.on.traits.keeps_profile = name, made.on.stage == "link" or nil
+          local only_links = made.on.stage == "link" and not made.on.traits.binds_locally
+          made.lever, made.on.traits.keeps_profile = name, made.on.traits.keeps_profile or only_links or nil
           table.insert(factors, made)
         end
       end

@@ -2,6 +2,7 @@
 local candidate = require("peak.toolchain.candidate")
 local compare = require("peak.rate.compare")
 local metrics = require("peak.rate.metrics")
+local levers = require("peak.toolchain.levers")
 local rebuilds = require("peak.tune.rebuild")
 local stop = require("peak.stop")
 local text = require("peak.text")
@@ -57,6 +58,17 @@ local function weigh_metrics(rater, subject)
   return worse and { status = "check_failed", detail = "it makes " .. worse } or result
 end
 
+---@param rater peak.Whole that has run both
+---@param subject peak.Candidate
+---@return {status: peak.Status, detail: string?}
+local function weigh_memory(rater, subject)
+  local before, after = rater:footprint(candidate.NONE) or {}, rater:footprint(subject) or {}
+  local excess = before.max_rss_kb
+    and after.max_rss_kb
+    and levers.answers("overspends", subject, before.max_rss_kb, after.max_rss_kb)[1]
+  return { status = excess and "check_failed" or "ok", detail = excess }
+end
+
 ---Runs PEAK_CHECK on the baseline, which must pass it.
 ---@param command string? PEAK_CHECK
 ---@param builder peak.Builder
@@ -80,6 +92,7 @@ function check.trial(command, builder, rater, budget)
   return function(subject)
     local result = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
     result = result.status == "ok" and several and weigh_metrics(rater, subject) or result
+    result = result.status == "ok" and weigh_memory(rater, subject) or result
     result = result.status == "ok" and run_watched(rater.runner, subject, builder) or result
     result = result.status == "ok" and rebuild:try(subject) or result
     return command

@@ -5,7 +5,7 @@ local diagnose = require("peak.build.diagnosis")
 local hazards = require("peak.toolchain.hazards")
 local interface = require("peak.build.interface")
 local inventory = require("peak.toolchain.inventory")
-local layouts = require("peak.build.layouts")
+local layouts = require("peak.toolchain.layouts")
 local levers = require("peak.toolchain.levers")
 local progress = require("peak.progress")
 local process = require("peak.process")
@@ -34,7 +34,6 @@ local CONTROLS = {
 ---@field builder peak.Builder
 ---@field plain peak.Artifacts
 ---@field default_goal boolean? it is not PEAK_GOAL, and builds with the project's own flags
----@field has_library boolean? shared or static
 ---@field has_interface boolean? something outside the project can see its symbols or sections
 ---@field steady table<string, true> generated files that some flags change, but harmless ones do not
 ---@field whole_builds number what the default goal adds, in builds of PEAK_GOAL, since flags slow both alike
@@ -66,8 +65,7 @@ function rebuild.open(builder, budget_s)
   self.plain = artifacts.of(project, tree)
   for _, file in pairs(self.plain.linked) do
     project.makes_archives = project.makes_archives or file.kind == "archive"
-    self.has_library = self.has_library or file.kind ~= "program"
-    self.has_interface = self.has_library or self.has_interface or file.exports[1] ~= nil
+    self.has_interface = self.has_interface or file.kind ~= "program" or file.exports[1] ~= nil
   end
   for _, unit in ipairs(stock.units) do
     self.has_interface = self.has_interface or unit.sections[1] ~= nil
@@ -146,7 +144,6 @@ function Rebuild:blame(changed)
   return name
 end
 
----A program that is built whole for one instruction set agrees with itself on every layout.
 ---@param subject peak.Candidate
 ---@param tree peak.Tree in which it is built
 ---@return string? # why its instruction set is refused
@@ -156,15 +153,11 @@ function Rebuild:layout_difference(subject, tree)
   if not widening then
     return nil
   end
-  local is_mixed = widening[1].scope or safeguards.of(project, own, subject).all[1]
-  for _, source in ipairs(project.sources) do
-    is_mixed = is_mixed or source.untuned
-  end
-  if not (self.has_library or is_mixed or inventory.libraries(project, own)[1]) then
+  if not (widening[1].scope or candidate.having(subject, "confines") or layouts.are_shared(project, own)) then
     return nil
   end
   local words, deadline = own:under(subject):resolve(widening[1].words), self.builder.clock:ends_at()
-  local name, late = layouts.changed(project, tree, inventory.of(project).units, words, deadline)
+  local name, late = layouts.changed(project, words, deadline, tree)
   return name and ("the type %s gets another layout than code that is built without it expects"):format(name), late
 end
 
@@ -200,7 +193,7 @@ end
 function rebuild.announce(builder, subject)
   local project = builder.project
   local found = project.findings[candidate.key(subject)] or { commands = {}, libraries = {} }
-  local by_step = #subject > 0 and builder:settle():commands(subject, math.huge) or {}
+  local by_step = #subject > 0 and builder:settle():commands(subject, builder.clock:ends_at()) or {}
   local commands = tablex.copy(found.commands)
   for _, step in ipairs(project.steps) do
     if not tablex.find(step.arguments, "-w") then -- peak's own links are run without it
@@ -208,6 +201,9 @@ function rebuild.announce(builder, subject)
     end
   end
   safeguards.note(project, builder.compiler, subject)
+  for _, caution in ipairs(levers.answers("caution", subject)) do
+    progress.note("%s", caution)
+  end
   local needs = project.by_hand and safeguards.of(project, builder.compiler, subject)
   if needs and needs.flags[1] then
     progress.note("to keep the results, add %s to the flags", text.join(needs.flags))

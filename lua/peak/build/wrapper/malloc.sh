@@ -7,7 +7,8 @@ for word; do case $word in
   -stdlib=libc++) first=-lc++, ;;
 esac; done
 like "$*$peak_flags" '*-static-libstdc++*' && like "$first" '*stdc++*' && first=-l:libstdc++.a,
-allocator=${peak_malloc%%+*} glue=$state/$peak_malloc.o
+allocator=${peak_malloc%%+*} glue=$state/$peak_malloc.o huge=0
+like "$peak_malloc" '*+hugepages' && huge=1
 glue_source() { cat <<'END'
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -27,15 +28,19 @@ __attribute__((weak)) void *mmap(void *at, size_t size, int use, int flags, int 
 /* As in the C library, a size of 0 frees the block, and a failure sets errno. */
 void *realloc(void *p, size_t size) { return p && !size ? mi_free(p), NULL : mi_realloc(p, size); }
 static void failed(int error, void *unused) { errno = error == EOVERFLOW ? ENOMEM : error; }
-__attribute__((constructor(101))) static void start(void) { mi_register_error(failed, NULL); }
+__attribute__((constructor(101))) static void start(void) {
+  mi_register_error(failed, NULL);
+  if (HUGE) mi_option_enable(mi_option_large_os_pages);
+}
+#elif HUGE
+__attribute__((weak)) const char *malloc_conf = "thp:always,metadata_thp:auto";
 #endif
 END
 }
 if [ -z "$why" ] && [ "$stage" != compile ] && [ -n "$peak_malloc" ]; then
   if ! [ "$glue" -nt "$0" ]; then
-    glue_source | _peak_added='' _peak_unlogged=yes \
-      "$cc" $peak_usual -w -O2 -fPIC "-D$allocator" -c -x c - -o "$glue.$$" 2>&- &&
-      mv "$glue.$$" "$glue"
+    glue_source | _peak_added='' _peak_unlogged=yes "$cc" $peak_usual -w -O2 -fPIC \
+      "-D$allocator" "-DHUGE=$huge" -c -x c - -o "$glue.$$" 2>&- && mv "$glue.$$" "$glue"
   fi
   libraries=-Wl,--push-state,--no-as-needed,$first-l$allocator,--pop-state,-ldl
   if [ -f "$glue" ] && "$cc" $peak_usual -shared "$libraries" -o /dev/null 2>&-; then

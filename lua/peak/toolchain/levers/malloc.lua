@@ -1,19 +1,31 @@
--- Another allocator, linked into programs. A library must leave that decision to the program that loads it.
+-- Another allocator, linked into programs, and perhaps told to back the heap with huge pages. A library must leave
+-- that decision to the program that loads it.
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
 local commands = require("peak.toolchain.commands")
 local factor = require("peak.toolchain.factor")
 local files = require("peak.files")
 local inventory = require("peak.toolchain.inventory")
+local machine = require("peak.machine")
 local path = require("pl.path")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
-local ALLOCATORS = { "mimalloc", "jemalloc" }
+---Each with the part that it usually saves of the time that may be allocation.
+local ALLOCATORS = { { name = "mimalloc", saves = 0.3 }, { name = "jemalloc", saves = 0.15 } }
 ---It may come before any object that calls it, where the linker would drop it as not needed.
 local LINK = "-Wl,--push-state,--no-as-needed,-l%s,--pop-state"
 ---With less of the time in allocation, no gain could be shown.
 local LEAST_SHARE = 0.02
+---Ends the name of an allocator that asks for huge pages.
+local HUGE = "+hugepages"
+local HUGE_SETTING = "/sys/kernel/mm/transparent_hugepage/enabled"
+---A workload with fewer page faults touches under 16 MiB, which the TLB nearly covers with small pages.
+local LEAST_FAULTS = 4096
+---What a page fault costs, with the TLB misses that a page brings later.
+local FAULT_S = 2e-6
+---Huge pages are refused if peak memory grows by more than this share and this much as well.
+local MOST_GROWTH, FREE_GROWTH_KB = 0.25, 16 << 10
 local ALLOCATING = { "^[mc]alloc$", "^realloc$", "^free$", "^memalign$", "^posix_memalign$", "^aligned_alloc$" }
 ---Functions whose callers rely on the C library's own allocator, and how.
 local RELIANCES = {
@@ -30,9 +42,26 @@ local RELIANCES = {
 }
 
 ---@param subject peak.Candidate
----@return string?
+---@return string? name of the library
+---@return boolean? huge it asks for huge pages
 local function allocator_of(subject)
-  return (candidate.at(subject, nil, "malloc") or {}).value --[[@as string?]]
+  local value = (candidate.at(subject, nil, "malloc") or {}).value --[[@as string?]]
+  return value and value:match("^[^+]*"), value and value:sub(-#HUGE) == HUGE
+end
+
+---@return string # always, madvise or never
+local function huge_setting()
+  return (files.read(machine.root .. HUGE_SETTING) or ""):match("%[(%l+)%]") or "never"
+end
+
+---@param heat peak.Heat?
+---@return number? # the share of the time that huge pages may save; nil if they cannot help
+local function paging_share(heat)
+  local faults = heat and (heat.faults or { count = 0 })
+  if huge_setting() == "never" or (faults and faults.count < LEAST_FAULTS) then
+    return nil
+  end
+  return faults and math.min(0.3, faults.per_s * FAULT_S) or 0
 end
 
 ---@param compiler peak.Compiler
@@ -95,7 +124,7 @@ local function obstacle(compiler, project, heat)
     return "the project chooses its own with " .. own
   elseif not tablex.find_if(project.steps, commands.links_program) then
     return "the build links no program that loads the C library"
-  elseif heat and heat.functions[1] and allocation_share(heat) < LEAST_SHARE then
+  elseif heat and heat.functions[1] and allocation_share(heat) < LEAST_SHARE and not paging_share(heat) then
     return ("under %.0f%% of the time is spent in allocation"):format(100 * LEAST_SHARE)
   end
   return reliance(compiler, project)
@@ -125,9 +154,20 @@ return {
     if problem then
       return nil, problem
     end
-    for _, name in ipairs(ALLOCATORS) do
-      if is_installed(compiler, name) then
-        table.insert(factors, factor.new(choice.valued("malloc", name), "malloc", factor.STRONG, "replaces malloc"))
+    local allocating, paging = heat and allocation_share(heat) or 0, paging_share(heat)
+    for _, allocator in ipairs(ALLOCATORS) do
+      ---@param value string
+      ---@param mean number
+      ---@param about string
+      local function offer(value, mean, about)
+        local fields = { prior = { mean = mean, deviation = 0.02 + mean } }
+        table.insert(factors, factor.new(choice.valued("malloc", value), "malloc", factor.STRONG, about, fields))
+      end
+      if is_installed(compiler, allocator.name) then
+        offer(allocator.name, allocator.saves * allocating, "replaces malloc")
+        if paging then
+          offer(allocator.name .. HUGE, allocator.saves * allocating + paging, "replaces malloc, and uses huge pages")
+        end
       end
     end
     if #factors == 0 then
@@ -145,10 +185,24 @@ return {
     local name = allocator_of(subject)
     return name and ("lib%s where the programs run; a machine without it builds without it"):format(name)
   end,
+  caution = function(subject)
+    local format = "the gain from huge pages was measured with '%s' in %s. With 'never' it is lost, and with "
+      .. "'always' the project's own build has part of it."
+    return select(2, allocator_of(subject)) and format:format(huge_setting(), HUGE_SETTING) or nil
+  end,
+  overspends = function(subject, before_kb, after_kb)
+    if
+      select(2, allocator_of(subject)) and after_kb - before_kb > math.max(FREE_GROWTH_KB, MOST_GROWTH * before_kb)
+    then
+      return ("peak memory rises from %d MiB to %d MiB"):format(before_kb // 1024, after_kb // 1024)
+    end
+  end,
   unmet = function(subject, compiler)
-    local name = allocator_of(subject)
+    local name, huge = allocator_of(subject)
     if name and not is_installed(compiler, name) then
       return ("lib%s is not installed (package lib%s-dev)"):format(name, name)
+    elseif huge and huge_setting() == "never" then
+      return ("huge pages are turned off in %s"):format(HUGE_SETTING)
     end
   end,
 }

@@ -1,10 +1,13 @@
 -- Finds a type whose layout depends on the instruction set, as when a header aligns for the widest vectors in force.
 -- Code that is built with the flags and code that is not would then read it differently. Sources that preprocess
 -- differently under the flags are compiled both ways, and the types in their debug information are compared.
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
+local inventory = require("peak.toolchain.inventory")
 local languages = require("peak.toolchain.languages")
 local options = require("peak.toolchain.options")
 local path = require("pl.path")
+local safeguards = require("peak.toolchain.safeguards")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -99,14 +102,28 @@ local function reading_words(step)
   return words
 end
 
+---A program that is built whole for one instruction set agrees with itself on every layout.
 ---@param project peak.Project
----@param tree peak.Tree in which all of `units` were built
----@param units peak.Unit[]
+---@param own peak.Compiler
+---@return boolean # whether code that gets no flags from peak may use the project's types, or the reverse
+function layouts.are_shared(project, own)
+  local spared = safeguards.of(project, own, candidate.parse({ flags = { "-O3" } })).all[1]
+  for _, source in ipairs(project.sources) do
+    spared = spared or source.untuned
+  end
+  local has_library = project.makes_archives or safeguards.examine(project, own).has_library
+  return has_library or (spared or inventory.libraries(project, own)[1]) ~= nil
+end
+
+---@param project peak.Project
 ---@param words string[] that choose the instructions
 ---@param deadline number
+---@param tree? peak.Tree in which the default goal is built too; the baseline's unless given
 ---@return string? name of a type that they change
 ---@return boolean? late
-function layouts.changed(project, tree, units, words, deadline)
+function layouts.changed(project, words, deadline, tree)
+  local units, base = inventory.of(project).units, project.base
+  tree = tree or tablex.update(project.trees:tree("layouts"), { root = base.root, seen = base.seen, dir = base.dir })
   local folder = tree.scratch .. "/layouts"
   local lines = { SCRIPT, "out=" .. text.quote(folder) }
   for i, unit in ipairs(units) do
@@ -115,7 +132,7 @@ function layouts.changed(project, tree, units, words, deadline)
       local argv = { "both", tostring(i), table.concat(words, " "), unit.step.compiler }
       tablex.insertvalues(argv, reading_words(unit.step))
       tablex.insertvalues(argv, { "-w", path.abspath(unit.source.key, tree.seen) })
-      table.insert(lines, ("cd %s && %s"):format(text.quote(dir), project.trees:redirect(tree, text.join(argv))))
+      table.insert(lines, ("cd %s && %s"):format(text.quote(dir), text.join(argv)))
     end
   end
   files.make_folder(folder)
