@@ -33,12 +33,14 @@ struct quantity quantity_at(const char *text, char previous)
     /* A rate is infinite when its time rounds to zero. */
     if (!is_word_byte(previous) && strncmp(digits, "inf", 3) == 0 && !is_word_byte(digits[3]))
         return (struct quantity){(size_t)(digits + 3 - text), INFINITY, false};
-    if (!is_digit(*digits) || is_digit(previous))
+    bool bare_point =
+        *digits == '.' && !is_word_byte(previous) && previous != '.'; /* Fortran's .25 */
+    if (!is_digit(digits[bare_point]) || is_digit(previous))
         return (struct quantity){0};
     char *end;
     double value = strtod(text, &end);
     end -= end[-1] == '.'; /* that is the end of a sentence */
-    bool whole = tolower((unsigned char)digits[1]) == 'x' ||
+    bool whole = (!bare_point && tolower((unsigned char)digits[1]) == 'x') ||
                  strspn(digits, "0123456789") == (size_t)(end - digits);
     return (struct quantity){(size_t)(end - text), value, whole};
 }

@@ -85,6 +85,7 @@ describe("peak-same", function()
     { "17,123", "136,123", "5,123", 5123, "17,124" },
     { "real 0m1.25s", "real 0m9.90s", "real 0m0.31s", 0.31, "user 0m1.25s" },
     { "at 0x7f10 sum 3", "at 0x7ab0 sum 3", "at 0x10 sum 3", 16, "at 0x7f10 sum 4" },
+    { "time .25", "time 2.00", "time .06", 0.06, "time ***" },
     { "-0.5%", "+0.2%", "3%", 3, "nan%" },
     { "100 MB/s", "12 MB/s", "inf MB/s", nil, "MB/s" },
     { "sum 0.123456789", "sum 0.123456788", "sum 0.123457", 0.123457, "sum 0.124" },

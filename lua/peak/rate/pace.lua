@@ -128,7 +128,7 @@ function pace.check_fixed_time(runner, workload, slow)
   elseif share < SURELY_FIXED_SHARE then
     progress.note(
       "%s runs for a fixed time and prints no rate that peak can find, so faster code will not show as a gain. "
-        .. "Give it a fixed amount of work, or have PEAK_METRIC print its score.",
+        .. "Give it a fixed amount of work, let its rate pass PEAK_FILTER, or have PEAK_METRIC print its score.",
       workload.name
     )
   end
