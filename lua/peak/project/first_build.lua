@@ -36,6 +36,19 @@ local function refuse_absolute(settings, copies, tree)
   end
 end
 
+---Without cmake_minimum_required, CMake names its objects in one way for a file of only the simplest commands, and in
+---another once the file has any other, such as the line that includes the result. The baseline takes the second way.
+---@param settings peak.Settings
+---@param copies peak.Trees
+local function settle_object_names(settings, copies)
+  local list = files.parent(settings.fragment) .. "/CMakeLists.txt"
+  local content = settings.fragment:match("%.cmake$") and files.read(list)
+  local place = content and not content:lower():find("cmake_minimum_required") and copies:place(copies.snapshot, list)
+  if place then
+    files.write(place, content .. "\nunset(_peak_nothing)\n")
+  end
+end
+
 ---@param settings peak.Settings
 ---@param call peak.Invocation
 ---@param work string
@@ -56,6 +69,7 @@ function first_build.copy(settings, call, work, deadline)
       local reader = generated.reader(settings.fragment)
       files.write(fragment, reader and reader.stand_in or "$(if $(_PEAK_OBSERVING),$(file >$(_PEAK_SLOT)/included))\n")
     end
+    settle_object_names(settings, copies)
     local top = (settings.root or settings.configure or settings.build) and root or outward.of(maker, deadline)
     if top == root then
       return maker
