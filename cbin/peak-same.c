@@ -150,7 +150,7 @@ static struct quantity padded_quantity(const struct reader *reader, size_t *star
     *start = reader->at;
     while (*start < reader->at + MOST_PADDING && isblank((unsigned char)reader->text[*start]))
         ++*start;
-    return quantity_at(reader->text + *start, *start > 0 ? reader->text[*start - 1] : '\n');
+    return quantity_at(reader->text + *start, (char)(*start > 0 ? reader->text[*start - 1] : 0));
 }
 
 /* Moves past a number on both sides if it may differ, or if it is spelt alike. */
