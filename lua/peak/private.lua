@@ -14,11 +14,11 @@ tablex.insertvalues(PUBLIC_NAMES, { "^CC$", "^CXX$", "^FC$" })
 ---The fields of a record or result that hold sentences or commands.
 local PROSE = tablex.makeset({ "detail", "message", "missing", "note", "notes", "reason", "unexplained", "why" })
 
----@class peak.Variable
+---@class peak.PrivateValue
 ---@field name string
 ---@field value string
 
-local variables ---@type peak.Variable[]? longest value first
+local variables ---@type peak.PrivateValue[]? longest value first
 local withheld = {} ---@type table<string, true>
 
 ---@param name string
@@ -44,7 +44,7 @@ end
 
 ---Make's own environment counts, since a Makefile may export names of sources too. Of what make adds, only a
 ---variable with the name of a secret does.
----@return peak.Variable[]
+---@return peak.PrivateValue[]
 local function read_variables()
   local names = {}
   for name, value in pairs(uv.os_environ()) do

@@ -149,7 +149,10 @@ end
 ---@param stat table?
 ---@return string
 local function kind_of(stat)
-  return (not stat or (stat.type == "char" and stat.rdev == 0)) and "removed" or stat.type
+  if not stat or (stat.type == "char" and stat.rdev == 0) then
+    return "removed"
+  end
+  return stat.type
 end
 
 ---@param watch peak.Watch
