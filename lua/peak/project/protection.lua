@@ -193,10 +193,13 @@ function Protection:remedies(who, place, is_lent)
   elseif files.within(place, self.root) then
     return { "That is the project itself, or its history. Use a relative path or $(CURDIR), and change no history." }
   end
-  local folder = files.parent(place)
-  while not files.kind(folder) do
-    folder = files.parent(folder)
+  local entry = place
+  while not files.kind(files.parent(entry)) do
+    entry = files.parent(entry)
   end
+  -- A folder that holds the project is too much to give up.
+  local folder = files.parent(entry)
+  local wanted = (folder == "/" or files.within(self.root, folder)) and entry or folder
   local remedies = { "Have it write to $TMPDIR or inside the project, with a copy there of any file that it changes." }
   if (who:match("^PEAK_RUN") or who:match("^PEAK_REF")) and not self.outputs[place] then
     local fate = self.kind == "mount" and "" or " If that is by an absolute path, every run overwrites it."
@@ -204,7 +207,8 @@ function Protection:remedies(who, place, is_lent)
   elseif who == "the build" then
     table.insert(remedies, "If the build installs the program, set PEAK_GOAL to goals that only build it.")
   end
-  table.insert(remedies, ("Or let every run really change that folder: PEAK_WRITABLE=%s"):format(text.quote(folder)))
+  local grant = "Or %slet every run really change what is there: PEAK_WRITABLE=%s"
+  table.insert(remedies, grant:format(files.kind(wanted) and "" or "make it first, and ", text.quote(wanted)))
   return remedies
 end
 
