@@ -23,7 +23,7 @@ local FILES = {
     "NONE(elf_version) NONE(elf_begin) NONE(elf_cntl) NONE(elf_end) NONE(elf_getdata) NONE(elf_getscn)",
     "NONE(elf_getshdrnum) NONE(elf_getshdrstrndx) NONE(elf_nextscn) NONE(elf_rawdata) NONE(elf_strptr)",
     "NONE(gelf_getehdr) NONE(gelf_getshdr) NONE(gelf_getsym) NONE(gelf_getphdr) NONE(elf_kind) NONE(elf_next)",
-    "NONE(gelf_getverdaux) NONE(gelf_getverdef) NONE(gelf_getversym)",
+    "NONE(gelf_getverdaux) NONE(gelf_getverdef) NONE(gelf_getversym) NONE(gelf_getrel) NONE(gelf_getrela)",
   }, " "),
   ["answer.c"] = "int main(void) { return ANSWER; }",
   show = "#!/bin/sh\nprintf '[%s]' \"$@\"",
