@@ -62,6 +62,17 @@ thin.a: last.o ; rm -f $@; $(AR) qcsT $@ $^]], {
     end)
   end
 
+  it("confirms the program that ships where a link finds no twin of an object", function()
+    local lean = "#ifndef LEAN\n__attribute__((used)) static " .. BALLAST .. "#endif\n"
+    local p = new("prog: main.o libk.a ; $(CC) -o $@ main.o -Wl,libk.a\nlibk.a: k.o ; $(AR) rcs $@ $^", {
+      ["main.c"] = lean .. "const char more[9000] = {1}; int k(void); int main(void) { return k(); }",
+      ["k.c"] = lean:gsub("30000", "5000") .. "int k(void) { return 0; }",
+    })
+    local result, output = p:tune(BY_SIZE .. "PEAK_FLAGS='-flto -DLEAN'")
+    assert.same({ "-flto", "-DLEAN" }, result.flags, output)
+    assert.is_true(result.after.code_bytes < 5000, output)
+  end)
+
   it("keeps the order of constructors and named sections, --wrap, symbol versions and wiping", function()
     local function registering(name)
       return ('void add(const char *); static int done = (add("%s"), 1);'):format(name)

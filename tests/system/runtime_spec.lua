@@ -142,3 +142,46 @@ describe("fast-math", function()
     expect.contains(p:must(("%s/prog && nm -u %s/prog"):format(tree, tree)).stdout, "_ZGV")
   end)
 end)
+
+describe("the safeguards and the levers' paragraphs", function()
+  after_each(project.remove_all)
+
+  for name, case in pairs({
+    CMake = {
+      file = "CMakeLists.txt",
+      text = "cmake_minimum_required(VERSION 3.19)\nproject(p C)\nadd_library(k STATIC k.c)\nadd_executable(prog main.c)\n"
+        .. "target_link_libraries(prog k)\ninclude(peak-flags.cmake OPTIONAL)\n",
+      configure = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo",
+      more = "",
+    },
+    Meson = {
+      file = "meson.build",
+      text = "project('p', 'c')\nexecutable('prog', 'main.c', link_with: static_library('k', 'k.c', install: true))\n",
+      configure = "meson setup build --buildtype=debugoptimized",
+      more = " --native-file peak-flags.ini",
+    },
+  }) do
+    it("work under " .. name, function()
+      local p = project.new({
+        Makefile = false,
+        [case.file] = case.text,
+        ["k.c"] = "int k(void) { return 1; }",
+        ["main.c"] = [[
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+int k(void);
+int main(void) {
+  for (int i = 0; i < 100000; i++) { void *volatile p = malloc(100 + i % 4000); free(p); }
+  int one = k();
+  printf("cost %d\n", 9 - 3 * __builtin_constant_p(one) - 3 * !!dlsym(RTLD_DEFAULT, "mi_version"));
+}]],
+      })
+      local settings = ("PEAK_CONFIGURE='%s' PEAK_BUILD='ninja -C build' PEAK_RUN=build/prog "):format(case.configure)
+      p:tune(BY_COST .. settings .. "PEAK_FLAGS=-flto PEAK_ALLOW=malloc PEAK_BUDGET=5m", "make -f " .. project.PEAK_MK)
+      p:must(case.configure .. case.more .. " && ninja -C build")
+      assert.equal("cost 3\n", p:must("build/prog").stdout)
+      expect.lacks(p:must("readelf -SW build/libk.a").stdout, ".gnu.lto_")
+    end)
+  end
+end)

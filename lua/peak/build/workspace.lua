@@ -4,6 +4,7 @@ local candidate = require("peak.toolchain.candidate")
 local diagnose = require("peak.build.diagnosis")
 local files = require("peak.files")
 local path = require("pl.path")
+local safeguards = require("peak.toolchain.safeguards")
 local tablex = require("pl.tablex")
 local warnings = require("peak.build.warnings")
 local words_of = require("peak.build.words")
@@ -66,6 +67,9 @@ local function words_by_step(project, subject, plan)
   local everywhere, common, own, hot = plan.compile and table.concat(plan.compile, "\0") or "", "", {}, nil
   for _, made in ipairs(subject) do
     local source = project.source_at[made.scope]
+    if made.traits.relinks_whole and plan.rated then
+      common = common .. "rated"
+    end
     if made.traits.confines then
       hot = {}
       for file in tostring(made.value):gmatch("[^,]+") do
@@ -228,14 +232,17 @@ function Workspace:wave(subjects, deadline, cpus, whole)
     for step in pairs(whole and {} or self.spare) do
       plan["unreached " .. step.output], plan["spare " .. step.output] = { "yes" }, step.link and { "yes" } or nil
     end
+    -- A link takes the twins, so a variant that is only rated leaves their plain objects as the cache has them.
+    plan.rated = not whole and safeguards.of(project, self.compiler, subject).twins and { "yes" } or nil
     due[i] = self:invalidate(slots[i], subject, plan)
     local timeout_s = 10 + tonumber(project.make.env._PEAK_LINK_S) + 15 * project.build_s * #subjects
     jobs[i] = { tree = slots[i].tree, plan = plan, wrapper = wrapper, serial = project.serial, timeout_s = timeout_s }
+    jobs[i].env = { _peak_plain = plan.rated and "" }
   end
   local builds, doubtful = {}, {}
   for i, outcome in ipairs(project.make:run(jobs, deadline, cpus)) do
     builds[i], doubtful[i] = self:conclude(slots[i], subjects[i], jobs[i].plan, due[i], outcome)
-    if builds[i].program and (whole or not next(self.spare)) then
+    if builds[i].program and (whole or not (next(self.spare) or jobs[i].plan.rated)) then
       self.logged[candidate.key(subjects[i])] = tablex.copy(slots[i].last)
     end
   end
@@ -319,17 +326,14 @@ end
 ---@param clean boolean start from the sources alone
 ---@param deadline number
 ---@return peak.Tree? # in which it has just been built, for one use by another
----@return peak.Build? # if it was not built
+---@return peak.Build
 function Workspace:built_tree(subject, clean, deadline)
   if clean and not self.from_scratch then
     self.slots[1] = { tree = self:clean_tree("b001"), words = {}, last = {} }
   end
   local build = self:build({ subject }, deadline, nil, true)[1]
   self.slots[1].spoiled = true
-  if build.status ~= "ok" then
-    return nil, build
-  end
-  return self.slots[1].tree
+  return build.status == "ok" and self.slots[1].tree or nil, build
 end
 
 ---The rest of a Makefile may not be safe under -j, so a failure is tried again without.

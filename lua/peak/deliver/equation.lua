@@ -10,7 +10,7 @@ local equation = {}
 ---Of a long command, this many words are shown on each side of the first that differs.
 local CONTEXT_WORDS = 12
 ---An input of a link, in whose place wrapper/twins.sh has put the same code as bytecode.
-local TWIN = "/twins[/-][%w-]+/%w+[./]"
+local TWIN = "/twins[/-][%w-]+/[^/]+/"
 
 ---@class peak.Mismatch
 ---@field step peak.Step the baseline's, or else one that the baseline lacks

@@ -79,11 +79,17 @@ function rebuild.open(builder, budget_s)
 end
 
 ---@param subject peak.Candidate
+---@return boolean
+function Rebuild:has_twins(subject)
+  return safeguards.of(self.builder.project, self.builder.compiler, subject).twins
+end
+
+---@param subject peak.Candidate
 ---@return boolean # false where the workloads have shown all that there is to see
 function Rebuild:is_needed(subject)
   local untrained = candidate.without(subject, candidate.having(subject, "needs_training") or {})
   local has_lever = levers.answers("needed", untrained)[1] ~= nil
-  local builds_more = self.default_goal or next(self.builder.workspace.spare) ~= nil
+  local builds_more = self.default_goal or next(self.builder.workspace.spare) ~= nil or self:has_twins(subject)
   return builds_more or self.has_interface or has_lever or next(self.plain.generated) ~= nil
 end
 
@@ -93,8 +99,16 @@ end
 ---@return {status: peak.Status, detail: string?}? # if it was not built
 function Rebuild:build(subject)
   local workspace, deadline = self.builder:settle(), self.builder.clock:ends_at()
-  local tree, failure = workspace:built_tree(subject, next(self.plain.generated) ~= nil, deadline)
-  local outcome = tree and self.default_goal and workspace:default_goal(subject, tree, deadline)
+  local tree, build = workspace:built_tree(subject, next(self.plain.generated) ~= nil, deadline)
+  if not tree then
+    return nil, build
+  end
+  -- Where a link finds no twin of an object, this program differs from the one that was rated, and it is what ships.
+  local rated = self.builder.known[candidate.key(subject)]
+  if self:has_twins(subject) and rated and rated.program and rated.program.id ~= assert(build.program).id then
+    self.builder:stand_for(subject, build.program)
+  end
+  local outcome = self.default_goal and workspace:default_goal(subject, tree, deadline)
   if outcome and outcome.late then
     return nil, { status = "unrated" }
   elseif outcome and not outcome.ok then
@@ -105,7 +119,7 @@ function Rebuild:build(subject)
     return nil, { status = "build_differs", detail = mismatch }
   end
   self.builder.project.findings[candidate.key(subject)] = { commands = outcome and outcome.steps or {}, libraries = {} }
-  return tree, failure
+  return tree
 end
 
 ---@param changed string[]

@@ -9,7 +9,7 @@ esac; done
 like "$*$peak_flags" '*-static-libstdc++*' && like "$first" '*stdc++*' && first=-l:libstdc++.a,
 allocator=${peak_malloc%%+*} glue=$state/$peak_malloc.o huge=0
 like "$peak_malloc" '*+hugepages' && huge=1
-glue_source() { cat <<'END'
+glue_source='
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
@@ -34,12 +34,10 @@ __attribute__((constructor(101))) static void start(void) {
 }
 #elif HUGE
 __attribute__((weak)) const char *malloc_conf = "thp:always,metadata_thp:auto";
-#endif
-END
-}
+#endif'
 if [ -z "$why" ] && [ "$stage" != compile ] && [ -n "$peak_malloc" ]; then
   if ! [ "$glue" -nt "$0" ]; then
-    glue_source | _peak_added='' _peak_unlogged=yes "$cc" $peak_usual -w -O2 -fPIC \
+    echo "$glue_source" | _peak_added='' _peak_unlogged=yes "$cc" $peak_usual -w -O2 -fPIC \
       "-D$allocator" "-DHUGE=$huge" -c -x c - -o "$glue.$$" 2>&- && mv "$glue.$$" "$glue"
   fi
   libraries=-Wl,--push-state,--no-as-needed,$first-l$allocator,--pop-state,-ldl

@@ -1,36 +1,43 @@
 # {{run}}
 # Objects, and so archives, hold plain code that any compiler can link. Each has a twin that holds
-# bytecode for link-time optimisation, filed under the object's checksum.
+# bytecode for link-time optimisation, filed under the object's name and checksum.
 twins=$state/twins/objects last='' objects='' output='' folders=''
-twin_of() { [ -f "$1" ] && twin=$twins/$(sha1sum <"$1" | cut -c 1-40).o; }
+twin_of() {
+  twin=$twins/${1##*/}
+  [ -d "$twin" ] && [ -f "$1" ] && twin=$twin/$(sha1sum <"$1" | cut -c 1-40).o
+}
 for word; do case $last,$word in
   -o,* | *,-o?*) output=${word#-o} ;;
   -L,* | *,-L?*) folders=$folders$IFS${word#-L} ;;
-  *,-r) stage=plain ;;
-  *,[!-]*) like "$sources$IFS" "*/${word##*/}$IFS*" && word=${word##*/} &&
-    objects=$objects$IFS${word%.*}.o ;;
+  *,-r) stage=partial ;;
+  *,[!-]*) name=${word##*/} && like "$sources$IFS" "*/$name$IFS*" &&
+    objects=$objects$IFS${name%.*}.o ;;
 esac; last=$word; done
 if [ -n "$peak_safe_twins" ] && [ "$stage" = compile ] && [ -n "$source" ]; then
-  mkdir -p "$twins"
   for object in ${output:-$objects}; do twin_of "$object" && rm -f "$twin"; done
-  like "$added" '*-flto*' && _peak_unlogged=yes "$@" $added >/dev/null 2>&1 &&
-    for object in ${output:-$objects}; do cp "$object" "$twins/$$-${object##*/}"; done
-  _peak_added=$(printf '%s\n' $added | grep -v '^-flto' | paste -s -)
+  if like "$added" '*-flto*'; then
+    _peak_unlogged=yes "$@" $added >/dev/null 2>&1 && for object in ${output:-$objects}; do
+      mkdir -p "$twins/${object##*/}" && cp "$object" "$twins/${object##*/}/$$"
+    done
+    _peak_added=$(printf '%s\n' ${_peak_plain-$added} | grep -v '^-flto' | paste -s -)
+  fi
   "$@" $_peak_added || exit
   for object in ${output:-$objects}; do
-    twin_of "$object" && { mv -f "$twins/$$-${object##*/}" "$twin" 2>&- || rm -f "$twin"; }
+    twin_of "$object" && { mv -f "${twin%/*}/$$" "$twin" 2>&- || rm -f "$twin"; }
   done
   exit 0
 fi
 # An archive that was made since the first twin is copied, with the twins in place of its members.
 twin_archive() {
-  [ "$1" -nt "$state/twins" ] && copy=$copies/$count && mkdir -p "$copy" || return
+  [ "$1" -nt "$state/twins" ] && copy=$copies/$count && mkdir -p "$copy/1" || return
+  ar xN 1 --output "$copy/1" "$1" $(ar t "$1" | sort -u | paste -s -) 2>&-
   members=$(ar t "$1" | awk '{ print ++seen[$0] "\t" $0 }' | while read -r nth name; do
-    mkdir -p "$copy/$nth" && member=$copy/$nth/$name
-    ar xN "$nth" --output "$copy/$nth" "$1" "$name" 2>&- || member=$name # of a thin archive
+    member=$copy/$nth/$name
+    [ "$nth" = 1 ] || { mkdir -p "$copy/$nth" && ar xN "$nth" --output "$copy/$nth" "$1" "$name"; }
+    [ -f "$member" ] || member=$name # of a thin archive
     twin_of "$member" && [ -f "$twin" ] && member=$twin
     printf '%s\t' "$member"
-  done)
+  done 2>&-)
   like "$members" "*$twins/*" && $archiver qcs "$copy/${1##*/}" $members && word=$copy/${1##*/}
 }
 # A link takes the twins that it can find.
