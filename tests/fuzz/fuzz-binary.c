@@ -1,6 +1,8 @@
 /* ELF files. ASan cannot see past the end of a mapping, so the bounds are checked here. */
 #include "binary.h"
 #include "harness.h"
+#include "linkage.h"
+#include "startup.h"
 
 #include <string.h>
 
@@ -22,6 +24,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         REQUIRE(i == 0 || functions[i - 1].offset <= functions[i].offset);
     }
     free(functions);
+    struct linkage linkage = {0};
+    struct startup startup = {0};
+    linkage_add(&linkage, binary, false);
+    startup_read(&startup, binary);
+    linkage_free(&linkage);
+    words_free(&startup.shared);
+    words_free(&startup.state);
     elf_end(binary);
     return 0;
 }

@@ -83,8 +83,9 @@ thin.a: last.o ; rm -f $@; $(AR) qcsT $@ $^]], {
     local p = new(
       [[
 all: prog libv.so
-prog: main.o one.o two.o three.o four.o real.o wipe.o rest.o ; $(CXX) -Wl,--wrap=real -o $@ $^
+prog: main.o one.o two.o three.o four.o real.o wipe.o fixed.o rest.o ; $(CXX) -Wl,--wrap=real -o $@ $^
 libv.so: v.c ; $(CC) $(CFLAGS) -shared -fPIC -Wl,--version-script=map -o $@ $<
+fixed.o: CFLAGS += -ffixed-rbx
 extra: five.o six.o add.o ; $(CXX) -o $@ $^]],
       {
         ["main.c"] = PUTS .. [[
@@ -106,7 +107,8 @@ int main(void) {
         ["add.cc"] = "#include <cstdio>\nvoid add(const char *name) { puts(name); }\nint main() {}",
         ["real.c"] = "int real(void) { return 1; }",
         ["wipe.c"] = "void wipe(char *key) { __builtin_memset(key, 0, 8); }",
-        ["rest.c"] = BALLAST,
+        ["fixed.c"] = "int fixed(void) { return 1; }",
+      ["rest.c"] = BALLAST,
         ["v.c"] = 'int old(void) { return 1; }\n__asm__(".symver old,api@V1");',
         map = "V1 { global: api; local: *; };",
       }
@@ -115,7 +117,7 @@ int main(void) {
     assert.same({ "-flto" }, result.flags, output)
     expect.contains(output, "one.cc, two.cc, since their constructors", "four.c, three.c, since", "v.c, since")
     assert.equal("one\ntwo\nthree\nfour\n2\nfive\nsix\n", p:must("make -s all extra && ./prog && ./extra").stdout)
-    expect.contains(p:must("nm prog && nm -D libv.so").stdout, " T wipe", "api@V1")
+    expect.contains(p:must("nm prog && nm -D libv.so").stdout, " T wipe", " T fixed", "api@V1")
     p:must("make peak-verify " .. BY_SIZE .. "PEAK_GOAL=prog")
   end)
 
@@ -221,7 +223,7 @@ plugin.so: plugin.cc ; $(CXX) $(CXXFLAGS) -shared -fPIC -o $@ $<]],
   for (int i = 0; i < 200000; i++) { void *volatile p = malloc(100 + i % 4000); free(p); }
   if (n == 1) return 0;
   for (int bits = 45; bits < 64; bits += 18) { errno = 0; void *p = malloc(1ul << bits); printf("%p %d\n", p, errno); }
-  printf("%p\n", realloc(malloc(n), n - 2));
+  printf("%p\n", realloc(realloc(malloc(n), 99 * n), n - 2));
   ((void (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "run"))();
 }]],
         ["plugin.cc"] = '#include <cstdio>\n#include <new>\nextern "C" void run() {\n'
@@ -233,6 +235,7 @@ plugin.so: plugin.cc ; $(CXX) $(CXXFLAGS) -shared -fPIC -o $@ $<]],
     local result, output = p:tune(settings .. "PEAK_ALLOW=malloc")
     assert.equal("mimalloc", result.malloc, output)
     assert.equal("cost 1\n" .. before, p:must("make -s && ./prog all").stdout)
+    expect.contains(p:must("LD_PRELOAD=libc.so.6 ./prog all").stdout, "refused")
     expect.lacks(table.concat(linkage(p.dir .. "/plugin.so").needed, " "), "malloc")
   end)
 

@@ -30,6 +30,7 @@ wanted='DW_TAG|DW_AT_(name|byte_size|alignment|data_member_location|decl_file|ty
 ]]
 
 local RECORDS = tablex.makeset({ "structure_type", "class_type", "union_type" })
+local TYPED = tablex.makeset({ "typedef", "variable" })
 
 ---@param listing string as readelf prints it
 ---@return table[] entries each with its tag, its attributes, its parent, and its children as a list
@@ -72,15 +73,15 @@ end
 
 ---@param listing string
 ---@param source string the name of the file that was compiled, whose own types no other file sees
----@return table<string, string> # the shapes of the types that headers declare, by name
+---@return table<string, string> # the shapes of the types and variables that headers declare, by name
 function layouts.shapes(listing, source)
   local entries, file_names = parse(listing)
   local shapes = {}
   for _, entry in ipairs(entries) do
     local outer = entry.parent and entry.parent.qualified
     entry.qualified = entry.name and entry.parent and (outer and outer .. "::" or "") .. entry.name
-    local is_alias = entry.tag == "typedef" and (entry.parent.tag == "compile_unit" or entry.parent.tag == "namespace")
-    local is_type = is_alias or (RECORDS[entry.tag] and entry.byte_size)
+    local is_global = entry.parent and (entry.parent.tag == "compile_unit" or entry.parent.tag == "namespace")
+    local is_type = (is_global and TYPED[entry.tag]) or (RECORDS[entry.tag] and entry.byte_size)
     if is_type and entry.qualified and path.basename(file_names[entry.decl_file] or "") ~= source then
       shapes[entry.qualified] = shape_of(entry)
     end

@@ -21,7 +21,8 @@ local WIPES =
   { "wipe$", "wipe_?%w", "cleanse", "zeroi[sz]e", "memzero", "secure_?zero", "secure_?memset", "explicit_bzero" }
 ---In a source that was never built, only the text can tell.
 local MAY_START_EARLY = { "structor%f[%W]", "section_*%s*%(", "%.symver" }
-local EDITS_OBJECTS = { "%$[({]AR[)}]", "%f[%w]ar%s+%-?%a*[qr]%a*%s", "objcopy", "OBJCOPY[)}]" }
+local EDITS_OBJECTS =
+  { "%$[({]AR[)}]", "%f[%w]ar%s+%-?%a*[qr]%a*%s", "objcopy", "OBJCOPY[)}]", "%$[({]LD[)}]", "%sld%s+%-r" }
 
 ---@class peak.Situation
 ---@field project peak.Project
@@ -73,6 +74,15 @@ local function wrapped(units, project)
 end
 
 ---@param units peak.Unit[]
+---@return peak.Unit[]
+local function reserving(units)
+  return tablex.filter(units, function(unit)
+    local is_fortran = (languages.of(unit.source.key) or {}).fortran -- whose -ffixed-form is another matter
+    return not is_fortran and inventory.first(unit.step.arguments, { "^%-ffixed%-", "^%-fcall%-[us]" })
+  end)
+end
+
+---@param units peak.Unit[]
 ---@param project peak.Project
 ---@return {source: peak.Named}[] # of goals that peak did not build
 local function unexamined(units, project)
@@ -113,6 +123,7 @@ local EXEMPTIONS = {
   { from = "lto", find = with_name("imports", { "@" }), because = "it would drop their symbol versions" },
   { from = "lto", find = wrapped, because = "it would defeat the linker's --wrap" },
   { from = "lto", find = with_name("exports", WIPES), because = "it could remove their wiping of memory" },
+  { from = "lto", find = reserving, because = "it would forget the registers that their commands set aside" },
   { from = "lto", find = unexamined },
   {
     from = "all",

@@ -13,6 +13,7 @@ glue_source='
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 /* The kernel refuses a request that it can never meet, unless told to reserve nothing. */
@@ -26,7 +27,11 @@ __attribute__((weak)) void *mmap(void *at, size_t size, int use, int flags, int 
 #ifdef mimalloc
 #include <mimalloc.h>
 /* As in the C library, a size of 0 frees the block, and a failure sets errno. */
-void *realloc(void *p, size_t size) { return p && !size ? mi_free(p), NULL : mi_realloc(p, size); }
+void *realloc(void *block, size_t size) {
+  static void *(*next)(void *, size_t);
+  if (!next) next = dlsym(RTLD_NEXT, "realloc");
+  return block && !size ? free(block), NULL : next(block, size);
+}
 static void failed(int error, void *unused) { errno = error == EOVERFLOW ? ENOMEM : error; }
 __attribute__((constructor(101))) static void start(void) {
   mi_register_error(failed, NULL);
