@@ -47,6 +47,11 @@ describe("the build that peak chooses", function()
       "build/prog",
       RELEASE,
     },
+    ["is CMake behind a configure that only calls it"] = {
+      { configure = '#!/bin/sh\nmkdir build && cd build && "$CMAKE" ..\n', ["CMakeLists.txt"] = CMAKE },
+      "build/prog",
+      RELEASE,
+    },
     ["builds PEAK_GOAL, in the folder that the workload names"] = {
       { ["CMakeLists.txt"] = CMAKE },
       { RUN = "./_build/prog", GOAL = "prog" },

@@ -247,10 +247,28 @@ local function file_test(name)
   end
 end
 
+---@param commands string the lines of a script, or the recipes of a makefile
+---@return boolean # whether they leave the work to CMake or Meson, whose result peak can then write
+local function is_front_end(commands)
+  commands = commands:gsub("#[^\n]*", ""):lower()
+  for tool, source in pairs({ cmake = "CMakeLists.txt", meson = "meson.build" }) do
+    if files.kind(source) and commands:find("%f[%w]" .. tool .. '["})]*[ \t]') then
+      return true
+    end
+  end
+  return false
+end
+
+---@return boolean
+local function has_own_configure()
+  return files.kind("configure") == "file"
+    and (has_autoconf_source() or not is_front_end(files.read("configure") or ""))
+end
+
 ---In order of preference, for a project that has several.
 ---@type peak.BuildSystem[]
 local SYSTEMS = {
-  { generator = "configure", is_here = file_test("configure"), plan = with_configure },
+  { generator = "configure", is_here = has_own_configure, plan = with_configure },
   {
     generator = "CMake",
     is_here = file_test("CMakeLists.txt"),
@@ -287,12 +305,10 @@ local function has_own_makefile(clues)
     return false
   end
   local rules = ("\n" .. (files.read(name) or "")):gsub("#[^\n]*", "")
-  -- A stub or a front end, for a tool that writes the real one.
-  if
-    files.kind("CMakeLists.txt") and rules:lower():find("\n\t[^\n]*%f[%w]cmake%)?[ \t]")
-    or files.kind("meson.build") and rules:lower():find("\n\t[^\n]*%f[%w]meson%)?[ \t]")
-    or (files.kind("Makefile.in") or files.kind("Makefile.am")) and (files.kind("configure") or has_autoconf_source())
-  then
+  local has_template = files.kind("Makefile.in") or files.kind("Makefile.am")
+  if has_template and (files.kind("configure") or has_autoconf_source()) then
+    return false -- it is a stub, which says to configure first
+  elseif is_front_end(rules:gsub("\n[^\t\n][^\n]*", "") .. "\n") then
     return false
   end
   for included in rules:gmatch("\n[-s]?include%s+[^\n]-([%w_.-]*config[%w_.-]*)") do
