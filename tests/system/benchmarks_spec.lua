@@ -5,6 +5,7 @@ local project = require("support.project")
 local HEADERS = [[
 #include <signal.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 unsigned work(unsigned rounds);
@@ -59,6 +60,13 @@ describe("a workload", function()
     ["by its CPU time"] = [[
       long count = 0;
       do work(20000), count++; while (clock() < CLOCKS_PER_SEC / 16);
+      printf("check %u\nrate %ld\n", work(9), count);]],
+    ["by a clock that it asks the kernel for"] = [[
+      long count = 0;
+      struct timespec start, now;
+      syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &start);
+      do work(20000), count++, syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &now);
+      while (now.tv_sec - start.tv_sec + (now.tv_nsec - start.tv_nsec) / 1e9 < 0.25);
       printf("check %u\nrate %ld\n", work(9), count);]],
     ["by a timer"] = [[
       long count = 0;

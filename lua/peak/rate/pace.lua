@@ -27,11 +27,34 @@ local LEAST_CPU_S = 0.02
 ---@field numbers table<string, peak.Number>
 
 ---@param runner peak.Runner
+---@param name string
+---@return string # a copy of that tool, since peak itself may lie inside the tree that a mount hides
+local function within_reach(runner, name)
+  local copy = runner.trees.annex .. "/tmp/" .. name
+  files.copy(tools.bin .. "/" .. name, copy)
+  return copy
+end
+
+---Runs the baseline, and learns which of its numbers vary.
+---@param runner peak.Runner
 ---@param workload peak.Workload
----@return peak.SlowRun? # nil if the workload behaves otherwise then, as one with a time limit may
+---@param command string in place of the workload's
+---@return peak.Measurement? # nil if it behaves otherwise, as a workload with a time limit may
+local function try(runner, workload, command)
+  local expected = runner.expected[workload.name]
+  local changed = tablex.merge(workload, { command = command }, true) --[[@as peak.Workload]]
+  local run = runner:run({ false }, changed, { unchecked = true, once = true, patience = 0.5 })[1].measured
+  if run.outcome == "exited" and run.status == expected.status and not run.failed_in then
+    output.learn(runner.settings, expected, run)
+    return run
+  end
+end
+
+---@param runner peak.Runner
+---@param workload peak.Workload
+---@return peak.SlowRun?
 function pace.hastened(runner, workload)
-  local library, expected = runner.trees.annex .. "/tmp/hasten.so", runner.expected[workload.name]
-  files.copy(tools.bin .. "/hasten.so", library)
+  local library = within_reach(runner, "hasten.so")
   local seconds, microseconds = uv.gettimeofday()
   -- LD_PRELOAD cannot hold a space or a colon, so it then names an open file.
   local prefix = ('exec 9<%s; export LD_PRELOAD=%s"${LD_PRELOAD:+ $LD_PRELOAD}" _PEAK_HASTEN="%d %d%06d"; '):format(
@@ -41,24 +64,21 @@ function pace.hastened(runner, workload)
     seconds,
     microseconds
   )
-  local hastened = tablex.merge(workload, { command = prefix .. workload.command }, true) --[[@as peak.Workload]]
-  local run = runner:run({ false }, hastened, { unchecked = true, once = true, patience = 0.5 })[1].measured
-  if run.outcome == "exited" and run.status == expected.status and not run.failed_in then
-    output.learn(runner.settings, expected, run)
-    return { slowness = HASTE, cpu_s = run.cpu_ns / 1e9, numbers = run.numbers }
-  end
+  local run = try(runner, workload, prefix .. workload.command)
+  return run and { slowness = HASTE, cpu_s = run.cpu_ns / 1e9, numbers = run.numbers }
 end
 
----A static program, or one that reads the processor's own counter, is not reached by `pace.hastened`.
----Half of a core is a slower machine too, by the clock on the wall.
+---A static program, or one that reads the processor's own counter, is not reached by `pace.hastened`. Pausing
+---it makes the machine slower too, by the clock on the wall. The pauses end once a fixed time would be up.
 ---@param runner peak.Runner
 ---@param workload peak.Workload
 ---@return peak.SlowRun?
-local function on_half_a_core(runner, workload)
-  local run = runner:run({ false, false }, workload, { shared = true, unchecked = true, once = true })[1].measured
-  if output.judge(runner.settings, runner.expected[workload.name], run) == "ok" then
-    return { slowness = 2, cpu_s = run.cpu_ns / 1e9, numbers = run.numbers or {} }
-  end
+local function paused(runner, workload)
+  local expected = runner.expected[workload.name]
+  local seconds = ("%.3f"):format(0.1 + 1.5 * expected.wall_s)
+  local run = try(runner, workload, text.join({ within_reach(runner, "peak-pause"), seconds, workload.command }))
+  local cpu_s = run and math.max(1, run.cpu_ns) / 1e9
+  return run and { slowness = math.max(2, expected.cpu_s / cpu_s), cpu_s = cpu_s, numbers = run.numbers }
 end
 
 ---@param slow peak.SlowRun
@@ -104,8 +124,8 @@ function pace.check_fixed_time(runner, workload, slow)
     return
   end
   local reached = slow and (slow.cpu_s < FIXED_SHARE * expected.cpu_s or in_proportion(slow)[1])
-  if not reached and next(expected.varying) and not expected.serves then
-    slow, slow_down = on_half_a_core(runner, workload), on_half_a_core
+  if not reached and next(expected.varying) then
+    slow, slow_down = paused(runner, workload), paused
   end
   if not slow or slow.cpu_s >= FIXED_SHARE * expected.cpu_s then
     return
