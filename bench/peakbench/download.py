@@ -7,8 +7,9 @@ from pathlib import Path
 from .system import BenchError, note, run
 
 
-def tarball(package: str, downloads: Path) -> Path:
-    """The upstream tarball of a Debian source package, downloaded on first use."""
+def tarball(package: str, downloads: Path, release: str | None = None) -> Path:
+    """The upstream tarball of a source package in the machine's Debian release or another, downloaded on first use."""
+    downloads = downloads / release if release else downloads
     downloads.mkdir(parents=True, exist_ok=True)
     pattern = f"{package}_*.orig.tar.?z"
     # Cells that run side by side share this folder.
@@ -18,17 +19,17 @@ def tarball(package: str, downloads: Path) -> Path:
         finished = downloads / f"{package}.done"
         if not finished.exists():
             note(f"downloading {package}")
-            apt_get = ["apt-get", "-q", "-c", str(_configure_apt(downloads / "apt"))]
+            apt_get = ["apt-get", "-q", "-c", str(_configure_apt(downloads / "apt", release))]
             run([*apt_get, "update"])
             run([*apt_get, "source", "--download-only", "--tar-only", package], cwd=downloads)
             finished.touch()
     return max(downloads.glob(pattern))
 
 
-def _configure_apt(state: Path) -> Path:
+def _configure_apt(state: Path, release: str | None) -> Path:
     for folder in ("lists/partial", "cache", "sources.list.d"):
         (state / folder).mkdir(parents=True, exist_ok=True)
-    (state / "sources.list").write_text("".join(_source_entries()))
+    (state / "sources.list").write_text("".join(_source_entries(release)))
     config = state / "apt.conf"
     # The machine's update hooks act on the machine's own caches.
     config.write_text(
@@ -42,11 +43,11 @@ def _configure_apt(state: Path) -> Path:
     return config
 
 
-def _source_entries() -> list[str]:
+def _source_entries(other: str | None) -> list[str]:
     """A deb-src line for each archive from which the machine installs its own release."""
     release = platform.freedesktop_os_release()["VERSION_CODENAME"]
     wanted = ["Created-By: Packages", f"Release: {release}", "Component: main"]
     archives = run(["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)", *wanted]).split()
     if not archives:
         raise BenchError(f"apt has no `deb` entry for {release} main; add one to get the programs' sources")
-    return [f"deb-src {archive} {release} main\n" for archive in sorted(set(archives))]
+    return [f"deb-src {archive} {other or release} main\n" for archive in sorted(set(archives))]

@@ -24,11 +24,11 @@ def prepare(program: Program, layout: Layout, long: bool) -> Path:
     return folder
 
 
-def unpack(program: Program, layout: Layout, folder: Path) -> Path:
+def unpack(program: Program, layout: Layout, folder: Path, release: str | None = None) -> Path:
     """Put clean sources in `folder`. They are configured there, because configure records absolute paths."""
     fresh_folder(folder)
     if program.upstream:
-        archive = download.tarball(program.name, layout.downloads)
+        archive = download.tarball(program.name, layout.downloads, release)
         run(["tar", "--extract", "--no-same-owner", "--strip-components=1", "--file", archive], cwd=folder)
     else:
         _copy_example(EXAMPLES / program.name, folder)
