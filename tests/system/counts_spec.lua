@@ -122,6 +122,15 @@ for _, cc in ipairs({ "gcc", "clang" }) do
       assert.equal(hot, by_hand("-c out/work.c", "work.o"))
     end)
 
+    it("are applied alike by the shell and the tools of BusyBox, which leave no file behind", function()
+      p:must(
+        "mkdir -p ../bin ../tmp && for t in sh awk od sed find tr; do ln -sf $(command -v busybox) ../bin/$t; done"
+      )
+      p:must("rm -f work.o && make -s work.o && mv work.o ../usual.o")
+      local built = p:must(("PATH=%s/bin:$PATH TMPDIR=%s/tmp make -s work.o"):format(p.top, p.top))
+      assert.equal("", built.output .. p:must("cmp work.o ../usual.o && ls -A ../tmp").output)
+    end)
+
     it("outlast any edit of other functions", function()
       local additions = {
         "\n\n/* A comment */\n",

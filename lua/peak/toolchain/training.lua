@@ -27,7 +27,7 @@ local SKIPS = {
 local LATE_GCC_PASSES = {
   tree = [[fre3 fre4 fre5 vrp1 vrp2 dse2 dse3 dse4 dse5 ccp3 ccp4 forwprop3 forwprop4 cunrolli lim2 lim4 slsr strlen1
     copyprop1 copyprop2 cddce3 phiopt3 phiopt4 store-merging isolate-paths]],
-  rtl = "combine cse1 postreload ce1 ce2 ce3 ree cprop_hardreg rtl_dce ud_dce bbro loop2_invariant stv1 stv2 cmpelim",
+  rtl = "combine cse1 postreload ce1 ce2 ce3 ree cprop_hardreg rtl_dce ud_dce loop2_invariant stv1 stv2 cmpelim",
 }
 ---C++ keeps this pass. Without it, only the copy of an inline function that the linker keeps would be counted.
 local LATE_INLINING = "-fdisable-ipa-inline"

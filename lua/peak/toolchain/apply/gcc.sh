@@ -12,7 +12,7 @@ list_functions() {
       return $field + 0
     }
     function word(n, scale) {
-      for (scale = 1; scale < 2 ^ 32; scale *= 256) n += scale * byte()
+      for (scale = 1; scale <= 16777216; scale *= 256) n += scale * byte()
       return n
     }
     function skip(bytes) { while (bytes-- > 0) byte() }
@@ -23,7 +23,7 @@ list_functions() {
       skip(unit == 1 ? 8 : 4); skip(unit * word() + 4)
       for (;; skip(left)) {
         tag = word(); left = unit * word()
-        if (tag != 2 ^ 24) continue
+        if (tag != 16777216) continue # 0x01000000 starts a function
         id = word(); skip(4); flow = word(); skip(4)
         for (name = ""; (letter = byte()); ) name = name sprintf("%c", letter)
         if (name ~ /^[^.]*\.[0-9]+$/) sub(/\..*/, "", name) # the number of a nested function
@@ -36,7 +36,8 @@ list_functions() {
 write_data() {
   printf %b "$(compare '
     function put(n, bytes) { for (; bytes--; n = int(n / 256)) printf "\\0%o", n % 256 }
-    function record(tag, bytes) { put(tag * 2 ^ 16, 4); put(bytes / unit, 4) }
+    # Tags are in units of 0x10000: 256 is a function, 417 its arcs, and 41216 the summary.
+    function record(tag, bytes) { put(tag * 65536, 4); put(bytes / unit, 4) }
     BEGIN {
       split("arcs quotients powers values calls - - order", kinds)
       for (i in kinds) tag[kinds[i]] = 415 + 2 * i
@@ -54,7 +55,7 @@ write_data() {
     # GCC reads values and calls without checking their length, so both get room for an edit.
     # No value is kept, only the number of places that had one. A negative length means zeros.
     $1 == "arcs" { room = 2 * NF + 512 }
-    $1 == "values" || NF == 1 { record(tag[$1], 2 ^ 32 * unit - 8 * (2 * $2 + room)); next }
+    $1 == "values" || NF == 1 { record(tag[$1], 65536 * 65536 * unit - 8 * (2 * $2 + room)); next }
     {
       last = $1 == "calls" ? NF + room : NF
       record(tag[$1], 8 * (last - 1))
@@ -82,16 +83,13 @@ read_command() {
 compile() {
   read_command "$@" || exec "$@"
   scratch=$(mktemp -d) || exit
-  trap 'find "$scratch" -delete' EXIT
+  case $stem in /*) data=$scratch$stem.gcda ;; *) data=$scratch/.gcda ;; esac
+  trap 'rm -f "$scratch/notes" "$data"; find "$scratch" -depth -exec rmdir {} +' EXIT
   trap 'exit 1' HUP INT TERM
   section=$(section_of "$source")
   # GCC counts after it has inlined small functions, so their limit stays as it was in training.
   limit=$(printf '%s\n' "$section" | awk '$1 == "inlining" { n = $2 } END { print n }')
   set -- "$@" ${limit:+"--param=early-inlining-insns=$limit"}
-  if functions=$(list_functions "$@"); then
-    check_hot
-    case $stem in /*) data=$scratch$stem.gcda ;; *) data=$scratch/.gcda ;; esac
-    mkdir -p "${data%/*}" && write_data >"$data"
-  fi
-  "$@" -fprofile-use="$scratch" -fprofile-prefix-path="$PWD/$stem"
+  functions=$(list_functions "$@") && mkdir -p "${data%/*}" && write_data >"$data"
+  "$@" -fprofile-use="$scratch" -fprofile-prefix-path="$PWD/$stem" && check_hot
 }
