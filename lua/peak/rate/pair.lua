@@ -96,8 +96,8 @@ end
 ---@return boolean? unfollowed crashes inside the command go unseen
 function pair.shortcuts(rules, workload)
   local settings, expected = rules.settings, rules.expected[workload]
-  local needs_text = settings.filter or settings.metrics or settings.tolerance or settings.abs_tolerance
-  needs_text = needs_text or (expected and expected.lessons > 0)
+  local may_differ = settings.tolerance or settings.abs_tolerance or (expected and expected.lessons > 0)
+  local needs_text = settings.filter or settings.metrics or may_differ
   return expected and expected.bytes > BULKY_BYTES and not needs_text,
     expected and expected.endings and expected.endings.stops > MANY_STOPS
 end
