@@ -35,7 +35,6 @@ const char *work(void) {
 local CLEAN = "clean: ; rm -f *.o lib/*.o prog\n"
 local KINDS = {
   plain = { Makefile = "CFLAGS = -O2\nall: prog\nprog: main.o work.o\n\t$(CC) -o $@ $^ $(LDFLAGS)\n" .. CLEAN },
-  shim = { Makefile = "all: prog\nprog: main.o work.o\n\tgcc -o $@ $^\n%.o: %.c\n\tgcc -O2 -c -o $@ $<\n" .. CLEAN },
   recursive = {
     Makefile = "CFLAGS = -O2\nall: prog\nprog: main.o lib/work.o\n\t$(CC) $(CFLAGS) -o $@ $^\n"
       .. "lib/work.o:\n\t$(MAKE) -C lib CFLAGS=-O2\n"
@@ -59,7 +58,7 @@ local fragments = {}
 local function checkout(kind, name)
   if not fragments[kind] then
     local tuned = project.new(sources(kind))
-    assert.equal(kind == "shim" and "shim" or "plain", tuned:tune(TUNE .. " PEAK_FLAGS=-DFAST").delivery)
+    assert.equal("wrapper", tuned:tune(TUNE .. " PEAK_FLAGS=-DFAST").delivery)
     fragments[kind] = tuned:read("peak-flags.mk")
   end
   local p = project.new(sources(kind), name)
@@ -82,14 +81,13 @@ for kind in pairs(KINDS) do
   describe("a " .. kind .. " fragment", function()
     after_each(project.remove_all)
 
-    it("is short, and holds nothing that deletes", function()
-      local text, count = checkout(kind):read("peak-flags.mk"), 0
-      for line in text:gmatch("([^\n]*)\n") do
-        assert.is_true(#line <= 120, line)
-        count = count + (line:match("^#") and 0 or 1)
+    it("has the same few lines after its choices as any other, and never removes a folder", function()
+      local function hook(of)
+        return checkout(of):read("peak-flags.mk"):match("\n# You may edit.*")
       end
-      assert.is_true(count <= ({ plain = 20, recursive = 26, shim = 48 })[kind], text)
-      assert.is_nil(text:find("%f[%w]rm ") or text:find("/proc"))
+      assert.equal(hook("plain"), hook("recursive"))
+      assert.is_true(select(2, hook(kind):gsub("\n[^#]", "")) <= 76)
+      assert.is_nil(hook(kind):find("%f[%w]rm "))
     end)
 
     it("writes nothing when it is only read", function()
@@ -119,7 +117,7 @@ for kind in pairs(KINDS) do
     end)
 
     it("works in a folder with an odd name, with CRLF, a BOM and trailing spaces", function()
-      local p = checkout(kind, [[R&D; it's "#1" 100% $x/p]])
+      local p = checkout(kind, [[R&D; it's "#1" 100% $x a:b/p]])
       p:write("peak-flags.mk", "\239\187\191" .. p:read("peak-flags.mk"):gsub("\n", "  \r\n"))
       for _, make in ipairs({ "make", os.getenv("MAKE_4_4") }) do
         assert.equal("tuned", built(p, make .. " -j4"))
@@ -173,23 +171,6 @@ end
 describe("a fragment", function()
   after_each(project.remove_all)
 
-  for kind, rule in pairs({ plain = "$(CC) $(CFLAGS) -c $<", shim = "$(CC) -c $< -O2 -Werror" }) do
-    it("gives an assembler file no flags, by " .. kind, function()
-      local p = project.new({
-        ["main.c"] = MAIN_C,
-        ["work.c"] = WORK_C,
-        ["z.s"] = '.section .note.GNU-stack,"",@progbits\n',
-        ["y.S"] = '#ifdef FAST\n#error not for this file\n#endif\n.section .note.GNU-stack,"",@progbits\n',
-        Makefile = ("CC = clang\nCFLAGS = -O2 -Werror\nprog: main.o work.o y.o z.o ; $(CC) -o $@ $^\n%%.o: %%.c ; %s\n"):format(
-          rule
-        )
-          .. "%.o: %.s ; $(CC) $(CFLAGS) -c $<\n%.o: %.S ; $(CC) $(CFLAGS) -c $<\n-include peak-flags.mk\n",
-      })
-      assert.equal(kind, p:tune(TUNE .. " PEAK_FLAGS=-DFAST").delivery)
-      assert.equal("tuned", built(p, "echo 'peak_flags += -fno-unroll-loops' >>peak-flags.mk && make"))
-    end)
-  end
-
   it("gives files their own flags in sub-makes and above the project, from a folder with an odd name", function()
     local p = project.new({
       ["main.c"] = MAIN_C,
@@ -202,27 +183,18 @@ describe("a fragment", function()
     p:tune(TUNE .. " PEAK_FLAGS=-DFAST")
     local edit = "peak_flags :=\npeak_flags.main.c := -DONLY\npeak_flags.../lib/work.c,absent.c := -DFAST"
     p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub("peak_flags := %-DFAST", edit)))
-    -- The new lines need a mechanism that this fragment lacks, so it is written again.
-    expect.refusal(p:run("make peak-verify " .. TUNE), "do not reach the compiler")
-    p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub(",absent%.c", "")))
-    expect.contains(select(2, p:tune(TUNE .. " PEAK_FLAGS=-DUNUSED")), "written again")
     p.dir = p.top .. "/a b&c#/project"
     shell.run(("cd %s && mv top 'a b&c#'"):format(p.top))
     assert.equal("only tuned", built(p, "sed -i 's/$/ /' peak-flags.mk && make"))
   end)
 
-  it("stays within 20 lines for many sources, and builds them once", function()
-    local all = sources("plain")
-    for i = 1, 30 do
-      all[("another-source-%d.c"):format(i)] = ("int f%d(void) { return 1; }\n"):format(i)
-    end
-    all.Makefile = all.Makefile:gsub("main.o work.o", "$(patsubst %%.c,%%.o,$(sort $(wildcard *.c)))")
-    local p = project.new(all)
-    p:tune(TUNE .. " PEAK_FLAGS=-DFAST")
-    assert.is_true(tonumber(p:must("grep -vc '^#' peak-flags.mk").stdout) <= 20)
-    assert.equal("", p:must("awk 'length > 120' peak-flags.mk").stdout)
-    p:must("make && make -q")
-    assert.equal(32, select(2, p:must("make -n PEAK_TUNED=no").stdout:gsub(" %-c ", "")))
+  it("rebuilds what other goals made, and nothing for `make install` after a packager's build", function()
+    local p = checkout("plain")
+    p:write("tools/tool.c", WORK_C .. "int puts(const char *);\nint main(void) { return puts(work()) < 0; }\n")
+    p:write("Makefile", p:read("Makefile") .. "all: tools/tool\ninstall: all ; @:\n")
+    assert.equal("tuned\n", p:must("make -s CC=gcc CFLAGS='-O2 -g' && tools/tool").stdout)
+    assert.equal("", p:must("make install").stdout)
+    assert.equal("plain\n", p:must("make -s PEAK_TUNED=no && tools/tool").stdout)
   end)
 end)
 

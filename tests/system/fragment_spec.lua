@@ -2,8 +2,7 @@ local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
 
-local SHIM_RULES = "OPT = -O2\nprog: main.o work.o\n\tgcc $(OPT) -o $@ $^\n%.o: %.c\n\t$(CC) -c $< $(OPT)\n"
-local DEBUG_GOAL = "debug: CFLAGS += -O0\ndebug: OPT = -O0\ndebug: prog\n"
+local DEBUG_GOAL = "debug: CFLAGS += -O0\ndebug: prog\n"
 
 -- Whether work.o, as make left it, was compiled with -DFAST.
 local function is_tuned(p, compile)
@@ -16,34 +15,33 @@ end
 describe("the committed fragment", function()
   after_each(project.remove_all)
 
-  for way, rules in pairs({ plain = project.RULES, shim = SHIM_RULES }) do
-    it("rebuilds on change and leaves other builds alone, by " .. way, function()
-      local p = project.new({ Makefile = rules .. DEBUG_GOAL .. project.INCLUDES })
-      assert.equal(way, p:tune().delivery)
-      p:write("Makefile", rules .. DEBUG_GOAL .. "include peak-flags.mk\n")
-      p:must("rm -rf .peak && make")
-      assert.is_true(is_tuned(p, "cc -O2"))
-      p:must("make -q")
+  it("rebuilds on change and leaves other builds alone", function()
+    local rules = project.RULES
+    local p = project.new({ Makefile = rules .. DEBUG_GOAL .. project.INCLUDES })
+    p:tune()
+    p:write("Makefile", rules .. DEBUG_GOAL .. "include peak-flags.mk\n")
+    p:must("rm -rf .peak && make")
+    assert.is_true(is_tuned(p, "cc -O2"))
+    p:must("make -q")
 
-      p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub(":= %-DFAST", ":= -DIDLE")))
-      p:must("make")
-      assert.is_false(is_tuned(p, "cc -O2"))
-      p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub(":= %-DIDLE", ":= -DFAST")))
+    p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub(":= %-DFAST", ":= -DIDLE")))
+    p:must("make")
+    assert.is_false(is_tuned(p, "cc -O2"))
+    p:write("peak-flags.mk", (p:read("peak-flags.mk"):gsub(":= %-DIDLE", ":= -DFAST")))
 
-      for flags, make in pairs({
-        ["-O0"] = "make debug",
-        ["-g"] = "make CFLAGS=-g OPT=-g",
-        ["-O1 -fsanitize=undefined"] = "make work.o CFLAGS='-O1 -fsanitize=undefined' OPT='-O1 -fsanitize=undefined'",
-      }) do
-        p:must("rm -f *.o prog && " .. make)
-        assert.is_false(is_tuned(p, "cc " .. flags), make)
-      end
+    for flags, make in pairs({
+      ["-O0"] = "make debug",
+      ["-g"] = "make CFLAGS=-g",
+      ["-O1 -fsanitize=undefined"] = "make work.o CFLAGS='-O1 -fsanitize=undefined'",
+    }) do
+      p:must("rm -f *.o prog && " .. make)
+      assert.is_false(is_tuned(p, "cc " .. flags), make)
+    end
 
-      local said = p:must("rm -f *.o && make -j2 CC=clang").stderr
-      assert.is_false(is_tuned(p, "clang -O2"))
-      assert.equal(1, select(2, said:gsub("building untuned", "")), said)
-    end)
-  end
+    local said = p:must("rm -f *.o && make -j2 CC=clang").stderr
+    assert.is_false(is_tuned(p, "clang -O2"))
+    assert.equal(1, select(2, said:gsub("building untuned", "")), said)
+  end)
 
   it("keeps a user's text as text", function()
     local p = project.new()
@@ -74,8 +72,8 @@ describe("the committed fragment", function()
     assert.equal(committed, p:read("peak-flags.mk"))
     assert.same({ "-DFAST" }, p:tune("PEAK_FLAGS='-DHALF -DFAST'").flags)
 
-    p:write("Makefile", project.RULES .. "%.o: %.c\n\t$(CC) -O2 -c $<\n" .. project.INCLUDES)
-    expect.refusal(p:run("make peak-verify"), "do not reach the compiler")
+    p:write("Makefile", project.RULES .. "work.o: CFLAGS += -O1\n" .. project.INCLUDES)
+    expect.refusal(p:run("make peak-verify"), "not tuned: work.c", "no longer pay")
     p:write("Makefile", project.RULES .. project.INCLUDES:gsub("%-include peak%-flags.mk", ""))
     expect.refusal(p:run("make peak-verify"), "does not include peak-flags.mk")
     p:write("Makefile", project.RULES .. project.INCLUDES)
@@ -93,7 +91,7 @@ describe("the committed fragment", function()
     assert.same({ "-march=native" }, result.flags)
     local fragment = p:read("peak-flags.mk")
     expect.contains(fragment, "requires", "peak_native := -march=")
-    expect.lacks(p:must("make -n").stdout, "=native")
+    expect.lacks(p:must("make PEAK_VERBOSE=1").stdout, "=native")
     p:write("peak-flags.mk", (fragment:gsub("(#%s+CPU%s+)", "%1Other ")))
     expect.refusal(p:run("make peak-verify"), "another CPU")
 
@@ -135,7 +133,7 @@ describe("a fragment of format 1", function()
     expect.contains(output, "Commit peak-flags.mk")
     expect.contains(
       p:read("peak-flags.mk"),
-      "peak_format := 2",
+      "peak_format := 3",
       "peak_flags := -DFAST -DMORE",
       "peak_flags.main.c := -DIDLE"
     )
@@ -151,6 +149,6 @@ describe("a fragment of format 1", function()
     assert.equal("no_gain", p:tune("PEAK_FLAGS=-DUNUSED", make).verdict)
     expect.lacks(p:read("peak-flags.mk"), "rm -")
     assert.equal("", p:must(make .. " -s CC=clang").output)
-    expect.contains(p:must("echo 'peak_flags += -DFAST' >>peak-flags.mk && " .. make).stdout, "-DFAST")
+    expect.contains(p:must("echo 'peak_flags += -DFAST' >>peak-flags.mk && PEAK_VERBOSE=1 " .. make).stdout, "-DFAST")
   end)
 end)

@@ -12,7 +12,9 @@ local function new()
     ["slot/plan"] = "",
   })
   local tool = shell.quote(shell.root) .. "/build/bin/peak-cc"
-  p:must(("mkdir shims cache lto && cp %s . && ./peak-cc --shims=shims && ln -s ../peak-cc lto/lto-wrapper"):format(tool))
+  p:must(
+    ("mkdir shims cache lto && cp %s . && ./peak-cc --shims=shims && ln -s ../peak-cc lto/lto-wrapper"):format(tool)
+  )
   return p
 end
 
@@ -22,7 +24,8 @@ end
 
 -- Returns what the program prints, and whether the cache served its link.
 local function link(p, arguments)
-  local settings = "_PEAK_TREE=$PWD _PEAK_SLOT=$PWD/slot _PEAK_CACHE=$PWD/cache _PEAK_WRAPPER=$PWD/peak-cc _PEAK_TARGET=x"
+  local settings =
+    "_PEAK_TREE=$PWD _PEAK_SLOT=$PWD/slot _PEAK_CACHE=$PWD/cache _PEAK_WRAPPER=$PWD/peak-cc _PEAK_TARGET=x"
   local printed = p:must(("rm -f prog slot/log; %s shims/gcc -Bslow/ -o prog %s && ./prog"):format(settings, arguments))
   return { printed.stdout, json.decode(p:read("slot/log")).cached }
 end

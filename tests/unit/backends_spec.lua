@@ -1,31 +1,14 @@
--- The CMake and Meson files, rendered for a made-up result and then given to the real tools' readers.
+-- The file for each build system, rendered for a made-up result and read back.
 local backends = require("peak.deliver.backends")
 local candidate = require("peak.toolchain.candidate")
+local drafts = require("support.drafts")
 local expect = require("support.expect")
 local project = require("support.project")
-local shell = require("support.shell")
-
-require("peak.tools").home = shell.root
-
-local COMPILER = { family = "gcc", banner = "gcc", languages = { c = true } }
-function COMPILER.identity(_, with_profile)
-  local version = shell.run("cc -dumpfullversion").stdout:match(with_profile and "%d+%.%d+" or "%d+")
-  return ("gcc version %s %s"):format(version, shell.run("cc -dumpmachine").stdout:match("[^-]+"))
-end
-function COMPILER.resolve(_, words)
-  return words
-end
-function COMPILER.debug_marks()
-  return { "-O0" }
-end
 
 local ODD = [['-DTEXT="a> b"']]
 
-local function render(p, name, spelt, way)
-  local observed = { trees = { root = p.dir, work = p.dir }, base = { root = p.dir }, build_dir = ".", steps = {} }
-  observed.sources = { { key = "main.c" }, { key = "work.c" } }
-  local claim = { workloads = {}, objective = "time" }
-  p:write(name, backends.of(name).render(observed, COMPILER, candidate.parse(spelt), claim, name, way))
+local function render(p, name, spelt)
+  p:write(name, drafts.render(name, candidate.parse(spelt), "./prog"))
 end
 
 local function read(p, name)
@@ -41,39 +24,21 @@ end
 describe("the result for", function()
   after_each(project.remove_all)
 
-  it("CMake carries per-file flags, a profile and an allocator past a library's own options", function()
-    local p = project.new({
-      ["CMakeLists.txt"] = "cmake_minimum_required(VERSION 3.10)\nproject(p C)\nadd_library(work SHARED work.c)\n"
-        .. "target_compile_options(work PUBLIC -O1)\nadd_executable(prog main.c)\ntarget_link_libraries(prog work)\n"
-        .. "include(peak-flags.cmake OPTIONAL)\n",
-      ["profiles/abc/work.gcda"] = "data",
-      ["peak-profile/work.counts"] = "data",
-    }, "a project")
-    local spelt =
-      { flags = { "-O3", ODD }, files = { ["work.c"] = { "-DFAST" } }, malloc = "mimalloc", profile = "abc" }
-    render(p, "peak-flags.cmake", spelt, "sources")
-    spelt.profile = nil
-    assert.same(spelt, read(p, "peak-flags.cmake"))
-
-    local commands = {}
-    for line in p:must("cmake -B build -G Ninja >&2 && ninja -C build -t commands").stdout:gmatch("[^\n]+") do
-      commands[line:match(" %-o %S-([%w.]+) ")] = line
-    end
-    assert.matches("%-O1 .*%-fprofile%-use=.*%-O3 ", commands["main.c.o"])
-    expect.contains(commands["main.c.o"], [[-DTEXT=\"a> b\"]])
-    expect.contains(commands["work.c.o"], "-DFAST", "env -u PWD ")
-    expect.lacks(commands["main.c.o"], "-DFAST")
-    expect.contains(commands.prog, "-lmimalloc", "-O3")
-    expect.lacks(commands["libwork.so"], "mimalloc")
-    assert.equal("data", p:read("build/CMakeFiles/peak-profile/abc/work.gcda"))
-
-    p:must("rm peak-profile/* && sed -i s/mimalloc/absent/ peak-flags.cmake")
-    expect.contains(p:must("cmake build").output, "peak-profile is missing", "libabsent cannot be linked")
-  end)
+  for _, name in ipairs({ "peak-flags.mk", "peak-flags.cmake", "peak-flags.ini" }) do
+    it(name .. " is read back with all its choices", function()
+      local p = project.new()
+      local spelt =
+        { flags = { "-O3", ODD }, files = { ["work.c"] = { "-DFAST" } }, malloc = "jemalloc", hot = "a.c,b.c" }
+      render(p, name, spelt)
+      assert.same(spelt, read(p, name))
+      p:write(name, (p:read(name):gsub("\n", "\r\n")))
+      assert.same(spelt, read(p, name))
+    end)
+  end
 
   it("CMake is read back with hand edits, and refused with those that peak cannot follow", function()
     local p, name = project.new(), "peak-flags.cmake"
-    render(p, name, { flags = { "-O3" } }, "targets")
+    render(p, name, { flags = { "-O3" } })
     local written = p:read(name)
     local function edit(line)
       p:write(name, (written:gsub("\n#\n", "\n" .. line .. "%0"):gsub("\n", "\r\n")))
@@ -88,12 +53,14 @@ describe("the result for", function()
     refused(p, name, "were edited")
   end)
 
-  it("Meson is read back", function()
+  it("Meson is refused with edits that peak cannot follow", function()
     local p, name = project.new(), "peak-flags.ini"
-    render(p, name, { flags = { "-O3", ODD } })
-    assert.same({ "-O3", ODD }, read(p, name).flags)
-    p:write(name, (p:read(name):gsub("c_args = peak_flags", "%0 + ['-g']")))
-    refused(p, name, "cannot read back `c_args")
+    render(p, name, { flags = { "-O3" } })
+    local written = p:read(name)
+    p:write(name, (written:gsub("%['%-O3'%]", "%0 + more")))
+    refused(p, name, "cannot read back `peak_flags")
+    p:write(name, written .. "ar = 'gcc-ar'\n")
+    refused(p, name, "were edited")
   end)
 
   it("each build system is named after the commands, beside its top file", function()

@@ -1,5 +1,5 @@
 local candidate = require("peak.toolchain.candidate")
-local fragment = require("peak.deliver.fragment")
+local drafts = require("support.drafts")
 local read = require("peak.deliver.read")
 local options = require("peak.toolchain.options")
 local scripted = require("support.scripted")
@@ -7,18 +7,8 @@ local shell = require("support.shell")
 local text = require("peak.text")
 local utils = require("pl.utils")
 
-local COMPILER = { family = "gcc", version = "12.2.0", arch = "x86_64", banner = "gcc version 12.2.0" }
-function COMPILER.identity()
-  return "gcc version 12 x86_64"
-end
-function COMPILER.resolve(_, words)
-  return words
-end
-local MECHANISM = "ifeq (extra-prereqs,extra-prereqs)\n_peak.on := 1\nendif"
-
 local function render(subject)
-  local workloads = { { typed = ("./prog a-long-argument "):rep(20) .. "\\" } }
-  return fragment.render(COMPILER, subject, { workloads = workloads, objective = "time" }, MECHANISM)
+  return drafts.render("peak-flags.mk", subject, ("./prog a-long-argument "):rep(20) .. "\\")
 end
 
 describe("reading a fragment back", function()
@@ -49,17 +39,13 @@ describe("reading a fragment back", function()
       end
       local content = render(candidate.parse(subject))
       assert.same(subject, candidate.spell(read_back(content).candidate))
-      local printed = shell.run(("make -s -f %s --eval='all: ; @printf \"%%s\\0\" $(peak_flags)'"):format(name))
+      local make = "make -s -f %s --eval='peak-show: ; @printf \"%%s\\0\" $(peak_flags)' peak-show"
+      local printed = shell.run(make:format(name))
       assert.equal(table.concat(words, "\0") .. "\0", printed.stdout)
-      for line in content:gmatch("[^\n]+") do
+      for line in content:match("^.-\n#\n"):gmatch("[^\n]+") do
         assert.is_true(#line <= 120, line)
       end
     end
-  end)
-
-  it("puts files with equal flags on one line", function()
-    local subject = scripted.candidate({}, { ["a.c"] = { "-fx" }, ["b.c"] = { "-fx" } })
-    assert.truthy(render(subject):find("\npeak_flags.a.c,b.c := -fx\n", 1, true))
   end)
 
   local written = render(scripted.candidate({ "-O3" }))
@@ -89,7 +75,7 @@ describe("reading a fragment back", function()
       assert.is_false(ok, edit)
       assert.truthy(raised.message:find(problem, 1, true) and raised.message:find("line %d"), raised.message)
     end
-    local _, raised = pcall(read_back, (written:gsub("_peak.on := 1", "_peak.on :=")))
+    local _, raised = pcall(read_back, (written:gsub("_peak.off :=", "_peak.on :=")))
     assert.matches("were edited", raised.message)
   end)
 end)

@@ -1,0 +1,2 @@
+project('p', 'c')
+executable('prog', 'main.c')

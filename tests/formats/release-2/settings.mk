@@ -1,0 +1,3 @@
+PEAK_OBJECTIVE = min-metric
+PEAK_METRIC = sed -n 's/^cost //p'
+PEAK_FILTER = grep -v cost
