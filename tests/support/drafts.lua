@@ -28,8 +28,9 @@ function drafts.render(name, subject, workload)
   for _, file in ipairs(text.keys(spelt.files)) do
     table.insert(variables, { name = "flags", sources = file, words = spelt.files[file] })
   end
+  COMPILER.project = { findings = {}, steps = {}, callers = {}, base = { root = "/absent" }, build_dir = "." }
   return backends.of(name).render({
-    project = { steps = {}, callers = {}, base = { root = "/absent" }, build_dir = "." },
+    project = COMPILER.project,
     own = COMPILER,
     subject = subject,
     variables = variables,

@@ -85,7 +85,7 @@ local function list_built(project, prebuilt)
   end)
 end
 
----A configure test leaves neither its source nor its output behind.
+---A configure test leaves neither its source nor its output behind, but for that by which CMake knows its compiler.
 ---@param step peak.Step
 ---@param root string
 ---@return boolean
@@ -94,7 +94,7 @@ local function is_real(step, root)
   for _, source in ipairs(step.sources) do
     sources_remain = sources_remain and files.kind(path.abspath(source, root)) ~= nil
   end
-  local scratch = step.output and step.output:sub(1, 1) == "/"
+  local scratch = step.output and (step.output:sub(1, 1) == "/" or step.output:find("CMakeFiles/[^/]*/CompilerId"))
   return step.status == 0
     and not scratch
     and (sources_remain or files.kind(root .. "/" .. (step.output or "/")) == "file")

@@ -41,7 +41,7 @@ function survey.compiled_kind(path)
   elseif head:match("^\31\139") and languages.is_module(path) then -- gfortran's are compressed
     return "object"
   end
-  return (head:match("^BC\192\222") or path:match("%.lo$") or path:match("%.gch$")) and "object" or nil
+  return (head:match("^BC\192\222") or path:match("%.lo$") or path:match("%.[gp]ch$")) and "object" or nil
 end
 
 ---@param root string
@@ -58,7 +58,7 @@ local function role_of(root, path, stat)
     return "makefile"
   end
   local suspect = stat.mode & tonumber("100", 8) ~= 0 or name:match("%.l?[oa]$") or name:match("%.so[.%d]*$")
-  suspect = suspect or name:match("%.obj$") or name:match("%.gch$") or languages.is_module(name)
+  suspect = suspect or name:match("%.obj$") or name:match("%.[gp]ch$") or languages.is_module(name)
   return suspect and survey.compiled_kind(root .. "/" .. path) and "compiled" or "data"
 end
 

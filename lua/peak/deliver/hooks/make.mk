@@ -18,7 +18,7 @@ $(wildcard $(_peak.targets)): .EXTRA_PREREQS += $(_peak_state)/choices
 $(eval export _peak_making = $$(filter-out $$(_peak.targets),$(value _peak_making) $$@))
 # A compiler that is named by its path is run through the wrapper. Make expands GPATH after the last makefile.
 _peak.is_path = $(findstring /,$(firstword $(filter %cache %distcc,$(call $v)) $(lastword $(filter-out -%,$(call $v)))))#
-GPATH += $(foreach v,CC CXX FC,$(if $(_peak.is_path),$(eval override $v = $(_peak_state)/run $(value $v))))
+GPATH += $(foreach v,CC CXX FC,$(if $(_peak.is_path),$(eval override $v = $(_peak_state)/run $(filter-out %/run,$(value $v)))))
 # The folder is written just before the first recipe that needs it, and never under -n or -q.
 _peak.stale = $(subst $(strip x $(_peak.now)),,$(strip x $(file <.peak-state/choices)))#
 .PHONY: $(if $(_peak.stale),$(_peak_state)/choices)
