@@ -86,7 +86,7 @@ for kind in pairs(KINDS) do
         return checkout(of):read("peak-flags.mk"):match("\n# You may edit.*")
       end
       assert.equal(hook("plain"), hook("recursive"))
-      assert.is_true(select(2, hook(kind):gsub("\n[^#]", "")) <= 76)
+      assert.is_true(select(2, hook(kind):gsub("\n[^#]", "")) <= 77)
       assert.is_nil(hook(kind):find("%f[%w]rm "))
     end)
 

@@ -1,19 +1,20 @@
 ifneq ($(or $(filter extra-prereqs,$(.FEATURES)),$(warning peak: the choices need GNU Make 4.3; building untuned)),)
 # The folder .peak-state holds the wrapper under the name of each compiler, and goes first on PATH.
 # /proc gives it a plain path where it has none. A final # keeps stray spaces out of a value.
-_peak.file := $(lastword $(MAKEFILE_LIST))#
-export _peak_root := $(or $(realpath $(dir $(_peak.file))),$(CURDIR))#
+_peak.file := $(or $(wildcard $(lastword $(MAKEFILE_LIST))),$(notdir $(lastword $(MAKEFILE_LIST))))#
+export _peak_root := $(realpath $(dir $(_peak.file)))#
 export _peak_run := $(shell echo $$PPID)#
 export _peak_state := $(or $(shell pwd -P | grep -x '[A-Za-z0-9_./+-]*'),/proc/$(_peak_run)/cwd)/.peak-state#
 override export PATH := $(_peak_state):$(value PATH)#
 export MAKEFILES += $(_peak_state)/sub-make.mk
+export _peak_result := $(if $(filter /%,$(_peak.file)),,$(dir $(_peak_state)))$(_peak.file)#
 export PEAK_VERBOSE ?=
-_peak.off := $(if $(filter-out y% Y% t% T% on On ON 1,$(call PEAK_TUNED)),off)#
-_peak.now := $(_peak.off) $(value peak_flags) $(words $(wildcard $(dir $(_peak.file))peak-profile/* $(dir $(_peak.file))peak-profile/*/*)) $(file <$(_peak_root)/$(notdir $(_peak.file)))
+_peak.off := $(if $(filter-out y% Y% t% T% on On ON 1,$(if $(value PEAK_TUNED),$(PEAK_TUNED))),off)#
+_peak.now := $(_peak.off) $(value peak_flags) $(notdir $(wildcard $(dir $(_peak.file))peak-profile/*)) $(file <$(_peak_result))
 # Sub-makes read these lines too. The wrapper lists the targets that it makes, and new choices make them again.
 MAKEFILE_LIST := $(filter-out $(lastword $(MAKEFILE_LIST)),$(MAKEFILE_LIST))
 _peak.targets := $(sort $(value peak_targets) $(file <$(_peak_state)/targets))
-$(wildcard $(_peak.targets)): .EXTRA_PREREQS += $(_peak_state)/choices
+$(wildcard $(_peak.targets)): .EXTRA_PREREQS += $(_peak_state)/choices $(wildcard $(_peak_result))
 \% $(_peak_state)/choices $(wildcard $(filter %.o %.lo %.obj,$(_peak.targets))):
 $(eval export _peak_making = $$(filter-out $$(_peak.targets),$(value _peak_making) $$@))
 # A compiler that is named by its path is run through the wrapper. Make expands GPATH after the last makefile.
@@ -31,7 +32,7 @@ _peak.write += $(file >>$1/run,$(value _peak.wrapper))$(file >>$1/targets,$(valu
 _peak.write += $(file >$1/new,$(_peak.now))$(shell cd $1 && sed -i 's/ *$$//' run && sed -n /^MAKEFILE_LIST/,/^GPATH/p new >sub-make.mk)
 _peak.write += $(shell cd $1 && for name in $(_peak.found); do ln -sf run $$name; done; chmod -R a+rx .; mv new choices)
 _peak.folder = $(shell mkdir -p .peak-state && echo '*' >.peak-state/.gitignore && echo made)#
-_peak.is_due = $(and $@,$(filter-out peak-% %clean %clean-am,$(or $(MAKECMDGOALS),all)),$(_peak.stale),$(_peak.folder))#
+_peak.is_due = $(and $@,$(filter-out peak-% %clean %clean-am,$(or $(value MAKECMDGOALS),all)),$(_peak.stale),$(_peak.folder))#
 _peak.is_dry = $(findstring n,$(subst q,n,$(firstword -$(MAKEFLAGS))))#
 export _peak_ready = $(if $(_peak.is_dry),,$(if $(_peak.is_due),$(call _peak.write,.peak-state)))
 define _peak.wrapper
