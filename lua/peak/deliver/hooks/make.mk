@@ -32,7 +32,7 @@ _peak.write += $(file >>$1/run,$(value _peak.wrapper))$(file >>$1/targets,$(valu
 _peak.write += $(file >$1/new,$(_peak.now))$(shell cd $1 && sed -i 's/ *$$//' run && sed -n /^MAKEFILE_LIST/,/^GPATH/p new >sub-make.mk)
 _peak.write += $(shell cd $1 && for name in $(_peak.found); do ln -sf run $$name; done; chmod -R a+rx .; mv new choices)
 _peak.folder = $(shell mkdir -p .peak-state && echo '*' >.peak-state/.gitignore && echo made)#
-_peak.is_due = $(and $@,$(filter-out peak-% %clean %clean-am,$(or $(value MAKECMDGOALS),all)),$(_peak.stale),$(_peak.folder))#
+_peak.is_due = $(and $@,$(filter-out peak-% %clean,$(or $(value MAKECMDGOALS),all)),$(_peak.stale),$(_peak.folder))#
 _peak.is_dry = $(findstring n,$(subst q,n,$(firstword -$(MAKEFLAGS))))#
 export _peak_ready = $(if $(_peak.is_dry),,$(if $(_peak.is_due),$(call _peak.write,.peak-state)))
 define _peak.wrapper
