@@ -119,6 +119,6 @@ __attribute__((constructor)) static void misbehave(void) {
     p:write("Makefile", project.RULES .. "PEAK_RUN = ./prog\ninclude ../peak/peak.mk\n-include peak-flags.mk\n")
     p:must("head -c 20M /dev/zero >blob && chmod -R a+rX .. && chmod a+w .")
     assert.same({ "-DFAST" }, p:tune("PEAK_FLAGS=-DFAST PEAK_TIMING=shared", as_user .. "make").flags)
-    expect.contains(p:must(as_user .. "make").stdout, "-DFAST")
+    expect.contains(p:must(as_user .. "make PEAK_VERBOSE=1").stdout, "-DFAST")
   end)
 end)

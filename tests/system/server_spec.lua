@@ -40,7 +40,7 @@ describe("a server", function()
     expect.contains(output, "timing alone (PEAK_BEFORE starts a server)")
     assert.same({ "improved", { "-DWRONG" } }, { result.verdict, result.flags })
     assert.equal("work", p:journal("heat")[1].functions[1].name)
-    expect.contains(p:must("ls .peak/profiles/" .. p:journal("profile")[1].id).stdout, "work")
+    expect.contains(p:read((".peak/profiles/%s/functions.counts"):format(p:journal("profile")[1].id)), "work")
     assert.same({}, p:processes())
   end)
 

@@ -128,9 +128,8 @@ int main(void) {
     local result = p:tune("PEAK_FLAGS='-DA -DB'")
     assert.equal(2, #p:journal("heat")[1].files)
     assert.same({ {}, { ["a/work.c"] = { "-DA" }, ["b/work.c"] = { "-DB" } } }, { result.flags, result.files })
-    local commands = p:must("make -n").stdout
-    assert.truthy(commands:find("%-DA[^\n]*a/work.c") and commands:find("%-DB[^\n]*b/work.c"))
-    assert.falsy(commands:find("%-D[^\n]*main.c"))
+    local commands = p:must("make -s PEAK_VERBOSE=1").stdout
+    expect.contains(commands, "a/work.c -DA\n", "b/work.c -DB\n", "main.c\n")
   end)
 
   it("recompiles only the hot source of a command with several, and ships the flags on all", function()

@@ -27,7 +27,7 @@ local FILES = {
   }, " "),
   ["answer.c"] = "int main(void) { return ANSWER; }",
   show = "#!/bin/sh\nprintf '[%s]' \"$@\"",
-  ["slot/plan"] = "all\0-DANSWER=42\0\0",
+  ["slot/plan"] = "source answer.c\0-DANSWER=42\0\0",
 }
 
 -- Shell words that preload the library in `bin`, as a variant's build does.
