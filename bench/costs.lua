@@ -33,7 +33,7 @@ package.preload["peak.command.tune"] = function()
     local project, costs = builder.project, {}
     require("peak.deliver.publish").restrict(settings, builder)
     local rater, runner, heat, journal = calibrate.all("tune", settings, builder, budget)
-    local rebuild = require("peak.tune.rebuild").open(builder, math.huge)
+    local rebuild = require("peak.tune.rebuild").open(builder, budget.total_s)
     local hot = require("peak.tune.hot_set")(project, heat)
     costs.hot, costs.sources = hot and #heat.set or #project.sources, #project.sources
 

@@ -135,6 +135,22 @@ UPSTREAM = (
 )
 
 
+def _python(seed: int, rounds: int, jobs: str) -> Workload:
+    command = f"PYTHONHASHSEED=1 ./python -B -S ../data/jobs.py {seed} {rounds} {jobs}"
+    return Workload(command, {"jobs.py": (WORKLOADS / "jobs.py").read_bytes})
+
+
+# Too dear to build for the comparison of tuners. bench/large tunes it, with no goal.
+LARGE = Program(
+    "python3.11",
+    "",
+    train=_python(1, 16, "words routes"),
+    ref=_python(2, 16, "words routes formulas"),
+    long=_python(3, 600, "words routes formulas"),
+    configure=("./configure",),
+)
+
+
 def _example(name: str) -> Program:
     """An example states its own goal and workloads; make expands them."""
     show = "bench-show: ; @: $(info $(PEAK_GOAL))$(info $(PEAK_RUN))$(info $(PEAK_REF))"
