@@ -27,6 +27,10 @@ if [ -n "$peak_safe_twins" ] && [ "$stage" = compile ] && [ -n "$source" ]; then
   done
   exit 0
 fi
+# A link reads a twin under the object's own name, from folder $2.
+put_twin() {
+  twin_of "$1" && [ -f "$twin" ] && mkdir -p "$2" && cp "$twin" "$2/${1##*/}" && twin=$2/${1##*/}
+}
 # An archive that was made since the first twin is copied, with the twins in place of its members.
 twin_archive() {
   [ "$1" -nt "$state/twins" ] && copy=$copies/$count && mkdir -p "$copy/1" || return
@@ -35,10 +39,10 @@ twin_archive() {
     member=$copy/$nth/$name
     [ "$nth" = 1 ] || { mkdir -p "$copy/$nth" && ar xN "$nth" --output "$copy/$nth" "$1" "$name"; }
     [ -f "$member" ] || member=$name # of a thin archive
-    twin_of "$member" && [ -f "$twin" ] && member=$twin
+    put_twin "$member" "$copy/$nth" && member=$twin && : >"$copy/has-twin"
     printf '%s\t' "$member"
   done 2>&-)
-  like "$members" "*$twins/*" && $archiver qcs "$copy/${1##*/}" $members && word=$copy/${1##*/}
+  [ -f "$copy/has-twin" ] && $archiver qcs "$copy/${1##*/}" $members && word=$copy/${1##*/}
 }
 # A link takes the twins that it can find.
 if [ -n "$peak_safe_twins" ] && [ "$stage" = link ] && like "$added" '*-flto*'; then
@@ -49,7 +53,7 @@ if [ -n "$peak_safe_twins" ] && [ "$stage" = link ] && like "$added" '*-flto*'; 
   for word; do
     shift && count=$((count + 1)) && case $word in
       "$output") ;;
-      *.o | *.obj) twin_of "$word" && [ -f "$twin" ] && word=$twin ;;
+      *.o | *.obj) put_twin "$word" "$copies/$count" && word=$twin ;;
       *.a) twin_archive "$word" ;;
       -l?*) for folder in $folders; do
         [ -e "$folder/lib${word#-l}.so" ] && break
