@@ -108,7 +108,7 @@ int main(void) {
         ["real.c"] = "int real(void) { return 1; }",
         ["wipe.c"] = "void wipe(char *key) { __builtin_memset(key, 0, 8); }",
         ["fixed.c"] = "int fixed(void) { return 1; }",
-      ["rest.c"] = BALLAST,
+        ["rest.c"] = BALLAST,
         ["v.c"] = 'int old(void) { return 1; }\n__asm__(".symver old,api@V1");',
         map = "V1 { global: api; local: *; };",
       }
@@ -118,7 +118,10 @@ int main(void) {
     expect.contains(output, "one.cc, two.cc, since their constructors", "four.c, three.c, since", "v.c, since")
     assert.equal("one\ntwo\nthree\nfour\n2\nfive\nsix\n", p:must("make -s all extra && ./prog && ./extra").stdout)
     expect.contains(p:must("nm prog && nm -D libv.so").stdout, " T wipe", " T fixed", "api@V1")
-    p:must("make peak-verify " .. BY_SIZE .. "PEAK_GOAL=prog")
+    local verify = "make peak-verify PEAK_GOAL=prog " .. BY_SIZE
+    p:must(verify)
+    p:write("rest.c", BALLAST .. PUTS .. '__attribute__((constructor)) static void start(void) { puts("rest"); }')
+    expect.refusal(p:run(verify), "verify failed", "rest.o")
   end)
 
   it("is refused where files disagree on a type, even if the project silences warnings", function()
@@ -220,7 +223,6 @@ plugin.so: plugin.cc ; $(CXX) $(CXXFLAGS) -shared -fPIC -o $@ $<]],
         ["main.c"] = "#include <dlfcn.h>\n#include <errno.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
           .. ("int main(int n, char **v) { %s\n"):format(cost)
           .. [[
-  for (int i = 0; i < 200000; i++) { void *volatile p = malloc(100 + i % 4000); free(p); }
   if (n == 1) return 0;
   for (int bits = 45; bits < 64; bits += 18) { errno = 0; void *p = malloc(1ul << bits); printf("%p %d\n", p, errno); }
   printf("%p\n", realloc(realloc(malloc(n), 99 * n), n - 2));
@@ -232,7 +234,7 @@ plugin.so: plugin.cc ; $(CXX) $(CXXFLAGS) -shared -fPIC -o $@ $<]],
     )
     local before = p:must("make -s && ./prog all | grep -v cost").stdout
     expect.contains(before, "refused")
-    local result, output = p:tune(settings .. "PEAK_ALLOW=malloc")
+    local result, output = p:tune(settings .. "PEAK_ALLOW=malloc PEAK_EXCLUDE='-O% -ljemalloc%'")
     assert.equal("mimalloc", result.malloc, output)
     assert.equal("cost 1\n" .. before, p:must("make -s && ./prog all").stdout)
     expect.contains(p:must("LD_PRELOAD=libc.so.6 ./prog all").stdout, "refused")

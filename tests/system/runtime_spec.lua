@@ -87,7 +87,7 @@ int main(int n, char **v) {
 }]],
       }
     )
-    local result, output = p:tune(BY_COST .. "PEAK_ALLOW=runtime")
+    local result, output = p:tune(BY_COST .. "PEAK_ALLOW=runtime PEAK_EXCLUDE='-O% -DPEAK% -fno-plt'")
     assert.same({ "-static-libstdc++" }, result.flags, output)
     expect.contains(output, "a security update reaches it only when they are rebuilt")
     expect.contains(p:read("peak-flags.mk"), "security")
@@ -143,45 +143,45 @@ describe("fast-math", function()
   end)
 end)
 
-describe("the safeguards and the levers' paragraphs", function()
+describe("twins", function()
   after_each(project.remove_all)
 
-  for name, case in pairs({
-    CMake = {
-      file = "CMakeLists.txt",
-      text = "cmake_minimum_required(VERSION 3.19)\nproject(p C)\nadd_library(k STATIC k.c)\nadd_executable(prog main.c)\n"
-        .. "target_link_libraries(prog k)\ninclude(peak-flags.cmake OPTIONAL)\n",
-      configure = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo",
-      more = "",
-    },
-    Meson = {
-      file = "meson.build",
-      text = "project('p', 'c')\nexecutable('prog', 'main.c', link_with: static_library('k', 'k.c', install: true))\n",
-      configure = "meson setup build --buildtype=debugoptimized",
-      more = " --native-file peak-flags.ini",
-    },
-  }) do
-    it("work under " .. name, function()
-      local p = project.new({
-        Makefile = false,
-        [case.file] = case.text,
-        ["k.c"] = "int k(void) { return 1; }",
-        ["main.c"] = [[
+  -- Returns the project, built as its user would with the result.
+  local function tuned(file, script, configure, with_result, settings)
+    local p = project.new({
+      Makefile = false,
+      [file] = script,
+      ["k.c"] = "const char unused[30000] = {1}; int k(void) { return 1; }",
+      ["main.c"] = [[
 #include <dlfcn.h>
 #include <stdio.h>
-#include <stdlib.h>
 int k(void);
 int main(void) {
-  for (int i = 0; i < 100000; i++) { void *volatile p = malloc(100 + i % 4000); free(p); }
   int one = k();
   printf("cost %d\n", 9 - 3 * __builtin_constant_p(one) - 3 * !!dlsym(RTLD_DEFAULT, "mi_version"));
 }]],
-      })
-      local settings = ("PEAK_CONFIGURE='%s' PEAK_BUILD='ninja -C build' PEAK_RUN=build/prog "):format(case.configure)
-      p:tune(BY_COST .. settings .. "PEAK_FLAGS=-flto PEAK_ALLOW=malloc PEAK_BUDGET=5m", "make -f " .. project.PEAK_MK)
-      p:must(case.configure .. case.more .. " && ninja -C build")
-      assert.equal("cost 3\n", p:must("build/prog").stdout)
-      expect.lacks(p:must("readelf -SW build/libk.a").stdout, ".gnu.lto_")
-    end)
+    })
+    local building = ("PEAK_CONFIGURE='%s' PEAK_BUILD='ninja -C build' PEAK_RUN=build/prog "):format(configure)
+    p:tune(building .. settings .. " PEAK_FLAGS=-flto PEAK_BUDGET=5m", "make -f " .. project.PEAK_MK)
+    p:must(configure .. with_result .. " && ninja -C build")
+    expect.lacks(p:must("readelf -SW build/libk.a").stdout, ".gnu.lto_")
+    return p
   end
+
+  it("work under CMake", function()
+    local script = "cmake_minimum_required(VERSION 3.19)\nproject(p C)\nadd_library(k STATIC k.c)\n"
+      .. "add_executable(prog main.c)\ntarget_link_libraries(prog k)\ninclude(peak-flags.cmake OPTIONAL)\n"
+    local configure = "cmake -B build -G Ninja -DCMAKE_BUILD_TYPE=RelWithDebInfo"
+    local p = tuned("CMakeLists.txt", script, configure, "", "PEAK_OBJECTIVE=size PEAK_FILTER='tr -d 0-9'")
+    assert.equal("cost 6\n", p:must("build/prog").stdout)
+  end)
+
+  it("and the allocator's glue work under Meson, which indents the wrapper", function()
+    local script =
+      "project('p', 'c')\nexecutable('prog', 'main.c', link_with: static_library('k', 'k.c', install: true))"
+    local configure = "meson setup build --buildtype=debugoptimized"
+    local settings = BY_COST .. "PEAK_ALLOW=malloc PEAK_EXCLUDE='-O% -ljemalloc%'"
+    local p = tuned("meson.build", script, configure, " --native-file peak-flags.ini", settings)
+    assert.equal("cost 3\n", p:must("build/prog").stdout)
+  end)
 end)

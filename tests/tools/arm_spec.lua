@@ -1,5 +1,6 @@
 -- `native` on AArch64. Clang's real back end for it answers, with a chosen CPU in the place of the machine's own.
 local native = require("peak.toolchain.native")
+local rounding = require("peak.toolchain.rounding")
 local shell = require("support.shell")
 local text = require("peak.text")
 
@@ -7,10 +8,10 @@ local function compiler_on(cpu, driver_says)
   return {
     path = "clang",
     arch = "aarch64",
-    ask = function(_, argv)
+    ask = function(_, argv, stdin)
       local line = text.join(argv):gsub("%-mcpu=native", "-mcpu=" .. cpu)
       return driver_says and line:find("-###", 1, true) and { stderr = driver_says }
-        or shell.run(line .. " --target=aarch64-linux-gnu")
+        or shell.run(line .. " --target=aarch64-linux-gnu", stdin)
     end,
   }
 end
@@ -22,9 +23,21 @@ describe("native on AArch64", function()
   end)
 
   it("keeps what GCC's driver spells out", function()
-    local said =
-      ' /usr/lib/gcc/aarch64-linux-gnu/12/cc1 -E /dev/null -mlittle-endian "-mabi=lp64" "-mcpu=neoverse-n1+crypto"\n'
-    assert.same({ "-mcpu=neoverse-n1+crypto" }, native.resolve(compiler_on("neoverse-n1+crypto", said)).words)
+    local function resolved(word)
+      local said = (' cc1 -E -quiet /dev/null -mlittle-endian "-mabi=lp64" "%s" -dumpbase null\n'):format(word)
+      return native.resolve(compiler_on("neoverse-n1+crypto", said)).words
+    end
+    assert.same({ "-mcpu=neoverse-n1+crypto" }, resolved("-mcpu=neoverse-n1+crypto"))
+    assert.matches("^%-march=armv8%-a%+crc[+%w]*%+lse", resolved("-march=armv8-a+crc")[1])
+  end)
+
+  it("tells a fused multiply and add from that of integers", function()
+    local function fuses(type)
+      local source = ("double f(%s a, %s b, %s c) { return (%s)a * b + c; }"):format(table.unpack(type))
+      return rounding.fuses(compiler_on("generic"), source, { "-ffp-contract=fast" })
+    end
+    assert.is_true(fuses({ "double", "double", "double", "double" }))
+    assert.is_false(fuses({ "int", "int", "long", "long" }))
   end)
 
   it("tells what another machine lacks", function()

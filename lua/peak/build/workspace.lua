@@ -233,7 +233,9 @@ function Workspace:wave(subjects, deadline, cpus, whole)
       plan["unreached " .. step.output], plan["spare " .. step.output] = { "yes" }, step.link and { "yes" } or nil
     end
     -- A link takes the twins, so a variant that is only rated leaves their plain objects as the cache has them.
-    plan.rated = not whole and safeguards.of(project, self.compiler, subject).twins and { "yes" } or nil
+    if not whole and safeguards.of(project, self.compiler, subject).twins then
+      plan.rated = { "yes" }
+    end
     due[i] = self:invalidate(slots[i], subject, plan)
     local timeout_s = 10 + tonumber(project.make.env._PEAK_LINK_S) + 15 * project.build_s * #subjects
     jobs[i] = { tree = slots[i].tree, plan = plan, wrapper = wrapper, serial = project.serial, timeout_s = timeout_s }
@@ -344,7 +346,9 @@ end
 function Workspace:default_goal(subject, tree, deadline)
   local job, make = self:job(subject, tree), self.project.make
   job.goals, job.watched = {}, #subject == 0
-  job.env._PEAK_KEEP_SYMBOLS = #subject == 0 and "1" or nil -- which keeps the objects for the inventory
+  if #subject == 0 then
+    job.env._PEAK_KEEP_SYMBOLS = "1" -- which keeps the objects for the inventory
+  end
   self.project.trees:add_compiled(tree)
   local outcome = make:run({ job }, deadline)[1]
   while not outcome.ok and not outcome.late and self.project.trees:grant_refused(tree) do

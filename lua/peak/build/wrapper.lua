@@ -15,7 +15,7 @@ local wrapper = {}
 ---what is above it at EARLY.
 local EARLY, LEVERS, RUN = "# {{early}}\n", "# {{levers}}\n", "# {{run}}\n"
 ---The levers' paragraphs stand at 0, after those that decide which sources are tuned.
-local ORDER = { hot = -3, safeguards = -2, ["safe-fortran"] = -1, mllvm = 1 }
+local ORDER = { hot = -3, safeguards = -2, ["safe-fortran"] = -1, runtime = -1, mllvm = 1 }
 ---The paragraphs that read a variable of `choices.safeguards`.
 local READERS = {
   safe_flags = { "safeguards" },

@@ -46,7 +46,7 @@ local observe = {}
 ---@field lacks table<string, true> what cannot be delivered to it; see peak.Backend
 ---@field result_dir string the absolute path of the result's folder
 ---@field keep string[] PEAK_KEEP
----@field findings table<string, peak.Findings> of the candidates that were checked, by key
+---@field findings table<string, peak.Checked> of the candidates that were checked, by key
 ---@field allow table<string, boolean> PEAK_ALLOW
 ---@field has_tolerance boolean the last digits of its output may differ
 ---@field exceptions table<string, string[]> plan entries for the commands that the result's hook treats apart

@@ -26,6 +26,7 @@ local HEADING_BYTES = 1 << 16
 ---@field wall_ns integer
 ---@field cpu_ns integer
 ---@field max_rss_kb integer
+---@field faults integer
 ---@field status integer
 ---@field outcome string
 ---@field stdout_bytes integer

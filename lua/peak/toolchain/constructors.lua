@@ -39,7 +39,7 @@ local STANDARD_LIBRARY = { "^_ZT?%u?N?K?S[tsiod]", "^_ZT?%u?N?K?9__gnu_cxx" }
 ---The variable of <iostream>, which does its work once however many files have it.
 local STREAMS = "__ioinit$"
 
----@param unit peak.Unit
+---@param unit peak.Object
 ---@param defined table<string, true> the project's C names, and its operators new and delete
 ---@return boolean acts on what others can see
 ---@return boolean calls into the rest of the project
@@ -56,8 +56,8 @@ local function reach_of(unit, defined)
 end
 
 ---A constructor that only fills its own file's variables matters once another can reach them.
----@param units peak.Unit[]
----@return peak.Unit[]
+---@param units peak.Object[]
+---@return peak.Object[]
 function constructors.ordered(units)
   local defined, acting, filling, any_calls = {}, {}, {}, false
   for _, unit in ipairs(units) do

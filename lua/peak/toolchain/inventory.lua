@@ -34,15 +34,18 @@ local OTHER_RUN_TIMES = tablex.makeset({ "stdc++", "stdc++fs", "c++", "c++abi", 
 ---@field key string relative to the root of a tree
 ---@field path string relative to the project's folder
 
----@class peak.Unit: peak.Linkage a source's object, or what its command linked if it left none; without the names
+---@class peak.Object: peak.Linkage a source's object, or what its command linked if it left none; without the names
 ---that only C++ has
 ---@field source peak.Named
 ---@field step peak.Step
 ---@field file string its absolute path, for as long as its tree is not used again
+---@field may_fuse boolean? its command may fuse multiply and add; `rounding.examine` sets this and the next two
+---@field fuses boolean?
+---@field uses_x87 boolean?
 
 ---@class peak.Inventory
 ---@field steps peak.Step[] of PEAK_GOAL, and of the default goal once that is built
----@field units peak.Unit[]
+---@field units peak.Object[]
 ---@field linked peak.Linkage[] without the names that only C++ has
 
 ---@param folder string
@@ -142,7 +145,9 @@ end
 ---@return string? # the first such file that has one of them
 function inventory.file_with(project, role, patterns)
   for _, entry in ipairs(project.trees.survey.entries) do
-    local content = entry.role == role and files.read(project.trees.snapshot.root .. "/" .. entry.path)
+    local is_script = entry.path:match("CMakeLists%.txt$") or entry.path:match("meson%.build$")
+    local content = (is_script and "makefile" or entry.role) == role
+      and files.read(project.trees.snapshot.root .. "/" .. entry.path)
     if content and inventory.first({ content }, patterns) then
       return entry.path
     end

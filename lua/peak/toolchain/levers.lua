@@ -26,8 +26,8 @@ local levers = {}
 ---@field paragraph? fun(subject: peak.Candidate): string its file in build/wrapper/, if that is not its first name
 ---@field environment? fun(subject: peak.Candidate, project: peak.Project): table<string, string>? variables that its
 ---paragraph needs while a variant is built
----@field safeguards? fun(subject: peak.Candidate, project: peak.Project, compiler: peak.Compiler): table<string,
----string[]>? variables of a result that its paragraph needs, to keep the program the same
+---@field safeguards? fun(subject: peak.Candidate, project: peak.Project, compiler: peak.Compiler): table? the words of
+---the variables that its paragraph needs to keep the program the same, by name
 ---@field requires? fun(subject: peak.Candidate): string? what a machine needs to build or run the program
 ---@field caution? fun(subject: peak.Candidate): string? what the summary and the result must say of its choices
 ---@field overspends? fun(subject: peak.Candidate, before_kb: integer, after_kb: integer): string? why they are not

@@ -8,7 +8,8 @@ local text = require("peak.text")
 local rounding = {}
 
 local MULTIPLY_ADD = "double f(double a, double b, double c) { return a * b + c; }"
-local FUSED = { "%s[vx]?[fs]n?m[as][du][db]", "%sfn?c?ml[as]%s" }
+---As x86, AArch64 with its vector extensions, RISC-V and POWER spell them.
+local FUSED = { "%sv?fn?m[as][du][db]", "%sfn?c?ml[as]%s", "%sfn?m[as][db]%s", "%sx[sv]n?m[as][du][db]" }
 local X87 = { "%sfmul", "%sfadd", "%sfsub", "%sfdiv" }
 
 ---@param compiler peak.Compiler
@@ -42,10 +43,10 @@ end
 
 ---Finds which of two hazards an object's command has, and whether its code has met it: in the fields `may_fuse`,
 ---`fuses` and `uses_x87`. The object's file must still be there.
----@param units peak.Unit[]
+---@param units peak.Object[]
 ---@param compiler peak.Compiler the project's own
 function rounding.examine(units, compiler)
-  local samples = {}
+  local samples, objdump = {}, nil
   for _, unit in ipairs(units) do
     local words = deciding_words(unit.step)
     local key = text.join(words)
@@ -53,7 +54,8 @@ function rounding.examine(units, compiler)
     local may_use_x87 = samples[key]:find("%sfmull?%s+[%d(]") ~= nil
     unit.may_fuse = inventory.first({ samples[key] }, FUSED) ~= nil
     if unit.may_fuse or may_use_x87 then
-      local listed = compiler:ask({ "objdump", "-d", "--no-show-raw-insn", unit.file })
+      objdump = objdump or compiler:ask({ compiler.path, "-print-prog-name=objdump" }).stdout:match("[^\n]*")
+      local listed = compiler:ask({ objdump, "-d", "--no-show-raw-insn", unit.file })
       local has = listed.status ~= 0 or inventory.first({ listed.stdout }, unit.may_fuse and FUSED or X87) ~= nil
       unit.fuses, unit.uses_x87 = unit.may_fuse and has, may_use_x87 and has
     end

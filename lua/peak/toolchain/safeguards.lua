@@ -21,8 +21,18 @@ local WIPES =
   { "wipe$", "wipe_?%w", "cleanse", "zeroi[sz]e", "memzero", "secure_?zero", "secure_?memset", "explicit_bzero" }
 ---In a source that was never built, only the text can tell.
 local MAY_START_EARLY = { "structor%f[%W]", "section_*%s*%(", "%.symver" }
-local EDITS_OBJECTS =
-  { "%$[({]AR[)}]", "%f[%w]ar%s+%-?%a*[qr]%a*%s", "objcopy", "OBJCOPY[)}]", "%$[({]LD[)}]", "%sld%s+%-r" }
+---Signs in a build's own files that some goal, built or not, hands objects to a tool that is no compiler.
+local HANDS_ON = {
+  "%$[({]AR[)}]",
+  "%f[%w]ar%s+%-?%a*[qr]%a*%s",
+  "%$[({]LD[)}]",
+  "%sld%s+%-r",
+  "objcopy",
+  "OBJCOPY[)}]",
+  "add_library%s*%(",
+  "%f[%w_]library%s*%(",
+  "static_library%s*%(",
+}
 
 ---@class peak.Situation
 ---@field project peak.Project
@@ -35,7 +45,7 @@ local EDITS_OBJECTS =
 
 ---@param list "imports"|"exports"|"sections"
 ---@param patterns string[]
----@return fun(units: peak.Unit[]): peak.Unit[]
+---@return fun(units: peak.Object[]): peak.Object[]
 local function with_name(list, patterns)
   return function(units)
     return tablex.filter(units, function(unit)
@@ -45,7 +55,7 @@ local function with_name(list, patterns)
 end
 
 ---@param field string as `rounding.examine` sets it
----@return fun(units: peak.Unit[]): peak.Unit[]
+---@return fun(units: peak.Object[]): peak.Object[]
 local function marked(field)
   return function(units)
     return tablex.filter(units, function(unit)
@@ -54,9 +64,9 @@ local function marked(field)
   end
 end
 
----@param units peak.Unit[]
+---@param units peak.Object[]
 ---@param project peak.Project
----@return peak.Unit[]
+---@return peak.Object[]
 local function wrapped(units, project)
   local patterns = {}
   for _, step in ipairs(inventory.of(project).steps) do
@@ -73,8 +83,8 @@ local function wrapped(units, project)
   end)
 end
 
----@param units peak.Unit[]
----@return peak.Unit[]
+---@param units peak.Object[]
+---@return peak.Object[]
 local function reserving(units)
   return tablex.filter(units, function(unit)
     local is_fortran = (languages.of(unit.source.key) or {}).fortran -- whose -ffixed-form is another matter
@@ -82,7 +92,7 @@ local function reserving(units)
   end)
 end
 
----@param units peak.Unit[]
+---@param units peak.Object[]
 ---@param project peak.Project
 ---@return {source: peak.Named}[] # of goals that peak did not build
 local function unexamined(units, project)
@@ -111,7 +121,7 @@ end
 
 ---@class peak.Exemption sources that are spared link-time optimisation, or all choices
 ---@field from "lto"|"all"
----@field find fun(units: peak.Unit[], project: peak.Project): {source: peak.Named}[]
+---@field find fun(units: peak.Object[], project: peak.Project): {source: peak.Named}[]
 ---@field when? fun(it: peak.Situation): boolean
 ---@field because string? nil: not worth a note
 
@@ -197,7 +207,7 @@ function safeguards.examine(project, own)
       return unit.source
     end, exemption.find(stock.units, project))
   end
-  found.hands_on_objects = inventory.file_with(project, "makefile", EDITS_OBJECTS) ~= nil
+  found.hands_on_objects = inventory.file_with(project, "makefile", HANDS_ON) ~= nil
   found.has_library = tablex.find_if(stock.linked, function(file)
     return file.kind == "library"
   end) ~= nil

@@ -73,7 +73,8 @@ end
 function space.is_excluded(patterns, made)
   for _, pattern in ipairs(patterns) do
     local anchored = "^" .. utils.escape(pattern):gsub("%%%%", ".*") .. "$"
-    for _, word in ipairs(made and (made.words[1] and made.words or { made.id }) or {}) do
+    -- -lmimalloc also names that allocator with huge pages.
+    for _, word in ipairs(made and (made.words[1] and made.words or { made.id, made.id:match("^[^+]*") }) or {}) do
       if word:find(anchored) or word:gsub("=[^=]*$", ""):find(anchored) then
         return true
       end
@@ -166,7 +167,11 @@ local function from_levers(settings, compiler, project, heat)
     for _, name in ipairs(lever.names) do
       if settings.allow[name] then
         local offered, obstacle = lever.offer(name, settings.allow, compiler, project, heat)
-        local excluded = offered and space.is_excluded(settings.exclude, offered[1].on)
+        local excluded = offered
+          and not tablex.find_if(offered, function(made)
+            return made.weight == factor.STRONG and not space.is_excluded(settings.exclude, made.on)
+          end)
+          and space.is_excluded(settings.exclude, offered[1].on)
         obstacles[name] = excluded and "PEAK_EXCLUDE names it" or obstacle
         for _, made in ipairs(offered or {}) do
           local only_links = made.on.stage == "link" and not made.on.traits.binds_locally

@@ -26,7 +26,7 @@ local CONTROLS = {
   { subject = { hazards.HARMLESS }, cause = "any change of code" },
 }
 
----@class peak.Findings what checking a candidate has shown
+---@class peak.Checked what checking a candidate has shown
 ---@field commands peak.Step[] that the default goal adds to those of PEAK_GOAL
 ---@field libraries string[] that it needs at run time, and that the plain build does not
 
@@ -187,7 +187,10 @@ function Rebuild:try(subject)
   end
   local detail, libraries = interface.compare(self.plain.linked, tree, subject, self.builder.compiler)
   local changed, late = artifacts.changed_files(self.plain, tree), nil
-  self.builder.project.findings[candidate.key(subject)].libraries = libraries
+  local named = table.concat(levers.answers("requires", subject), " ")
+  self.builder.project.findings[candidate.key(subject)].libraries = tablex.filter(libraries, function(library)
+    return not named:find(library:match("^[^.]*") .. " ", 1, true)
+  end)
   if not detail then
     detail, late = self:layout_difference(subject, tree)
   end

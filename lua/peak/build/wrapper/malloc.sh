@@ -6,7 +6,8 @@ for word; do case $word in
   -static | --static | -static-pie) peak_malloc='' ;;
   -stdlib=libc++) first=-lc++, ;;
 esac; done
-like "$*$peak_flags" '*-static-libstdc++*' && like "$first" '*stdc++*' && first=-l:libstdc++.a,
+like "$*$peak_flags" '*-static-libstdc++*' && ! like "$drop" '*-static-lib*' &&
+  like "$first" '*stdc++*' && first=-l:libstdc++.a,
 allocator=${peak_malloc%%+*} glue=$state/$peak_malloc.o huge=0
 like "$peak_malloc" '*+hugepages' && huge=1
 glue_source='
