@@ -35,6 +35,12 @@ describe("the object cache", function()
       setup = "cc v.h",
       uncached = true,
     },
+    ["a header under CMake's options for C++20"] = {
+      VALUE,
+      "-x c++ -std=gnu++20 -fmodules-ts -fmodule-mapper=a.modmap",
+      { ["v.h"] = "#define V 1", ["a.modmap"] = "$root .\n" },
+      "echo '#define V 2' >v.h",
+    },
     ["a file that the assembler includes"] = {
       '__asm__(".data; .incbin \\"blob\\"");',
       "",
