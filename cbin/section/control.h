@@ -12,20 +12,21 @@ struct orders {
     uint64_t spacing;   /* PROBE, TURNS: invocations in a turn; REPLAY: ns between windows */
     uint64_t window_ns; /* REPLAY; SURVEY: `turn` sums the time of calls longer than this */
     uint64_t cpu_clock; /* invocations are long enough to pay for the thread's own clock */
+    uint64_t enough;    /* the program ends when every section has had so many turns; 0: never */
     uint64_t calls, total_ns, too_short;
     uint64_t turn, turn_calls, turn_ns;
 };
 
 struct control {
-    uint64_t capacity, sections, versions, seed, blocks;
-    uint64_t used, ns_per_tick, threaded, active;
+    uint64_t capacity, sections, versions, placements, seed, blocks;
+    uint64_t used, ns_per_tick, threaded, active, stopped;
     uint64_t failed[MOST_VERSIONS]; /* the signal that ended a version's re-execution */
     struct orders orders[MOST_SECTIONS];
     uint64_t words[]; /* SURVEY: ns by caller and callee; otherwise records */
 };
 
 struct record {
-    uint64_t length, section, turn, version, ns, turn_calls, turn_ns, notes;
+    uint64_t length, section, turn, version, placement, ns, turn_calls, turn_ns, notes;
     uint64_t words[]; /* PROBE: the context's values, then pairs of block and count */
 };
 
@@ -49,4 +50,11 @@ static inline uint64_t version_at(const struct control *control, uint64_t round,
 {
     uint64_t count = control->versions, start = scramble(control->seed + round + 1) % count;
     return 1 + (round % 2 ? start + count - place : start + place) % count;
+}
+
+/* Every version is linked at several placements. A placement lasts for a round in each direction.
+ */
+static inline uint64_t placement_at(const struct control *control, uint64_t round)
+{
+    return round / 2 % control->placements;
 }

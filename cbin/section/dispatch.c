@@ -5,22 +5,26 @@
 
 /* The survey unhooks a function once this many calls have averaged less than SHORTEST_NS. */
 enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 100, MOST_NOTES = 32 };
+/* A program that is ended early reports a failure, so that a script does not go on with its output.
+ */
+enum { STOPPED_STATUS = 125 };
 
 /* One for each section, written by lua/peak/rate/section/assembly.lua. Version 0 is the host: the
- * copy that the rest of the program is linked to, and which is never rated. */
+ * copy that the rest of the program is linked to, and which is never rated. Each other version has
+ * a copy for each placement. */
 struct hook {
     void *entry;
     const char *control_path;
     uint64_t *block_counts;
     uint64_t section;
-    void *versions[];
+    void *copies[];
 };
 
 struct frame {
     struct hook *hook;
     void **slot; /* where the return address was */
     void *return_address;
-    uint64_t start, version;
+    uint64_t start, version, placement;
 };
 
 struct choice {
@@ -67,6 +71,34 @@ static bool ends_turn(const struct orders *orders)
     return orders->turn_calls >= orders->spacing / 2 + scramble(orders->turn) % orders->spacing;
 }
 
+static bool has_enough(const struct orders *orders)
+{
+    return orders->enough > 0 && orders->turn >= orders->enough;
+}
+
+static void stop_if_done(void)
+{
+    for (uint64_t section = 0; section < control->sections; section++)
+        if (control->orders[section].method != IGNORE && !has_enough(&control->orders[section]))
+            return;
+    control->stopped = 1;
+    call_kernel(SYS_exit_group, STOPPED_STATUS, 0, 0, 0);
+}
+
+static uint64_t choose_placement(const struct orders *orders)
+{
+    if (orders->method == SURVEY)
+        return 0;
+    return placement_at(control, replaying.hook ? orders->turn : orders->turn / control->versions);
+}
+
+static void *copy_for(const struct hook *hook, const struct frame *frame)
+{
+    if (frame->version == 0)
+        return hook->copies[0];
+    return hook->copies[1 + (frame->version - 1) * control->placements + frame->placement];
+}
+
 static uint64_t choose_version(const struct hook *hook, struct orders *orders)
 {
     if (replaying.hook)
@@ -81,7 +113,7 @@ static uint64_t choose_version(const struct hook *hook, struct orders *orders)
             ((volatile uint64_t *)hook->block_counts)[block] = 0;
         return 1;
     }
-    if (orders->method == REPLAY && orders->turn_ns >= orders->spacing) {
+    if (orders->method == REPLAY && orders->turn_ns >= orders->spacing && !has_enough(orders)) {
         int version = peak_section_replay(control, hook->section);
         if (version >= 0) {
             replaying.hook = hook;
@@ -110,7 +142,7 @@ static uint64_t read_clock(const struct orders *orders)
 
 SHARED struct choice peak_section_begin(struct hook *hook, void **slot)
 {
-    struct choice untimed = {hook->versions[0], false};
+    struct choice untimed = {hook->copies[0], false};
     if (!is_owner(hook))
         return untimed;
     /* A frame in this very slot is live only if its function has made a tail call. */
@@ -121,7 +153,7 @@ SHARED struct choice peak_section_begin(struct hook *hook, void **slot)
         (replaying.hook && replaying.hook != hook))
         return untimed;
     if (depth > 0 && orders->method != SURVEY)
-        return (struct choice){hook->versions[frames[0].version], false};
+        return (struct choice){copy_for(hook, &frames[0]), false};
 
     uint64_t version = choose_version(hook, orders);
     struct frame *frame = &frames[depth++];
@@ -130,10 +162,12 @@ SHARED struct choice peak_section_begin(struct hook *hook, void **slot)
     frame->slot = slot;
     frame->return_address = *slot;
     frame->version = version;
+    frame->placement = choose_placement(orders);
     if (!replaying.hook)
         control->active = version;
+    struct choice chosen = {copy_for(hook, frame), true};
     frame->start = read_clock(orders);
-    return (struct choice){hook->versions[version], true};
+    return chosen;
 }
 
 static void survey(struct hook *hook, struct orders *orders, uint64_t ns)
@@ -144,7 +178,7 @@ static void survey(struct hook *hook, struct orders *orders, uint64_t ns)
         orders->turn += ns;
     if (orders->calls >= TRIAL_CALLS && orders->total_ns < SHORTEST_NS * orders->calls) {
         orders->too_short = 1;
-        hook->entry = hook->versions[0];
+        hook->entry = hook->copies[0];
     }
 }
 
@@ -158,6 +192,7 @@ static void record_turn(const struct frame *frame, struct orders *orders, uint64
     if (!record)
         return;
     record->version = frame->version;
+    record->placement = frame->placement;
     record->ns = ns;
     record->turn_calls = orders->turn_calls + 1;
     record->turn_ns = orders->turn_ns;
@@ -199,4 +234,6 @@ SHARED void peak_section_end(void **slot)
     } else {
         orders->turn_calls++;
     }
+    if (has_enough(orders))
+        stop_if_done();
 }

@@ -136,6 +136,7 @@ void peak_section_replayed(uint64_t ns)
         /* Time given to another process is taken out, if it can have fallen inside the section. */
         uint64_t away_ns = !orders->cpu_clock && wall_ns > cpu_ns ? wall_ns - cpu_ns : 0;
         record->version = replay->version;
+        record->placement = placement_at(replay->control, orders->turn);
         record->ns = replay->ns - (away_ns < replay->ns ? away_ns : 0);
         record->turn_calls = replay->calls;
     }

@@ -65,6 +65,22 @@ describe("the rating engine", function()
     end))
   end)
 
+  it("counts a slow placement in full, and rates the placements together where one has too few samples", function()
+    local function rating(count)
+      math.randomseed(4)
+      local sides = { {}, {} }
+      for turn = 0, count - 1 do
+        local placement = turn // 2 % 4
+        for side, ns in ipairs({ 1000, placement == 3 and 2000 or 1000 }) do
+          table.insert(sides[side], { turn = turn, placement = placement, ns = noisy(ns) })
+        end
+      end
+      return engine.over_placements("rbr", sides[1], {})(sides[2])
+    end
+    assert.near(-math.log(2) / 4, rating(160).log_ratio, 0.01)
+    assert.near(0, rating(12).log_ratio, 0.02)
+  end)
+
   it("weights sections by their time", function()
     local halved = { share = 0.6, eval = { log_ratio = math.log(2), std_error = 0 } }
     local doubled = { share = 0.1, eval = { log_ratio = -math.log(2), std_error = 0 } }

@@ -19,8 +19,13 @@ local assembly = {}
 ---@field aliases table<string, boolean> those among them that are other names of a function
 ---@field global table<string, "strong"|"weak"> weak: as C++ makes inline functions, in every file that needs them
 ---@field startup table<integer, boolean> lines that register a constructor or destructor
----@field template string? the version, with \1 for its number
+---@field template string? the version, for `assembly.copy`
 ---@field why string? there can be no version
+
+---A small loop's speed depends on where it lies, most of all within a cache line. So a version is timed at each of the
+---four 16-byte positions there, which also differ by some lines.
+assembly.PLACEMENTS = 4
+local SHIFT_BYTES = 5 * 64 + 16
 
 local IS_VALUE = {}
 for name in ("byte value long quad zero string ascii base64 short octa"):gmatch("%S+") do
@@ -136,23 +141,37 @@ local function own_group(line, unit, suffix)
   return head and not unit.data[group] and ("%s%s.peak.%s,comdat"):format(head, group, suffix) or line
 end
 
----@class peak.Placement
+---@class peak.Linkage how a file is joined to the others
 ---@field file integer its number among the hot files
 ---@field sections table<string, integer> the file's sections, numbered from 0 across all files
 ---@field exported table<string, "strong"|"weak"> the global functions of all hot files
 
+---Where a section of code is first entered, a copy's shift goes in. The compiler's own alignments follow it, and hold.
+---@param line string
+---@param entered table<string, boolean> added to
+---@return string?
+local function shift_after(line, entered)
+  local name = line:match("^%s+(%.text)%s*$") or line:match("^%s+%.section%s+(%.text[%w_.]*)")
+  if not name or entered[name] then
+    return nil
+  end
+  entered[name] = true
+  -- From the start of a page, equal code meets the caches and predictors alike.
+  return ("\t.balign %d\n\t.skip \2"):format((name == ".text" or name == ".text.hot") and 4096 or 64)
+end
+
 ---@param unit peak.Unit
 ---@param host peak.Unit
----@param place peak.Placement
----@return string? # with \1 for the version's number
+---@param place peak.Linkage
+---@return string? # with \1 for a copy's number, and \2 for its shift
 ---@return string? why there can be none
 function assembly.version(unit, host, place)
   local shared, why = assembly.match_data(unit, host)
   if not shared then
     return nil, why
   end
-  -- On a page of its own, equal code meets the caches and predictors alike.
-  local renamed, out = {}, { "\t.text\n\t.balign 4096" }
+  local renamed, entered = {}, {}
+  local out = { "\t.text", shift_after("\t.text", entered) }
   for name, binding in pairs(place.exported) do
     if not unit.functions[name] and host.functions[name] and host.global[name] == "strong" then
       return nil, ("it does not define %s"):format(name)
@@ -171,6 +190,7 @@ function assembly.version(unit, host, place)
     if not shared[subject] and not unit.startup[number] then
       out[#out + 1] = IS_TEXT[word] and own_group(line, unit, place.file .. ".\1")
         or (head or "") .. (operands or line):gsub("[%%@]?[%w_.]+", renamed)
+      out[#out + 1] = shift_after(line, entered)
     end
   end
   for _, name in ipairs(text.keys(place.sections)) do
@@ -182,12 +202,23 @@ function assembly.version(unit, host, place)
   return table.concat(out, "\n") .. "\n"
 end
 
+---@param template string from `assembly.version`
+---@param number integer among the program's copies
+---@param placement integer from 0
+---@return string
+function assembly.copy(template, number, placement)
+  return (template:gsub("[\1\2]", { ["\1"] = tostring(number), ["\2"] = tostring(placement * SHIFT_BYTES) }))
+end
+
 ---Turns the calls that -fsanitize-coverage=trace-pc puts in every block into counters.
 ---@param version string
 ---@param first integer the number of its first counter
 ---@return string
 ---@return integer # the number after its last
 function assembly.count_blocks(version, first)
+  if not version:find("__sanitizer_cov_trace_pc", 1, true) then
+    return version, first
+  end
   local counted = version:gsub("call%s+%*?__sanitizer_cov_trace_pc[^\n]*", function()
     first = first + 1
     return ("incq peak_section_blocks+%d(%%rip)"):format(8 * (first - 1))
@@ -210,8 +241,8 @@ NAME:
 	.quad .Lpeak_enterNUMBER, .Lpeak_control, peak_section_blocks, NUMBER, NAME.peak.host]]
 
 ---@param unit peak.Unit
----@param place peak.Placement
----@param program {versions: integer, blocks: integer, control: string}
+---@param place peak.Linkage
+---@param program {copies: (fun(section: integer): integer[]), blocks: integer, control: string}
 ---@return string
 function assembly.host(unit, place, program)
   local out = {}
@@ -233,8 +264,8 @@ function assembly.host(unit, place, program)
   end
   for _, name in ipairs(text.keys(place.sections)) do
     out[#out + 1] = HOOK:gsub("%u+", { NAME = name, NUMBER = place.sections[name] })
-    for version = 1, program.versions do
-      out[#out + 1] = ("\t.quad peak.section%d.%d"):format(place.sections[name], version)
+    for _, copy in ipairs(program.copies(place.sections[name])) do
+      out[#out + 1] = ("\t.quad peak.section%d.%d"):format(place.sections[name], copy)
     end
   end
   out[#out + 1] = ("\t.hidden peak_section_blocks\n\t.comm peak_section_blocks,%d,8"):format(8 * program.blocks + 8)

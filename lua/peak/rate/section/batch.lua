@@ -1,7 +1,9 @@
 -- Rates a batch of versions against a reference in one run of each workload.
+local assembly = require("peak.rate.section.assembly")
 local consultant = require("peak.rate.section.consultant")
 local engine = require("peak.rate.section.engine")
 local program = require("peak.rate.section.program")
+local schedules = require("peak.rate.section.schedule")
 local tablex = require("pl.tablex")
 
 local batch = {}
@@ -17,32 +19,13 @@ local NO_RATING = { log_ratio = 0, std_error = math.huge }
 ---@field late boolean?
 ---@field sampled boolean? some section gave enough samples of the reference
 
----@param consultation peak.Consultation
----@param workload peak.Workload
----@param versions integer
----@param windows? integer
----@return peak.Script
----@return peak.Section[] those that it rates
----@return number # seconds that it adds to the run
-function batch.script(consultation, workload, versions, windows)
-  local script, extra_s = { sections = consultation.count, versions = versions, orders = {} }, 0
-  local sections = tablex.filter(consultation.sections, function(section)
-    return section.workload == workload.name
-  end)
-  for _, section in ipairs(sections) do
-    local orders, each_s = consultant.orders(section, windows)
-    script.orders[section.number], extra_s = orders, extra_s + (versions + 2) * each_s
-  end
-  return script, sections, extra_s
-end
-
 ---@param section peak.Section
 ---@param turns peak.Turn[][] by version
 ---@return table<integer, table<string, peak.Eval>> # by place; the first context stands for the section
 local function rate_section(section, turns)
   local method, rated = section.methods[1], {}
   for context = 1, method == "cbr" and #section.findings.contexts or 1 do
-    local rate = engine.methods[method](turns[1], section.findings, context)
+    local rate = engine.over_placements(method, turns[1], section.findings, context)
     for place = 2, #turns do
       rated[place] = rated[place] or {}
       rated[place][consultant.part(section, context)] = rate(turns[place])
@@ -80,6 +63,26 @@ local function rate_workload(result, sections, recording, reference_gain)
   return evals
 end
 
+---@param versions peak.Version[]
+---@param count integer sections
+---@return string[][] # the code that they consist of, each once
+---@return peak.Lineup
+local function line_up(versions, count)
+  local templates, index_of, by_section = {}, {}, {}
+  for number = 0, count - 1 do
+    by_section[number] = {}
+    for place, version in ipairs(versions) do
+      local own = version.by_section and version.by_section[number] or version
+      if not index_of[own.id] then
+        table.insert(templates, own.templates)
+        index_of[own.id] = #templates
+      end
+      by_section[number][place] = index_of[own.id]
+    end
+  end
+  return templates, { placements = assembly.PLACEMENTS, by_section = by_section }
+end
+
 ---@param builder peak.Builder
 ---@param runner peak.Runner
 ---@param consultation peak.Consultation
@@ -88,10 +91,7 @@ end
 ---@return peak.BatchResult
 function batch.run(builder, runner, consultation, versions, ledger)
   local result = { evals = {}, parts = {}, failed = {}, by_section = {} }
-  local templates = tablex.imap(function(version)
-    return version.templates
-  end, versions)
-  local id, why = program.build(builder, consultation.hosts, templates)
+  local id, why = program.build(builder, consultation.hosts, line_up(versions, consultation.count))
   if not id then
     result.trouble = tostring(why)
     return result
@@ -101,9 +101,9 @@ function batch.run(builder, runner, consultation, versions, ledger)
   end
   local by_workload = {}
   for i, workload in ipairs(runner.training) do
-    local script, sections, extra_s = batch.script(consultation, workload, #versions)
-    script.seed = ledger.runs << 32
-    local run, recording = program.run(runner, id, workload, script, extra_s)
+    local schedule = schedules.new(runner, consultation, workload, #versions)
+    schedule.script.seed = ledger.runs << 32
+    local run, recording = program.run(runner, id, workload, schedule.script, schedule.extra_s)
     for place, failed in pairs(recording.failed) do
       local died_in = place == recording.active and (run.status == "crashed" or run.status == "timed_out")
       result.failed[place] = result.failed[place] or failed or died_in
@@ -112,7 +112,7 @@ function batch.run(builder, runner, consultation, versions, ledger)
     if result.trouble then
       return result
     end
-    by_workload[i] = rate_workload(result, sections, recording, reference_gain)
+    by_workload[i] = rate_workload(result, schedule.sections, recording, reference_gain)
   end
   for place = 2, #versions do
     local evals = {}

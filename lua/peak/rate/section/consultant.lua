@@ -13,12 +13,6 @@ local consultant = {}
 
 ---Under `auto`, a run must take this long, and the sections must cover this much of it.
 local SHORTEST_RUN_S, LEAST_COVERAGE = 2, 0.5
----RBR's usual window, and limits on a section's windows in one run.
-local WINDOW_NS, FEWEST_WINDOWS, MOST_WINDOWS = 1e6, 12, 640
----Each version is re-executed for this share of the run, or this long: more windows cost less than another run.
-local REPLAY_SHARE, LEAST_REPLAY_NS = 0.05, 160e6
----Where a number of windows is asked for, a section under this share gets fewer.
-local MAJOR_SHARE = 0.2
 
 ---@class peak.Consultation
 ---@field why string? whole runs are used, for this reason
@@ -62,23 +56,6 @@ local function no_saving(runner, heat)
       compile_s
     )
   end
-end
-
----@param section peak.Section
----@param windows? integer for RBR, in place of the usual number
----@return peak.Orders
----@return number # seconds that each version adds to a run
-function consultant.orders(section, windows)
-  local orders = probe.orders(section, "turns")
-  if section.methods[1] ~= "rbr" then
-    return orders, 0
-  end
-  local length_ns, total_ns = math.max(WINDOW_NS, section.mean_ns), section.calls * section.mean_ns
-  local replay_ns = math.max(REPLAY_SHARE * total_ns, section.share * LEAST_REPLAY_NS)
-  windows = windows and windows * math.min(1, section.share / MAJOR_SHARE)
-    or math.min(MOST_WINDOWS, math.max(FEWEST_WINDOWS, replay_ns / length_ns))
-  orders.method, orders.spacing, orders.window_ns = "replay", math.ceil(total_ns / (windows + 1)), WINDOW_NS // 1
-  return orders, math.min(windows, section.calls) * 1.3 * length_ns / 1e9
 end
 
 ---@param section peak.Section

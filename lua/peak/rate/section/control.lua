@@ -6,7 +6,7 @@ local uv = require("luv")
 local control = {}
 
 control.MOST_SECTIONS = 1024
-local MOST_VERSIONS, HEADER_WORDS, ORDER_WORDS, RECORD_WORDS = 64, 9, 10, 8
+local MOST_VERSIONS, HEADER_WORDS, ORDER_WORDS, RECORD_WORDS = 64, 11, 11, 9
 local ORDERS_AT = 8 * (HEADER_WORDS + MOST_VERSIONS)
 local WORDS_AT = ORDERS_AT + 8 * ORDER_WORDS * control.MOST_SECTIONS
 local CAPACITY = 4 << 20
@@ -17,17 +17,21 @@ local METHODS = { survey = 1, probe = 2, turns = 3, replay = 4 }
 ---@field spacing? integer invocations in a turn; under replay, nanoseconds between windows
 ---@field window_ns? integer
 ---@field cpu_clock? boolean
+---@field enough? integer turns or windows; the program ends when every section has had them
 
 ---@class peak.Script
 ---@field sections integer
 ---@field versions integer
+---@field placements? integer copies of each version
 ---@field blocks? integer
 ---@field seed? integer
+---@field may_stop? boolean the orders have `enough`
 ---@field orders table<integer, peak.Orders> by section, from 0
 
 ---@class peak.Turn the last invocation of a turn, or a re-executed window
 ---@field turn integer
 ---@field version integer
+---@field placement integer from 0
 ---@field ns integer
 ---@field turn_calls integer
 ---@field turn_ns integer
@@ -45,6 +49,7 @@ local METHODS = { survey = 1, probe = 2, turns = 3, replay = 4 }
 ---@class peak.Recording
 ---@field threaded boolean
 ---@field overflowed boolean
+---@field stopped boolean the program was ended once it had its samples
 ---@field active integer the version that was running when the program ended, or 0
 ---@field failed table<integer, boolean> versions that crashed or hung when re-executed
 ---@field traces table<integer, peak.Trace> by section
@@ -52,13 +57,20 @@ local METHODS = { survey = 1, probe = 2, turns = 3, replay = 4 }
 ---@param path string
 ---@param script peak.Script
 function control.write(path, script)
-  local header = ("i8"):rep(5):pack(CAPACITY, script.sections, script.versions, script.seed or 0, script.blocks or 0)
+  local header = ("i8i8i8i8"):pack(CAPACITY, script.sections, script.versions, script.placements or 1)
+    .. ("i8i8"):pack(script.seed or 0, script.blocks or 0)
   local parts = { header, ("\0"):rep(ORDERS_AT - #header) }
   for section = 0, script.sections - 1 do
     local orders = script.orders[section] or {}
     local method, clock = METHODS[orders.method] or 0, orders.cpu_clock and 1 or 0
-    parts[#parts + 1] = ("i8i8i8i8"):pack(method, orders.spacing or 1, orders.window_ns or 0, clock)
-    parts[#parts + 1] = ("\0"):rep(8 * (ORDER_WORDS - 4))
+    parts[#parts + 1] = ("i8i8i8i8i8"):pack(
+      method,
+      orders.spacing or 1,
+      orders.window_ns or 0,
+      clock,
+      orders.enough or 0
+    )
+    parts[#parts + 1] = ("\0"):rep(8 * (ORDER_WORDS - 5))
   end
   files.write(path, table.concat(parts))
   local descriptor = assert(uv.fs_open(path, "r+", 0))
@@ -71,12 +83,14 @@ end
 local function read_records(words, traces)
   local at = 1
   while at + 8 * RECORD_WORDS - 1 <= #words do
-    local length, section, turn, version, ns, calls, turn_ns, notes, from = ("i8i8i8i8i8i8i8i8"):unpack(words, at)
+    local length, section, turn, version, placement, ns, calls, turn_ns, notes, from = ("i8")
+      :rep(RECORD_WORDS)
+      :unpack(words, at)
     if length < RECORD_WORDS or at + 8 * length - 1 > #words or not traces[section] then
       return
     end
-    local record =
-      { turn = turn, version = version, ns = ns, turn_calls = calls, turn_ns = turn_ns, notes = {}, counts = {} }
+    local record = { turn = turn, version = version, placement = placement, ns = ns, notes = {}, counts = {} }
+    record.turn_calls, record.turn_ns = calls, turn_ns
     for i = 1, notes do
       record.notes[i], from = ("i8"):unpack(words, from)
     end
@@ -96,9 +110,10 @@ end
 function control.read(path, script)
   local file <close> = assert(io.open(path, "rb"))
   local head, count = file:read(WORDS_AT), script.sections
-  local used, _, threaded, active = ("i8i8i8i8"):unpack(head, 41)
+  local used, _, threaded, active, stopped = ("i8i8i8i8i8"):unpack(head, 49)
   local recording =
     { threaded = threaded ~= 0, overflowed = used > CAPACITY, active = active, failed = {}, traces = {} }
+  recording.stopped = stopped ~= 0
   for version = 1, script.versions do
     recording.failed[version] = ("i8"):unpack(head, 8 * (HEADER_WORDS + version) + 1) ~= 0
   end
@@ -106,7 +121,7 @@ function control.read(path, script)
   for section = 0, count - 1 do
     local calls, total_ns, too_short, long_ns = ("i8i8i8i8"):unpack(
       head,
-      ORDERS_AT + 8 * (ORDER_WORDS * section + 4) + 1
+      ORDERS_AT + 8 * (ORDER_WORDS * section + 5) + 1
     )
     local trace =
       { calls = calls, total_ns = total_ns, too_short = too_short ~= 0, long_ns = long_ns, callers = {}, turns = {} }

@@ -1,5 +1,6 @@
 -- Turns a section's timings into ratings. Each method gives, for one version, EVAL as a log ratio to
 -- the reference, and its standard error, which unlike the sample variance shrinks as the window grows.
+local assembly = require("peak.rate.section.assembly")
 local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 local tools = require("peak.tools")
@@ -177,6 +178,57 @@ function engine.methods.rbr(reference)
   return function(own)
     return paired(own, reference, 0)
   end
+end
+
+---@param turns peak.Turn[]
+---@return peak.Turn[][]
+local function by_placement(turns)
+  local lists = {}
+  for placement = 1, assembly.PLACEMENTS do
+    lists[placement] = {}
+  end
+  for _, turn in ipairs(turns) do
+    table.insert(lists[turn.placement + 1], turn)
+  end
+  return lists
+end
+
+---Rates each placement apart, and takes the mean: among the others, a slow placement's samples would pass for outliers.
+---Where a placement has too few samples for that, they are rated together.
+---@param method string
+---@param reference peak.Turn[]
+---@param findings peak.Findings
+---@param context? integer
+---@return peak.Evaluate
+function engine.over_placements(method, reference, findings, context)
+  local rates = tablex.imap(engine.methods[method], by_placement(reference), findings, context)
+  return function(own)
+    local evals, var = {}, 0
+    for i, turns in ipairs(by_placement(own)) do
+      evals[i] = rates[i](turns)
+      if not evals[i] then
+        return engine.methods[method](reference, findings, context)(own)
+      end
+      var = var + (evals[i].var or 0) / #rates
+    end
+    return tablex.update(engine.pool(evals), { var = evals[1].var and var })
+  end
+end
+
+---The paper's EVAL of one version by itself, as a time. A tuning compares versions in the same run instead.
+---@param method "cbr"|"mbr"|"avg"
+---@param turns peak.Turn[] under CBR, of one context
+---@param findings peak.Findings
+---@return number?
+function engine.time(method, turns, findings)
+  if method == "cbr" then
+    local eval = engine.mean(tablex.imap(function(turn)
+      return math.log(turn.ns)
+    end, turns))
+    return eval and math.exp(eval.log_ratio)
+  end
+  local time = method == "avg" and average(turns) or (method == "mbr" and regress(turns, findings) or {})[1]
+  return time and time.value
 end
 
 ---@param turns peak.Turn[]

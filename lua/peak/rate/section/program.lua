@@ -14,7 +14,7 @@ local program = {}
 ---@class peak.Host a hot file, as the rest of the program sees it
 ---@field file peak.SectionFile
 ---@field unit peak.Unit
----@field place peak.Placement
+---@field place peak.Linkage
 
 ---@return string
 function program.runtime()
@@ -87,23 +87,41 @@ local function run_all(cores, commands)
   return problem
 end
 
+---@class peak.Lineup
+---@field placements integer copies of each version
+---@field by_section? table<integer, integer[]> the versions that each section takes turns with; all unless given
+
 ---@param builder peak.Builder
 ---@param hosts peak.Host[]
 ---@param versions string[][] from `program.version`
+---@param lineup? peak.Lineup one copy of each unless given
 ---@return string? id of the program in the store
 ---@return string|integer # the number of block counters, or else why it was not built
-function program.build(builder, hosts, versions)
+function program.build(builder, hosts, versions, lineup)
   local folder, sources, blocks = builder.store.trees.annex .. "/tmp/section-objects", {}, 0
+  local placements, by_section = lineup and lineup.placements or 1, lineup and lineup.by_section or {}
   files.make_folder(folder)
   for i in ipairs(hosts) do
     sources[i] = {}
-    for number, version in ipairs(versions) do
-      sources[i][number], blocks = assembly.count_blocks((version[i]:gsub("\1", tostring(number))), blocks)
+    for _, version in ipairs(versions) do
+      for placement = 0, placements - 1 do
+        local number = #sources[i] + 1
+        sources[i][number], blocks = assembly.count_blocks(assembly.copy(version[i], number, placement), blocks)
+      end
     end
+  end
+  ---@param section integer
+  ---@return integer[]
+  local function copies(section)
+    local numbers = {}
+    for _, version in ipairs(by_section[section] or tablex.range(1, #versions)) do
+      tablex.insertvalues(numbers, tablex.range((version - 1) * placements + 1, version * placements))
+    end
+    return numbers
   end
   local objects, assembling, joining, cores = {}, {}, {}, builder.clock.costs.cores
   for i, host in ipairs(hosts) do
-    local whole = { versions = #versions, blocks = blocks, control = control_path(builder.project) }
+    local whole = { copies = copies, blocks = blocks, control = control_path(builder.project) }
     table.insert(sources[i], 1, assembly.host(host.unit, host.place, whole))
     local argv = { host.file.compiler, "-r", "-nostdlib" }
     for number, source in ipairs(sources[i]) do
@@ -139,7 +157,10 @@ function program.run(runner, id, workload, script, extra_s)
   local wall_s = runner.expected[workload.name].wall_s
   local patience = (3 + 6 * wall_s + 6 * (extra_s or 0)) / (1 + 10 * wall_s)
   control.write(control_path(runner.project), script)
-  local run = runner:run({ id }, workload, { once = true, patience = patience, instrumented = true })[1]
+  local options = { once = true, patience = patience, instrumented = true }
+  -- The output of a run that ends early is wrong, and no reason to doubt the baseline's.
+  local start = script.may_stop and runner.attempt or runner.run
+  local run = start(runner, { id }, workload, options)[1]
   local recording = control.read(control_path(runner.project), script)
   os.remove(control_path(runner.project))
   return run, recording
@@ -151,6 +172,8 @@ end
 function program.trouble(run, recording)
   if recording.threaded then
     return "several threads run the hot functions"
+  elseif recording.stopped then
+    return nil
   elseif run.status == "unrated" then
     return "time ran out"
   elseif run.status ~= "ok" then

@@ -86,11 +86,11 @@ function Rater.expect() end
 ---@return peak.Version? # the reference's; nil if all are left to whole runs
 function Rater:sample(candidates, reference, runs)
   local builder, consultation = self.sampler.builder, self.consultation
-  local against = not consultation.why and versions.compile(builder, consultation, { reference })[1]
+  local against = not consultation.why and versions.compile(builder, consultation, { reference }, reference)[1]
   if not against or self.sampler.unfit[against.id] or self.whole.clock:left() == 0 then
     return {}, nil
   end
-  local compiled = versions.compile(builder, consultation, candidates)
+  local compiled = versions.compile(builder, consultation, candidates, reference)
   self.sampler:converge(compiled, against, runs)
   return compiled, against
 end

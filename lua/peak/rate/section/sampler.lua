@@ -6,6 +6,7 @@ local consultant = require("peak.rate.section.consultant")
 local ledgers = require("peak.rate.section.ledger")
 local progress = require("peak.progress")
 local review = require("peak.rate.section.review")
+local schedules = require("peak.rate.section.schedule")
 local stop = require("peak.stop")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -68,7 +69,8 @@ end
 function samplers.new(builder, runner, consultation, journal)
   local self = { builder = builder, runner = runner, consultation = consultation, journal = journal }
   self.unfit, self.suspects, self.may_give_way = {}, {}, runner.settings.rating == "auto"
-  self.baseline = not consultation.why and versions.compile(builder, consultation, { candidate.NONE })[1]
+  self.baseline = not consultation.why
+    and versions.compile(builder, consultation, { candidate.NONE }, candidate.NONE)[1]
   setmetatable(self, Sampler)
   if not self.baseline then
     consultation.why = consultation.why or "the project's own flags give no version of the sections"
@@ -126,8 +128,8 @@ end
 function Sampler:run_s(count)
   local seconds = self.runner.clock.costs.link
   for _, workload in ipairs(self.runner.training) do
-    local _, _, extra_s = batch.script(self.consultation, workload, count + 1)
-    seconds = seconds + 1.1 * self.runner.expected[workload.name].wall_s + extra_s
+    local schedule = schedules.new(self.runner, self.consultation, workload, count + 1)
+    seconds = seconds + 1.1 * schedule.part * self.runner.expected[workload.name].wall_s + schedule.extra_s
   end
   return seconds
 end

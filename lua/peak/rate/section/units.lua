@@ -1,12 +1,15 @@
 -- Compiles a hot file to assembly: the user's compiler, with the command that the build was seen to
--- use. A C or C++ source is included, unedited, by a file that keeps the sections out of line.
+-- use, and whatever the wrapper adds to that for a candidate. A C or C++ source is included, unedited, by a file that
+-- keeps the sections out of line.
 local assembly = require("peak.rate.section.assembly")
+local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local languages = require("peak.toolchain.languages")
 local options = require("peak.toolchain.options")
 local path = require("pl.path")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local words_of = require("peak.build.words")
 
 local units = {}
 
@@ -30,7 +33,8 @@ local KEEPERS = {
 
 ---@class peak.Compilation
 ---@field file peak.SectionFile
----@field words string[] added to the project's own
+---@field words? string[] added to the project's own
+---@field subject? peak.Candidate as far as it concerns the file; without one, the wrapper does not run
 ---@field sections string[]
 ---@field copy? string text to compile in place of the file's
 
@@ -90,10 +94,14 @@ function units.source_words(file, copy, copy_path)
   return { copy_path, "-iquote", file.source:match("^(.*)/") or "." }
 end
 
+---The wrapper judges the project's own command, and then starts a script that makes the assembly with its additions.
+local COMPILE = "set -f\nIFS=$(printf '\\t')\nexec %s $_peak_added %s\n"
+
+---@param builder peak.Builder
 ---@param folder string for all that the command writes
 ---@param order peak.Compilation
 ---@return string
-local function command_for(folder, order)
+local function command_for(builder, folder, order)
   local file, copy = order.file, order.copy or order.file.text
   local keeper, before, after = KEEPERS[file.language], {}, { file.source }
   files.make_folder(folder)
@@ -106,9 +114,17 @@ local function command_for(folder, order)
     after = { "-include", table.remove(before, 1), folder .. "/" .. keeper[1] }
   end
   local own = keeper and file.arguments or options.with_modules_in(folder, file.arguments)
-  local added = options.fitting(order.words, not keeper)
-  local output = { "-w", "-g0", "-S", "-o", folder .. "/unit.s" }
-  return text.join(tablex.reduce(tablex.insertvalues, { before, own, added, after, output }, { file.compiler }))
+  local added = options.fitting(order.words or {}, not keeper)
+  local first = text.join(tablex.reduce(tablex.insertvalues, { before, own, added }, { file.compiler }))
+  local last = text.join(tablex.insertvalues(after, { "-w", "-g0", "-S", "-o", folder .. "/unit.s" }))
+  if #(order.subject or {}) == 0 then
+    return first .. " " .. last
+  end
+  local _, wrapper = words_of(order.subject, builder.project, builder.compiler, builder.project.base)
+  files.write(folder .. "/wrapper", wrapper)
+  files.write(folder .. "/compile", COMPILE:format(first, last))
+  local argv = { "env", "_peak_cc=" .. file.compiler, "sh", "-f", folder .. "/wrapper", "sh", folder .. "/compile" }
+  return text.join(tablex.reduce(tablex.insertvalues, { file.arguments, { "-c", file.source } }, argv))
 end
 
 ---@param builder peak.Builder
@@ -136,12 +152,13 @@ end
 function units.compile(builder, orders, known)
   local project, keys, jobs, stems, by_id = builder.project, {}, {}, {}, {}
   for i, order in ipairs(orders) do
-    local parts =
-      { order.file.path, text.join(order.words), table.concat(order.sections, " "), order.copy or order.file.text }
+    local added = text.join(order.words or {}) .. candidate.key(order.subject or {})
+    local parts = { order.file.path, added, table.concat(order.sections, " "), order.copy or order.file.text }
     keys[i] = text.digest(table.concat(parts, "\0"))
     if not known[keys[i]] and not tablex.find(stems, keys[i]) then
       stems[#stems + 1] = keys[i]
-      local job = units.job(project, #stems, order.file, command_for(project.trees.annex .. "/tmp/" .. keys[i], order))
+      local line = command_for(builder, project.trees.annex .. "/tmp/" .. keys[i], order)
+      local job = units.job(project, #stems, order.file, line)
       job.timeout_s, jobs[#stems] = 2 * tonumber(project.make.env._PEAK_COMPILE_S), job
     end
   end

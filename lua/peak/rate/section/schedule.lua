@@ -1,0 +1,97 @@
+-- What an instrumented run is told to do: how each section is sampled, and when the run may end.
+local assembly = require("peak.rate.section.assembly")
+local probe = require("peak.rate.section.probe")
+local tablex = require("pl.tablex")
+
+local schedules = {}
+
+---RBR's usual window, and limits on a section's windows in one run.
+local WINDOW_NS, FEWEST_WINDOWS, MOST_WINDOWS = 1e6, 24, 640
+---Each version is re-executed for this share of the run, within these limits: more windows cost less than another run.
+local REPLAY_SHARE, LEAST_REPLAY_NS, MOST_REPLAY_NS = 0.05, 160e6, 640e6
+---Where a number of windows is asked for, a section under this share gets fewer.
+local MAJOR_SHARE = 0.2
+---A run this long ends once it has its samples. A shorter one goes on, since its output then tests the versions.
+schedules.LONG_RUN_S = 5
+---The samples that a version wants where versions take turns.
+local TURNS_EACH = 96
+---Samples come from at least this part of a section's calls, to get past the start. Beyond MOST_PART, little is saved.
+local LEAST_PART, MOST_PART = 0.2, 0.8
+
+---@class peak.Schedule
+---@field script peak.Script
+---@field sections peak.Section[] those that it rates
+---@field part number of the run, after which it is expected to end
+---@field extra_s number that re-executing adds
+
+---@param section peak.Section
+---@param asked? integer
+---@return integer # RBR's windows
+local function windows_of(section, asked)
+  local replay_ns = math.max(REPLAY_SHARE * section.calls * section.mean_ns, section.share * LEAST_REPLAY_NS)
+  local usual = math.min(MOST_REPLAY_NS, replay_ns) / math.max(WINDOW_NS, section.mean_ns)
+  local windows = asked and asked * math.min(1, section.share / MAJOR_SHARE)
+    or math.min(MOST_WINDOWS, math.max(FEWEST_WINDOWS, usual))
+  return math.ceil(windows)
+end
+
+---@param section peak.Section
+---@return number # how many turns a whole run has, or under RBR how many calls
+local function turns_of(section)
+  return section.methods[1] == "rbr" and section.calls or section.calls / probe.orders(section, "turns").spacing
+end
+
+---@param section peak.Section
+---@param versions integer
+---@return number # the part of its calls that holds enough samples
+local function part_needed(section, versions)
+  local method, findings = section.methods[1], section.findings
+  if method == "rbr" then
+    return windows_of(section) / section.calls
+  end
+  return versions * TURNS_EACH / (method == "cbr" and findings.contexts[1].samples or turns_of(section))
+end
+
+---@param runner peak.Runner
+---@param workload peak.Workload
+---@param sections peak.Section[]
+---@param versions integer
+---@return number # of the run; 1 if it goes on to its end
+local function part_of_run(runner, workload, sections, versions)
+  -- A client would wait for a server that has been ended.
+  local has_others = runner.settings.before or runner.settings.after
+  if has_others or #sections == 0 or runner.expected[workload.name].wall_s < schedules.LONG_RUN_S then
+    return 1
+  end
+  local part = math.max(LEAST_PART, table.unpack(tablex.imap(part_needed, sections, versions)))
+  return part <= MOST_PART and part or 1
+end
+
+---@param runner peak.Runner
+---@param consultation peak.Consultation
+---@param workload peak.Workload
+---@param versions integer
+---@param windows? integer so many for RBR, in a run that goes on to its end
+---@return peak.Schedule
+function schedules.new(runner, consultation, workload, versions, windows)
+  local sections = tablex.filter(consultation.sections, function(section)
+    return section.workload == workload.name
+  end)
+  local part, extra_s = windows and 1 or part_of_run(runner, workload, sections, versions), 0
+  local script = { sections = consultation.count, versions = versions, placements = assembly.PLACEMENTS, orders = {} }
+  script.may_stop = part < 1
+  for _, section in ipairs(sections) do
+    local orders, enough = probe.orders(section, "turns"), math.ceil(part * turns_of(section))
+    if section.methods[1] == "rbr" then
+      enough = windows_of(section, windows)
+      orders.method, orders.window_ns = "replay", WINDOW_NS // 1
+      orders.spacing = math.ceil(part * section.calls * section.mean_ns / (enough + 1))
+      local each_s = 1.3 * math.max(WINDOW_NS, section.mean_ns) / 1e9
+      extra_s = extra_s + (versions + 2) * math.min(enough, section.calls) * each_s
+    end
+    script.orders[section.number], orders.enough = orders, script.may_stop and enough or nil
+  end
+  return { script = script, sections = sections, part = part, extra_s = extra_s }
+end
+
+return schedules

@@ -1,0 +1,138 @@
+-- The section rater by itself, on real programs: a script takes the place of `make peak-sections`.
+local json = require("dkjson")
+local project = require("support.project")
+
+local DRIVER = [[
+#!/usr/bin/env lua5.4
+if arg[2] ~= "peak-sections" then
+  os.exit(0)
+end
+package.loaded["peak.command.sections"] = function(settings)
+  local candidate, tablex = require("peak.toolchain.candidate"), require("pl.tablex")
+  local budget = require("peak.tune.budget").new(settings.budget, { unlimited = true })
+  local builder = require("peak.tune.observe")(settings, budget)
+  local whole, runner, heat, journal = require("peak.tune.calibrate").all("sections", settings, builder, budget)
+  local rater = assert(require("peak.rate.section.rater").new(whole, builder, runner, heat, journal))
+  function whole.rate(_, subjects)
+    return tablex.imap(function()
+      return { status = "unrated", detail = "left to whole runs" }
+    end, subjects)
+  end
+  local function with(subject, ...)
+    return candidate.with(subject, candidate.parse({ flags = { ... } }))
+  end
+  print(require("dkjson").encode((function()
+    BODY
+  end)()))
+end
+assert(loadfile(arg[1], "t", setmetatable({ arg = { [0] = arg[1], arg[2] } }, { __index = _G })))()
+]]
+
+local function drive(made, arguments, body)
+  made:write("../driver", (DRIVER:gsub("BODY", { BODY = body })))
+  return json.decode(made:must(("make -s peak-sections PEAK_LUA=%s/driver %s"):format(made.top, arguments)).stdout)
+end
+
+local SPIN = '#define SPIN(n) for (unsigned i = (n); i > 0; i--) __asm__ volatile("imul %0, %0" : "+r"(x))\n'
+local MAIN_C = [[
+#include <stdio.h>
+unsigned work(unsigned);
+int main(void)
+{
+    unsigned sum = 0;
+    for (int i = 0; i < 4000; i++)
+        sum += work(i);
+    printf("%u\n", sum);
+}
+]]
+
+describe("versions of a section", function()
+  after_each(project.remove_all)
+
+  it("are rated alike if only their place in a cache line differs, and a long run ends early", function()
+    local work = SPIN
+      .. [[
+#ifndef NOPS
+#define NOPS 0
+#endif
+#define TEXT(n) #n
+#define SKIP(n) __asm__ volatile(".fill " TEXT(n) ", 1, 0x90")
+unsigned work(unsigned x)
+{
+    unsigned long here;
+    SKIP(NOPS);
+    __asm__ volatile("lea 0(%%rip), %0" : "=r"(here));
+#ifdef FAST
+    SPIN(here & 48 ? 1000 : 3000);
+#else
+    SPIN(here & 48 ? 4000 : 12000);
+#endif
+    return 1;
+}
+]]
+    local made = project.new({ ["work.c"] = work, ["main.c"] = MAIN_C })
+    local calls = drive(
+      made,
+      "PEAK_RATING=avg PEAK_SECTIONS=work",
+      [[
+      local program, calls = require("peak.rate.section.program"), {}
+      local run = program.run
+      function program.run(...)
+        local ran, recording = run(...)
+        table.insert(calls, recording.traces[0].calls)
+        return ran, recording
+      end
+      local function by_sections(...)
+        rater:rate(tablex.imap(function(flag)
+          return with({}, flag)
+        end, { ... }), {}, { runs = 1 })
+      end
+      by_sections("-DNOPS=16", "-DNOPS=32", "-DNOPS=48")
+      require("peak.rate.section.schedule").LONG_RUN_S = 0
+      by_sections("-DFAST")
+      rater.consultation.sections[1].methods = { "rbr" }
+      by_sections("-DNOPS=80")
+      return calls
+    ]]
+    )
+    -- At one placement, a version with more nops would be three times faster or slower than the reference.
+    local records = made:journal("section_rating")
+    for i, gain in ipairs({ 1, 1, 1, 4, 1 }) do
+      assert.near(math.log(gain), select(2, next(records[i].parts)).log_ratio, math.log(1.5))
+    end
+    assert.same({ 3, 4000 }, { #calls, calls[1] })
+    assert.is_true(calls[2] < 1000 and calls[3] < 4000)
+  end)
+
+  it("are compiled by the wrapper: with the profile, for this CPU, and beside a choice for the link", function()
+    local work = SPIN
+      .. [[
+unsigned work(unsigned x)
+{
+#if defined FAST && defined __SSE3__
+    SPIN(2000);
+#else
+    SPIN(8000);
+#endif
+    return 1;
+}
+]]
+    local found = drive(
+      project.new({ ["work.c"] = work, ["main.c"] = MAIN_C }),
+      "PEAK_RATING=cbr PEAK_ALLOW='pgo native'",
+      [[
+      local untrained = { require("peak.toolchain.choice").valued("profile") }
+      local prepare = require("peak.tune.levers").preparer(builder, runner, journal, heat)
+      local base = with(assert(prepare(with(untrained, "-march=native"))), "-Wl,-O1")
+      local compiled = require("peak.rate.section.versions").compile(builder, rater.consultation, { base }, base)
+      return {
+        ratings = rater:rate({ with(base, "-DFAST"), with(base, "-Wl,-z,now") }, base, { runs = 1 }),
+        code = table.concat(compiled[1].templates),
+      }
+    ]]
+    )
+    assert.matches("%.section%s+%.text%.hot", found.code) -- where GCC puts a function that its counts show to be hot
+    assert.is_true(found.ratings[1].log_ratio > math.log(1.1))
+    assert.equal("left to whole runs", found.ratings[2].detail)
+  end)
+end)
