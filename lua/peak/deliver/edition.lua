@@ -8,6 +8,7 @@ local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
 local path = require("pl.path")
 local profiles = require("peak.toolchain.profile")
+local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 
 local edition = {}
@@ -78,6 +79,12 @@ function edition.compose(builder, subject, claim, name, before)
   draft.variables, draft.placing = variables, placing
   local made = { name = name, content = backends.of(name).render(draft), format = fragments.FORMAT }
   made.profiles = edition.folders({ blocks = placing.others })
+  for _, block in ipairs(placing.others) do
+    if block.profile and profiles.by_object(block.profile)[1] then
+      local format = "the profile for %s has an older form, and is not used until `make peak-refresh` runs with it"
+      progress.note(format, block.compiler)
+    end
+  end
   local folder, staged = id and fragments.profile_folder(name, subfolder), project.trees.annex .. "/tmp/staged"
   if id and folder then
     files.remove(staged)
