@@ -234,6 +234,31 @@ PEAK_GOAL = all
     expect.contains(hot_in(p, "work.o"), "work")
   end)
 
+  it("gives each copy of a function that Clang's link inlines its own counts", function()
+    -- Each call of `pick` always goes one way, and both together go each way half the time.
+    local pick = "volatile unsigned sink;\n"
+      .. "unsigned pick(unsigned which, unsigned x) { if (which) sink = step(x); else sink += step(x + 1); return sink; }\n"
+    local source = "volatile unsigned yes = 1, no = 0;\nunsigned pick(unsigned, unsigned);\n"
+      .. "unsigned work(unsigned n) { unsigned x = 1; while (n--) x = pick(no, pick(yes, x)); return x; }\n"
+    local link =
+      LINK_SH:gsub("readelf.-||", "{ cat mix.o; llvm-dis -o - mix.o 2>&-; } | grep -qaE 'text.hot|entry_count' ||")
+    local contents = { ["work.c"] = source, ["mix.c"] = STEP_H .. pick, ["link.sh"] = link }
+    local p = new(contents, "CC = clang\nLDFLAGS = -Wl,--fatal-warnings\n")
+    tune(p)
+    p:must("sed -i 's/^peak_flags :=/& -flto=full -DPEAK_CONTEXT_PROFILE/' peak-flags.mk && make -s")
+    local first = p:code("prog")
+    p:must("make peak-refresh PEAK_OBJECTIVE=size && make -s")
+    assert.are_not.equal(first, p:code("prog"))
+    p:must("mkdir ../clone && cp -r Makefile *.[chs] *.sh peak-* ../clone && make -s -C ../clone")
+    assert.equal(p:code("prog"), p:code("../clone/prog"))
+
+    p:write("work.c", (source:gsub("x = 1;", "%0 while (x < n / 9) x += pick(x, x);")))
+    for _, words in ipairs({ "", "LDFLAGS=" }) do
+      local built = p:must("rm -f prog work.o && make -s " .. words)
+      assert.matches("^peak: hot functions in work.c lost their counts[^\n]*\n$", built.output)
+    end
+  end)
+
   it("takes the llvm-profdata of its Clang, and reports that tool's own failure", function()
     local tool = '#!/bin/sh\ncase "$*" in *--version) echo "LLVM version %s.0.0"; exit ;; esac\n'
       .. "echo 'error: planted failure' >&2; exit 1\n"

@@ -65,14 +65,15 @@ end
 ---A function that never ran is left out, so that Clang does not take it for cold.
 ---@param compiler peak.Compiler
 ---@param folder string of raw profiles
+---@param earlier? string a profile to add them to
 ---@return string? # their sum in text form, without values
 ---@return string? # why there is none
-function profdata.listing(compiler, folder)
+function profdata.listing(compiler, folder, earlier)
   if not files.list(folder)[1] then
     return ""
   end
   local file = folder .. ".txt"
-  local problem = merge(compiler, { "--text", "--sparse", "-o", file, folder })
+  local problem = merge(compiler, { "--text", "--sparse", "-o", file, folder, earlier })
   if problem then
     return nil, problem
   end

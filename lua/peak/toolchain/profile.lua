@@ -281,4 +281,21 @@ function profiles.save(project, compiler, subject, trained)
   return keep(project, compiler, draft)
 end
 
+---@param project peak.Project
+---@param compiler peak.Compiler Clang
+---@param id string a profile's
+---@param raw string a folder of counts that were taken after inlining by that profile
+---@return string? # the id of a profile with both
+---@return string? # why it could not be written
+function profiles.extend(project, compiler, id, raw)
+  local listing, problem = profdata.listing(compiler, raw, profiles.folder(project, id) .. "/" .. CLANG)
+  local draft = new_draft(project)
+  profiles.commit(profiles.folder(project, id), draft)
+  problem = problem or profdata.write(compiler, assert(listing), draft .. "/" .. CLANG)
+  if problem then
+    return nil, problem
+  end
+  return keep(project, compiler, draft)
+end
+
 return profiles

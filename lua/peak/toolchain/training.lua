@@ -72,6 +72,12 @@ local function has_threads(trainer)
   return process.run(argv, { cwd = project.base.root }).status ~= 1
 end
 
+---@param trainer peak.Trainer
+---@return string[] # the options with which threads lose no counts, if the program may have any
+function training.for_threads(trainer)
+  return has_threads(trainer) and ATOMIC[trainer.compiler.family] or {}
+end
+
 ---@param project peak.Project
 ---@return string[] # the file names of the sources that are compiled both with and without -fPIC, as libtool does
 local function twins(project)
@@ -111,9 +117,7 @@ local function direct(trainer, folder, way)
   files.make_folder(folder .. "/compiles")
   files.write(folder .. "/apply.sh", profiles.script(compiler, true))
   local words, skipped = { "-fprofile-generate=" .. folder .. "/raw" }, way.skips and skips_for(compiler) or {}
-  if has_threads(trainer) then
-    tablex.insertvalues(words, ATOMIC[compiler.family])
-  end
+  tablex.insertvalues(words, training.for_threads(trainer))
   if compiler.family == "clang" then
     tablex.insertvalues(words, { "-mllvm", "-static-func-full-module-prefix=false", "-Qunused-arguments" })
     files.write(folder .. "/words", table.concat(tablex.insertvalues(words, skipped), "\t"))

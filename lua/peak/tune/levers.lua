@@ -49,7 +49,11 @@ function stage.preparer(builder, runner, journal, heat)
     if not untrained then
       return subject
     end
-    local shaping = candidate.without(subject, candidate.having(subject, "keeps_profile") or {})
+    -- A second profile counts the code after inlining, and so after the inlining at link time.
+    local trains_again = candidate.having(subject, "trains_again")
+    local shaping = tablex.filter(subject, function(made)
+      return not made.traits.keeps_profile or (trains_again and made.traits.relinks_whole)
+    end)
     local key = candidate.key(candidate.without(shaping, untrained))
     local lever = levers.all[tablex.find_if(levers.all, function(one)
       return one.prepare and one.needed(untrained)

@@ -10,17 +10,15 @@ if [ -z "$why" ] && [ -n "$peak_profile" ]; then
   if ! (cd "$profile" && ls apply.sh functions.counts $counts) >/dev/null 2>&1; then
     (set -C && : >"$state/warned-profile-$_peak_run") 2>&- && echo >&2 \
       "peak: peak-profile is missing or incomplete. Commit all of it, or run make peak-refresh."
-  elif [ -z "$source" ]; then
-    [ $counts != clang.counts ] || add -mllvm -pgso=false -Qunused-arguments
-  elif sh -f "$profile/apply.sh" has_counts; then
-    add "-fprofile-use=$profile/$counts"
-    if [ $counts = clang.counts ]; then
-      add -mllvm -pgso=false -Qunused-arguments -Wno-backend-plugin
-      add -mllvm -static-func-full-module-prefix=false
-      [ -n "$_peak_profiles" ] || set -- sh -f "$profile/apply.sh" compile "$@"
-    else
-      add -fprofile-correction -fprofile-partial-training -gno-record-gcc-switches
-      add -Wno-missing-profile -Wno-coverage-mismatch -wrapper "sh,-f,$profile/apply.sh,compile"
-    fi
+  elif [ -n "$source" ] && ! sh -f "$profile/apply.sh" has_counts; then
+    : # nothing of it ran
+  elif [ $counts = clang.counts ]; then
+    add "-fprofile-use=$profile/$counts" -Qunused-arguments -Wno-backend-plugin
+    add -mllvm -pgso=false -mllvm -static-func-full-module-prefix=false
+    [ -n "$_peak_profiles" ] || set -- sh -f "$profile/apply.sh" compile "$@"
+  elif [ -n "$source" ]; then
+    add "-fprofile-use=$profile/$counts" -fprofile-correction -fprofile-partial-training
+    add -Wno-missing-profile -Wno-coverage-mismatch -gno-record-gcc-switches
+    add -wrapper "sh,-f,$profile/apply.sh,compile"
   fi
 fi

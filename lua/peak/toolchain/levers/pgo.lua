@@ -2,11 +2,15 @@
 local candidate = require("peak.toolchain.candidate")
 local choice = require("peak.toolchain.choice")
 local factor = require("peak.toolchain.factor")
+local files = require("peak.files")
 local profdata = require("peak.toolchain.profdata")
 local profiles = require("peak.toolchain.profile")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
 local training = require("peak.toolchain.training")
 
+---Asks for Clang's context-sensitive profile. The word itself changes no code.
+local IN_CONTEXT = "-DPEAK_CONTEXT_PROFILE"
 local UNSEEN = "A process writes its counts only in exit() or on return from main: not after _exit, exec or a fatal "
   .. "signal. End it that way, or call %s() first"
 local DUMP = { gcc = "__gcov_dump", clang = "__llvm_profile_write_file" }
@@ -66,38 +70,104 @@ local function with(subject, name)
   return candidate.with(subject, named)
 end
 
+---@param instrumented peak.Candidate
+---@param folder string for its counts
+---@param workshop peak.Workshop
+---@return string? # why its training runs did not happen
+---@return boolean? # whether that was a lack of time
+local function build_and_run(instrumented, folder, workshop)
+  local build = workshop.build(instrumented)
+  if not build.program then
+    local failed = "the instrumented build failed: %s. Instrumented code needs the C library and a link by the "
+      .. "compiler; set PEAK_GOAL to goals that build only the program to tune"
+    return build.detail and failed:format(build.detail) or "time ran out", not build.detail
+  end
+  training.forget_runs(folder)
+  local status = workshop.train(build.program)
+  if status == "unrated" then
+    return "time ran out", true
+  end
+  return status and "the instrumented program did not finish its training run: " .. status:gsub("_", " ")
+end
+
+---@param subject peak.Candidate the flags to instrument under
+---@param workshop peak.Workshop
+---@return peak.Trainer
+local function trainer_for(subject, workshop)
+  return {
+    project = workshop.project,
+    compiler = workshop.compiler:under(subject),
+    heat = workshop.heat,
+    run = function(name)
+      return build_and_run(with(subject, name), profiles.folder(workshop.project, name), workshop)
+    end,
+  }
+end
+
 ---@param subject peak.Candidate the flags to instrument under
 ---@param workshop peak.Workshop
 ---@return string? id
 ---@return string? # why there is none
 local function train(subject, workshop)
-  local project, compiler = workshop.project, workshop.compiler:under(subject)
-  ---@param name string
-  ---@return string? problem
-  ---@return boolean? is_late
-  local function run(name)
-    local build = workshop.build(with(subject, name))
-    if not build.program then
-      local failed = "the instrumented build failed: %s. Instrumented code needs the C library and a link by the "
-        .. "compiler; set PEAK_GOAL to goals that build only the program to tune"
-      return build.detail and failed:format(build.detail) or "time ran out", not build.detail
-    end
-    training.forget_runs(profiles.folder(project, name))
-    local status = workshop.train(build.program)
-    if status == "unrated" then
-      return "time ran out", true
-    end
-    return status and "the instrumented program did not finish its training run: " .. status:gsub("_", " ")
-  end
-  local trained, problem = nil, obstacle(compiler)
+  local trainer = trainer_for(subject, workshop)
+  local trained, problem = nil, obstacle(trainer.compiler)
   if not problem then
-    trained, problem = training.run({ project = project, compiler = compiler, heat = workshop.heat, run = run })
+    trained, problem = training.run(trainer)
   end
-  problem = problem or unseen(compiler, assert(trained), workshop.heat)
+  problem = problem or unseen(trainer.compiler, assert(trained), workshop.heat)
   if problem or not trained then
     return nil, problem
   end
-  return profiles.save(project, compiler, subject, trained)
+  return profiles.save(workshop.project, trainer.compiler, subject, trained)
+end
+
+---Clang counts again after it has inlined by the first profile, so each inlined copy of a function gets its own counts.
+---@param subject peak.Candidate
+---@param first string the id of that profile
+---@param workshop peak.Workshop
+---@return string? id
+---@return string? # why there is none
+local function train_in_context(subject, first, workshop)
+  local trainer, folder = trainer_for(subject, workshop), profiles.folder(workshop.project, "context")
+  if tablex.find(candidate.words(subject), "-flto=thin") or trainer.compiler.own["-flto=thin"] then
+    return nil, "under -flto=thin a second profile would name functions after the checkout's path"
+  end
+  local words = tablex.insertvalues({ "-fcs-profile-generate=" .. folder .. "/raw" }, training.for_threads(trainer))
+  local instrumented = candidate.with(with(subject, first), { choice.flag(text.join(words)) })
+  local id, problem = nil, build_and_run(instrumented, folder, workshop)
+  if not problem then
+    id, problem = profiles.extend(workshop.project, trainer.compiler, first, folder .. "/raw")
+  end
+  files.remove(folder)
+  return id, problem
+end
+
+---@param subject peak.Candidate
+---@param workshop peak.Workshop
+---@return string? id
+---@return string? # why there is none
+local function profile_for(subject, workshop)
+  local key, compiler = candidate.key(with(subject, profiles.TRAINING)), workshop.compiler:under(subject)
+  for _, record in ipairs(workshop.journal:recall("profile")) do
+    if record.key == key and profiles.is_sound(workshop.project, compiler, record.id) then
+      return record.id
+    end
+  end
+  local again = compiler.family == "clang" and candidate.having(subject, "trains_again")
+  local id, problem
+  if again then
+    local plain = candidate.without(subject, again)
+    id, problem = profile_for(candidate.without(plain, candidate.having(plain, "keeps_profile") or {}), workshop)
+    if id then
+      id, problem = train_in_context(subject, id, workshop)
+    end
+  else
+    id, problem = train(subject, workshop)
+  end
+  if id then
+    workshop.journal:add("profile", { key = key, id = id })
+  end
+  return id, problem
 end
 
 ---@param subject peak.Candidate
@@ -113,23 +183,29 @@ return {
   advised = 2,
   builds = 2,
   offer = function(_, _, compiler)
-    local problem, about = obstacle(compiler), "lays out and inlines code by the training profile"
-    return not problem and { factor.new(choice.valued("profile"), "profile", factor.STRONG, about) } or nil, problem
+    local problem = obstacle(compiler)
+    if problem then
+      return nil, problem
+    end
+    local factors = {
+      factor.new(
+        choice.valued("profile"),
+        "profile",
+        factor.STRONG,
+        "lays out and inlines code by the training profile"
+      ),
+    }
+    if compiler.family == "clang" then
+      local about, prior = "counts again after inlining, for a second profile", { mean = 0.002, deviation = 0.03 }
+      table.insert(factors, factor.new(IN_CONTEXT, "context", factor.STRONG, about, { prior = prior }))
+    end
+    return factors
   end,
   needed = function(subject)
-    return candidate.having(subject, "needs_training") and "pgo"
+    return (candidate.having(subject, "needs_training") or candidate.having(subject, "trains_again")) and "pgo"
   end,
   prepare = function(subject, workshop)
-    local key, compiler = candidate.key(with(subject, profiles.TRAINING)), workshop.compiler:under(subject)
-    for _, record in ipairs(workshop.journal:recall("profile")) do
-      if record.key == key and profiles.is_sound(workshop.project, compiler, record.id) then
-        return with(subject, record.id)
-      end
-    end
-    local id, problem = train(subject, workshop)
-    if id then
-      workshop.journal:add("profile", { key = key, id = id })
-    end
+    local id, problem = profile_for(subject, workshop)
     return id and with(subject, id), problem
   end,
   paragraph = function(subject)
