@@ -157,7 +157,8 @@ static void hand_to_wrapper(const struct record *record, char **arguments, const
     char *script = format_text("%s/wrapper/run", slot);
     struct words unreached = {0}, drop = {0}, spare = {0};
     plan_add_for(plan, "spare", step, &spare);
-    if (spare.count > 0 && utimes(record->command->output, NULL) == 0)
+    const char *output = record->command->output;
+    if (spare.count > 0 && output && utimes(output, NULL) == 0)
         exit(0);
     plan_add_for(plan, "unreached", step, &unreached);
     plan_add_for(plan, "drop", step, &drop);
