@@ -165,13 +165,20 @@ end
 ---@param step peak.Step
 ---@return peak.Command
 function Workspace:command_of(step)
-  local command = { compiler = step.compiler, messages = step.messages, compile_ns = step.compile_ns }
-  for _, field in ipairs({ "arguments", "added" }) do
-    local key = table.concat(step[field], "\0")
-    self.word_lists[key] = self.word_lists[key] or step[field]
-    command[field] = self.word_lists[key]
+  ---@param words string[]
+  ---@return string[]
+  local function shared(words)
+    local key = table.concat(words, "\0")
+    self.word_lists[key] = self.word_lists[key] or words
+    return self.word_lists[key]
   end
-  return command
+  return {
+    arguments = shared(step.arguments),
+    added = shared(step.added),
+    compiler = step.compiler,
+    messages = step.messages,
+    compile_ns = step.compile_ns,
+  }
 end
 
 ---@param slot peak.Slot

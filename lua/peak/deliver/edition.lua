@@ -16,7 +16,7 @@ local edition = {}
 ---No result is longer than this, so no longer file is read to see whether it is one.
 local MOST_RESULT_BYTES = 1 << 20
 
----@param fragment peak.Fragment?
+---@param fragment (peak.Fragment|{blocks: peak.Block[]})?
 ---@return table<string, string> # the folders of its profiles, each by itself
 function edition.folders(fragment)
   local folders = {}

@@ -95,14 +95,14 @@ local function name_of(step)
   return step.output or step.sources[1]
 end
 
----@class peak.Expected
+---@class peak.WantedCommands
 ---@field commands table<peak.Step, peak.Command> as the measured build, which had no result, ran each step
 ---@field loosely boolean? for a result of an earlier format, which puts its flags among the project's own
 
 ---@param project peak.Project
 ---@param own peak.Step
 ---@param ran peak.Step
----@param all peak.Expected
+---@param all peak.WantedCommands
 ---@param loose table<integer, true>
 ---@return peak.Mismatch?
 local function compare(project, own, ran, all, loose)
@@ -152,7 +152,7 @@ end
 ---@param project peak.Project
 ---@param steps peak.Step[] of a build from clean sources, with the result
 ---@param tree peak.Tree
----@param wanted peak.Expected
+---@param wanted peak.WantedCommands
 ---@param unsteady peak.Unsteady
 ---@return peak.Mismatch? # the first, in the order of the baseline's build
 function equation.check(project, steps, tree, wanted, unsteady)

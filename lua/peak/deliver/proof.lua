@@ -89,7 +89,7 @@ end
 ---@param workspace peak.Workspace
 ---@param tree peak.Tree
 ---@param outcome peak.BuildOutcome of `proof.build` there, from clean sources
----@param wanted peak.Expected
+---@param wanted peak.WantedCommands
 ---@param excused? table<string, true> generated files that any change of code changes
 ---@return string? # the first command or generated file that differs
 function proof.difference(workspace, tree, outcome, wanted, excused)

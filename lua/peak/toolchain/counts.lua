@@ -19,7 +19,7 @@ local ABSENT = "-"
 ---@field calls table<string, integer>[]? GCC: at each indirect call, how often each target was called; "" is any
 ---@field value_sites integer? GCC: the number of places at which it recorded values, which are not kept
 
----@class peak.Unit one compile of a source
+---@class peak.CountedSource one compile of a source
 ---@field source string
 ---@field functions peak.Counted[] all that it defines
 ---@field summary integer[]? GCC, if it ran: the number of runs and the sum of their largest counts
@@ -28,7 +28,7 @@ local ABSENT = "-"
 
 ---@class peak.SourceCounts
 ---@field name string
----@field units peak.Unit[]
+---@field units peak.CountedSource[]
 ---@field functions peak.Counted[] those that ran
 ---@field hot table<string, string[]> the control flows that each hot function has in the units
 ---@field summary integer[]?
@@ -67,7 +67,7 @@ local function add(sum, more)
   end
 end
 
----@param units peak.Unit[] of one source
+---@param units peak.CountedSource[] of one source
 ---@return peak.SourceCounts
 local function join(units)
   local source, by_key = { name = units[1].source, units = units, functions = {}, hot = {} }, {}
@@ -129,7 +129,7 @@ local function flows_of(source, name)
   return text.keys(flows)
 end
 
----@param units peak.Unit[]
+---@param units peak.CountedSource[]
 ---@return peak.SourceCounts[] # the sources in which something ran
 function counts.by_source(units)
   local grouped, sources = {}, {}

@@ -96,7 +96,7 @@ end
 ---A call's target is an id if the function is public, and a name if it is a static one of the same source. The id of
 ---another source's static function depends on how that source is compiled, so it is of no use later.
 ---@param file string
----@param unit peak.Unit gains its counts. An extern inline function is not in its list, and goes by its id
+---@param unit peak.CountedSource gains its counts. An extern inline function is not in its list, and goes by its id
 ---@param by_id table<integer, peak.Counted> the unit's
 ---@param names table<integer, string> of the functions of all sources
 ---@return boolean # whether each function has the control flow that the list gives
@@ -168,7 +168,7 @@ end
 
 ---@param compiler peak.Compiler
 ---@param compiles peak.Compile[]
----@return peak.Unit[]
+---@return peak.CountedSource[]
 ---@return boolean # whether the counts fit the compiles that will use them
 function gcov.read(compiler, compiles)
   local units, ids, names, fits, limit_of = {}, {}, {}, true, inlining_limits(compiler)

@@ -112,7 +112,7 @@ end
 
 ---@param compiles peak.Compile[]
 ---@param listing string
----@return peak.Unit[]
+---@return peak.CountedSource[]
 function profdata.read(compiles, listing)
   local totals, units = totals_in(listing), {}
   for _, compile in ipairs(compiles) do

@@ -44,7 +44,7 @@ local THREAD_SYMBOLS, MOST_RUNNABLE = "pthread_create|thrd_create|_M_start_threa
 
 ---@class peak.Trained
 ---@field sources peak.SourceCounts[]
----@field units peak.Unit[]
+---@field units peak.CountedSource[]
 ---@field listing string? Clang's own profile, in text form
 ---@field misfit boolean? the counts do not fit a normal compile
 
