@@ -118,6 +118,7 @@ int main(void) {
     expect.contains(output, "one.cc, two.cc, since their constructors", "four.c, three.c, since", "v.c, since")
     assert.equal("one\ntwo\nthree\nfour\n2\nfive\nsix\n", p:must("make -s all extra && ./prog && ./extra").stdout)
     expect.contains(p:must("nm prog && nm -D libv.so").stdout, " T wipe", " T fixed", "api@V1")
+    expect.contains(p:must("make peak-list CFLAGS= CXXFLAGS=").stderr, "left untuned: four.c, three.c")
     local verify = "make peak-verify PEAK_GOAL=prog " .. BY_SIZE
     p:must(verify)
     p:write("rest.c", BALLAST .. PUTS .. '__attribute__((constructor)) static void start(void) { puts("rest"); }')
