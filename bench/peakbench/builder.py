@@ -43,6 +43,8 @@ class Builder:
         self.folder = prepare.unpack(program, layout, work / "build")
         self._pristine = self.folder.rename(work / "pristine")
         self._serials = itertools.count()
+        # What each compiler command of the latest build cost, as `shim` writes it.
+        self.times = work / "times"
         self._shims = fresh_folder(work / "shims")
         for name in COMPILERS:
             (self._shims / name).symlink_to(SHIM)
@@ -67,6 +69,7 @@ class Builder:
             "BENCH_PATH": path,
             "BENCH_FLAGS": " ".join(choice.flags),
             "BENCH_FILE_FLAGS": str(file_flags),
+            "BENCH_TIMES": str(fresh_folder(self.times)),
         }
         return self._make([], env, timeout_s)
 

@@ -10,7 +10,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import cell, false_gains, noise, overhead, overlap, plot, prepare, programs, report
+from . import cell, false_gains, noise, overhead, overlap, plot, prepare, programs, record, report
 from .layout import REPO, Layout
 from .results import Results
 from .system import BenchError, note, run, write_file
@@ -100,6 +100,12 @@ def _report(args: Namespace, layout: Layout) -> None:
         note("no plot: no search has been judged on every program")
 
 
+def _record(args: Namespace, layout: Layout) -> None:
+    _start_timing(args)
+    for name in args.programs:
+        note(f"wrote {record.record(programs.find(name), layout, args.allowance)}")
+
+
 def _noise(args: Namespace, layout: Layout) -> None:
     _start_timing(args)
     print(noise.measure(args.programs, layout, args.pairs))
@@ -154,6 +160,10 @@ def _parser() -> ArgumentParser:
     option = command("report", _report, "print the tables and write the plot")
     option("--plot", type=Path, metavar="FILE", help="(DIR/gain.svg)")
     option("--core-count", type=_at_least(1), metavar="N", help="report the searches that had this many cores")
+
+    option = command("record", _record, "record costs and speeds for bench/replay", timed=True)
+    option("--programs", type=_some_of(names), default=programs.upstream_names(), help="(the ten upstream programs)")
+    option("--allowance", type=_duration, default="2m", metavar="TIME", help="CPU time for each program (2m)")
 
     option = command("noise", _noise, "compare shared-core timing with back-to-back runs", timed=True)
     option("--programs", type=_some_of(names), default="bzip2", help="(bzip2)")
