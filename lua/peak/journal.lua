@@ -13,6 +13,7 @@ local text = require("peak.text")
 local journal = {}
 
 local FORMAT = 1
+local OWN_FORMAT = ('^{"format":%d,'):format(FORMAT)
 
 ---@class peak.Record: table
 ---@field kind string
@@ -24,6 +25,8 @@ local FORMAT = 1
 ---@field path string
 ---@field started number
 ---@field earlier peak.Record[] from earlier runs in the same context
+---@field by_kind table<string, peak.Record[]> those of them that have been recalled
+---@field reading_s number what reading them took
 local Journal = {}
 Journal.__index = Journal
 
@@ -102,7 +105,7 @@ local function shell_text(value)
 end
 
 local amount, cost, count = between(0, 1e300), between(1e-300, 1e300), between(0, 2 ^ 53, true)
-local logarithm, share = between(-700, 700), between(0, 1.001)
+local logarithm, share, few = between(-700, 700), between(0, 1.001), between(1, 4096, true)
 local failure = among("build_failed", "build_differs", "crashed", "timed_out", "wrong_output", "check_failed")
 local candidate = {
   flags = each(shell_text),
@@ -114,6 +117,7 @@ local candidate = {
   objects = maybe(each(words, "string")),
 }
 local estimate = { mean = logarithm, low = logarithm, high = logarithm, n = count }
+local step = { name = words, size = maybe(few), runs = maybe(few), layout = maybe(between(0, 4, true)) }
 local costs = maybe(each(amount, "string"))
 local spent = { share = share, seconds = maybe(amount) }
 local functions = each({ name = words, before = spent, after = spent, changes = maybe(each(each(words), "string")) })
@@ -179,6 +183,7 @@ local SHAPES = {
     local is_array = words(record.key) and record.key:match(" oa %d+$")
     return words(record.key)
       and record.value ~= nil
+      and (not record.key:match(" step %x*$") or fits(record.value, step))
       and (not is_array or fits(record.value, { rows = count, runs = count }))
   end,
   level = { flag = words, gain = estimate, workloads = each({ name = words, gain = estimate }) },
@@ -216,19 +221,21 @@ local SHAPES = {
 
 ---Calls `visit` on each whole record. A line torn by a kill or a full disk is passed over, and so is
 ---one that lacks what its kind needs. After a damaged `start` nothing has a context until the next.
+---Decoding is slow, so the records of other contexts are passed over unread.
 ---@param path string
----@param visit fun(record: peak.Record)
+---@param visit fun(record: peak.Record): boolean whether it wants the records up to the next `start`
 local function scan(path, visit)
-  local file <close> = io.open(path, "rb")
+  local file <close>, is_wanted = io.open(path, "rb"), false
   for line in file and file:lines() or function() end do
-    local ok, record = pcall(json.decode, line)
+    local may_start = line:find('"start"', 1, true) or line:find('"context"', 1, true)
+    local ok, record = pcall(json.decode, (is_wanted or may_start or not line:find(OWN_FORMAT)) and line or "")
     local framed = ok and fits(record, { kind = words, format = count })
     if framed and record.format > FORMAT then
       stop.because("%s was written by a newer peak. Upgrade peak, or run `make peak-clean`.", path)
     elseif framed and fits(record.seconds, between(0, 1e9)) and fits(record, SHAPES[record.kind] or {}) then
-      visit(record)
+      is_wanted = visit(record)
     elseif line:find('"kind":"start"', 1, true) or line:find('"context":', 1, true) then
-      visit({ format = FORMAT, kind = "start", seconds = 0 })
+      is_wanted = visit({ format = FORMAT, kind = "start", seconds = 0 })
     end
   end
 end
@@ -243,6 +250,7 @@ local function records_in(path, context)
       inside = record.context == context
     end
     records[#records + 1] = inside and record or nil
+    return inside
   end)
   return records
 end
@@ -260,6 +268,7 @@ function journal.latest(work)
   local context
   scan(path_in(work), function(record)
     context = record.kind == "start" and record.goal == "tune" and record.context or context
+    return false
   end)
   return context and records_in(path_in(work), context) or {}
 end
@@ -282,8 +291,9 @@ end
 ---@param start table the fields of the `start` record, `context` among them
 ---@return peak.Journal
 function journal.open(work, started, start)
-  local path = path_in(work)
+  local path, opened = path_in(work), process.now()
   local self = setmetatable({ path = path, started = started, earlier = records_in(path, start.context) }, Journal)
+  self.by_kind, self.reading_s = {}, process.now() - opened
   local file <close> = io.open(path, "rb")
   if file and file:seek("end", -1) and file:read(1) ~= "\n" then
     files.write(path, "\n", "ab")
@@ -305,11 +315,11 @@ end
 ---@param kind string
 ---@return peak.Record[]
 function Journal:recall(kind)
-  local found = {}
-  for _, record in ipairs(self.earlier) do
-    found[#found + 1] = record.kind == kind and record or nil
-  end
-  return found
+  self.by_kind[kind] = self.by_kind[kind]
+    or tablex.filter(self.earlier, function(record)
+      return record.kind == kind
+    end)
+  return self.by_kind[kind]
 end
 
 ---The fields of an earlier record with this key, or else those that `measure` returns, recorded.

@@ -6,9 +6,12 @@ local uv = require("luv")
 local progress = {}
 
 local PLAIN_INTERVAL_S = 20
+---A best that has risen by this much gets a line at once.
+local NEWS = 0.01
 
 ---@class peak.Progress
 ---@field phase string?
+---@field trying string? what is being built and timed
 ---@field variants integer
 ---@field best number? log ratio to the baseline, as the search sees it
 ---@field deadline number?
@@ -17,13 +20,14 @@ local live = uv.guess_handle(2) == "tty" and os.getenv("TERM") ~= "dumb"
 local timer, shown_at = nil, 0
 
 local function show()
-  local line = ("peak: %s, %s, best %s, %s left"):format(
+  local line = ("peak: %s, %s, best %s%s%s"):format(
     status.phase,
     text.count(status.variants, "variant"),
     status.best and text.gain(status.best) or "none yet",
-    text.duration(status.deadline - process.now())
+    status.deadline and (", %s left"):format(text.duration(status.deadline - process.now())) or "",
+    status.trying and "; trying " .. status.trying or ""
   )
-  io.stderr:write(live and "\r\27[K" .. line:sub(1, 79) or line .. "\n")
+  io.stderr:write(live and "\r\27[K" .. line:sub(1, 79) or line:sub(1, 160) .. "\n")
   shown_at = process.now()
 end
 
@@ -48,6 +52,11 @@ function progress.note(format, ...)
 end
 
 ---@param deadline number
+function progress.ends_at(deadline)
+  status.deadline = deadline
+end
+
+---@param deadline number? nil: it is not known yet
 function progress.start(deadline)
   status.deadline, timer = deadline, uv.new_timer()
   timer:start(500, 500, function()
@@ -59,10 +68,15 @@ end
 
 ---@param name string
 function progress.phase(name)
-  status.phase = name
+  status.phase, status.trying = name, nil
   if timer then
     show()
   end
+end
+
+---@param what string
+function progress.trying(what)
+  status.trying = what
 end
 
 ---@param variants integer
@@ -70,10 +84,11 @@ function progress.tried(variants)
   status.variants = variants
 end
 
----@param log_ratio number
+---@param log_ratio number?
 function progress.best(log_ratio)
+  local is_news = (log_ratio or 0) > (status.best or 0) + NEWS
   status.best = log_ratio
-  if timer and process.now() - shown_at >= 1 then
+  if timer and is_news and process.now() - shown_at >= 1 then
     show()
   end
 end

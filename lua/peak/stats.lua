@@ -37,7 +37,7 @@ local quantiles = {}
 ---@param count integer
 ---@param level number
 ---@return number # how many an interval reaches to each side
-local function standard_errors(count, level)
+function stats.standard_errors(count, level)
   local key = count .. " " .. level
   if not quantiles[key] then
     local any = tools.compute({ "peak-interval", "--level", tostring(level) }, tablex.range(1, count))
@@ -55,7 +55,7 @@ function stats.interval(values, level)
     return nil
   end
   local mean, std_error = stats.moments(values), stats.deviation(values) / math.sqrt(#values)
-  local reach = standard_errors(#values, level or 0.95) * std_error
+  local reach = stats.standard_errors(#values, level or 0.95) * std_error
   return { n = #values, mean = mean, std_error = std_error, low = mean - reach, high = mean + reach }
 end
 

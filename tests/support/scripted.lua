@@ -1,11 +1,9 @@
--- A rater that looks effects up in a script, with seeded noise, and a problem built around it.
+-- A rater that looks effects up in a script, with seeded noise, and a brief for the published searches.
 local candidate = require("peak.toolchain.candidate")
 local factor = require("peak.toolchain.factor")
 local guard = require("peak.rate.guard")
-local minimise = require("peak.tune.minimise")
 local stats = require("peak.stats")
 local text = require("peak.text")
-local witnesses = require("peak.tune.witnesses")
 
 local scripted = {}
 
@@ -41,7 +39,6 @@ end
 -- candidates allowed.
 function scripted.rater(script)
   local rater = { width = 4, runs = 0, built = {}, builds = 0, asked = {}, taken = {}, expect = function() end }
-  rater.subjects = {}
   local function truth(subject, mode)
     return script.gain(reaching(subject), function(file)
       return reaching(subject, file)
@@ -56,7 +53,6 @@ function scripted.rater(script)
       local key, rating, values = candidate.key(subject), { status = "unrated", log_ratio = 0, std_error = 0 }, {}
       local noise = precision.mode == "alone" and script.solo_noise or script.noise or 0
       if rater.built[key] or rater.room() > 0 then
-        rater.subjects[#rater.subjects + 1] = not rater.built[key] and subject or nil
         rater.builds, rater.built[key] = rater.builds + (rater.built[key] and 0 or 1), true
         local gain = truth(subject, precision.mode)
         local pair = key .. candidate.key(reference) .. (precision.series or "") .. (precision.mode or "")
@@ -95,56 +91,25 @@ function scripted.additive(effects)
   end
 end
 
--- The result of minimising, and each choice's defence. `court` overrides parts of what minimising is given.
-function scripted.minimise(rater, subject, court, level, levered)
-  local usual = {
-    rater = rater,
-    series = "parts",
-    witnesses = witnesses.new({}),
-    prepare = function(same)
-      return same
-    end,
-  }
-  return minimise.run(
-    require("pl.tablex").update(usual, court or {}),
-    subject,
-    level or candidate.NONE,
-    levered or level or candidate.NONE
-  )
-end
-
--- Factors -f1 to -fN, each present or absent; script.off gives some an opposite. `fields` overrides parts of the problem.
-function scripted.problem(count, script, fields)
+-- Factors -f1 to -fN, each present or absent; script.off gives some an opposite. `fields` overrides parts of the brief.
+function scripted.brief(count, script, fields)
   local inner = scripted.rater(script)
-  local problem = { factors = {}, custom = true, floor = {}, lowest = {}, seeds = {}, notes = {} }
-  problem.scopes = { { share = 1, cost = 1 } }
+  local brief = { factors = {}, floor = {}, lowest = {}, notes = {} }
   for i = 1, count do
     local flag = "-f" .. i
-    problem.factors[i] =
-      factor.new(flag, flag, script.weight or 5, "", { default = true, off = (script.off or {})[flag] })
+    brief.factors[i] = factor.new(flag, flag, 5, "", { default = true, off = (script.off or {})[flag] })
   end
-  factor.choices(problem.factors)
-  problem.rater = guard.new(inner, function() end)
-  problem.whole, problem.levers, problem.levels, problem.start = problem.rater, {}, {}, { candidate = {}, gain = 0 }
-  problem.lead = function() end
-  problem.space_under = function()
-    return problem
+  factor.choices(brief.factors)
+  brief.rater = guard.new(inner, function() end)
+  brief.lead = function() end
+  brief.note = function(kind, noted)
+    table.insert(brief.notes, { kind = kind, fields = noted })
   end
-  local known = witnesses.new(inner.subjects)
-  problem.defend = function(subject)
-    return (scripted.minimise(inner, subject, { witnesses = known }))
-  end
-  problem.affords = function(builds)
-    return inner.room() >= builds
-  end
-  problem.note = function(kind, noted)
-    table.insert(problem.notes, { kind = kind, fields = noted })
-  end
-  problem.decide = function(_, value)
+  brief.decide = function(_, value)
     return value
   end
   math.randomseed(script.seed or 1)
-  return require("pl.tablex").update(problem, fields or {}), inner
+  return require("pl.tablex").update(brief, fields or {}), inner
 end
 
 return scripted

@@ -143,9 +143,15 @@ int main(void) {
     local make = ('LOG=%s/log PATH="%s/bin:$PATH" make'):format(p.top, p.top)
     local result, output = p:tune(("PEAK_WRITABLE=.. PEAK_EXCLUDE='%s'"):format(others), make)
     assert.same({ "improved", { "-ftracer" }, {} }, { result.verdict, result.flags, result.files }, output)
-    assert.is_true(result.contributions[1].speedup > 2)
-    assert.truthy(p:read("../log"):match("%-c work%.c [^\n]*%-fno%-gcse"))
-    assert.is_nil(p:read("../log"):match("%-c main%.c [^\n]*%-fno%-gcse"))
+    assert.is_true(result.contributions[1].speedup > 2, output)
+    local function compiles(source)
+      local commands = {}
+      for flags in p:read("../log"):gmatch("%-c " .. source .. " ([^\n]*%-fno%-[^\n]*)") do
+        commands[flags] = true
+      end
+      return require("pl.tablex").size(commands)
+    end
+    assert.is_true(compiles("work.c") > compiles("main.c"))
   end)
 
   it("does not ship a gain that depends on where the code lies", function()

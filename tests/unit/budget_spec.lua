@@ -1,119 +1,91 @@
 local budgets = require("peak.tune.budget")
+local progress = require("peak.progress")
+
+local COSTS = { whole = 10, relink = 0.2, link = 0.2, proof = 1, round = 0.4, full_round = 0.8, check = 2, tidy = 1 }
+
+local function new(total)
+  local time = { now = 0 }
+  local budget = budgets.new(total, {
+    now = function()
+      return time.now
+    end,
+  })
+  budget:tell(COSTS)
+  budget:tell({ mode = "shared", noise = 0.013 })
+  return budget, time
+end
 
 describe("the budget", function()
-  local time, budget
-  local function ends(stage)
-    budget:enter(stage)
-    return budget:ends_at() - 1000
-  end
-
-  before_each(function()
-    time = 1000
-    budget = budgets.new(300, {
-      now = function()
-        return time
-      end,
-    })
-    budget:tell({ build = 2, link = 0.2, whole = 8, relink = 0.2, round = 0.4, full_round = 0.8, parts = 2 })
-    budget:tell({ noise = 0.01, gain = 0.2, mode = "shared" })
-  end)
-
-  it("ends the stages in order, gives most to the search, and never cuts the proof short", function()
-    assert.is_true(ends("search") > 0.75 * 300)
-    assert.is_true(ends("search") < ends("minimise") and ends("minimise") < ends("confirm"))
-    assert.same({ math.huge, 294 }, { ends("deliver"), ends("advice") })
-  end)
-
-  it("plans a confirmation within the budget, but lets the checks of a large gain run late", function()
-    time = 1280
-    assert.same({ 360, 360 }, { ends("check"), ends("confirm") })
-    assert.is_true(budget:plan_now(1).seconds < 20 - 8)
-    time = 1200
-    budget:tell({ gain = 0.02 })
-    assert.is_true(ends("check") == 300 and ends("confirm") + 8 < 1.05 * 300)
-  end)
-
-  it("has time to isolate what spoils a large gain, and to check the next winner", function()
-    budget:tell({ check = 20 })
-    local checked = ends("minimise") + 20
-    assert.is_true(ends("isolate") > checked + 20 and ends("isolate") + 20 < ends("check"))
-    budget:tell({ gain = 0.02 })
-    assert.near(ends("minimise") + 20, ends("isolate"), 1e-9)
-  end)
-
-  it("takes from the search what a later stage is found to cost", function()
-    local before = ends("search")
-    budget:tell({ check = 10, advice = 5, defend = 7, check_links = 2 })
-    assert.near(before - 22.4, ends("search"), 1e-9)
-    budget:tell({ check = 0, advice = 0, defend = 0, check_links = 0, parts = 4 })
-    assert.is_true(ends("search") < before)
-  end)
-
-  it("keeps no time for advice once the leader takes longer than that to link", function()
-    budget:tell({ relink = 16 })
-    local before = ends("search")
-    budget:tell({ advice = 15 })
-    assert.equal(before, ends("search"))
-  end)
-
-  it("keeps no more than its share for minimising, however many choices there are", function()
-    budget:tell({ parts = 100 })
-    assert.near(budget:share("minimise"), ends("minimise") - ends("search"), 1e-9)
-  end)
-
-  it("passes on what a stage leaves, and has nothing left once a stage is over", function()
-    local minimising_ends = ends("minimise")
-    time = 1100
-    assert.near(minimising_ends - 100, budget:left(), 1e-9)
-    assert.same({ true, false }, { budget:affords(2), budget:affords(30) })
-    -- A candidate must leave time to ship itself, too.
-    assert.same({ true, false }, { budget:affords(1, { whole = 60 }), budget:affords(1, { whole = 100 }) })
-    assert.equal(8, budget.costs.whole)
-    time = 1299
+  it("ends the present work early by what is kept back, and by the time to tidy up", function()
+    local budget, time = new(100)
+    budget:keep(20)
+    time.now = 70
+    assert.equal(9, budget:left())
+    time.now = 90
     assert.equal(0, budget:left())
   end)
 
-  it("gives the search half of what it shares with minimising, however little that is", function()
-    budget:tell({ check = 200, parts = 100 })
-    local search, minimise = ends("search"), ends("minimise")
-    assert.is_true(minimise < 2 * budget:share("minimise"))
-    assert.near(minimise / 2, search, 1e-9)
+  it("lets only vital work run late, and that by a fifth at most, but never cuts the proof short", function()
+    local budget, time = new(100)
+    time.now = 99
+    budget:finish(0)
+    assert.is_true(budget:ends_at() > 99 and budget:ends_at() < 105)
+    budget:finish(0, 8)
+    assert.equal(107, budget:ends_at())
+    budget:finish(0, 500)
+    assert.equal(120, budget:ends_at())
+    budget:finish(0, math.huge)
+    assert.equal(math.huge, budget:left())
   end)
 
-  it("leaves the least confirmation its time after a check that ran late, up to a limit", function()
-    budget:tell({ whole = 30, gain = 0.02 })
-    time = 1280
-    assert.is_true(ends("confirm") >= 280 + budget:plan(0).seconds)
-    time = 1358
-    assert.equal(1.2 * 300, ends("confirm"))
-  end)
-
-  it("expects the default goal to be slowed by the leader's flags as much as the program is", function()
-    budget:tell({ check_builds = 3 })
-    local before = ends("minimise")
-    budget:tell({ whole = 18 })
-    assert.is_true(ends("minimise") < before - 40)
+  it("keeps far less time to ship a large gain than a small one, and none for a check that is done", function()
+    local budget = new(600)
+    local large, small = budget:shipping_s({ gain = 0.7 }), budget:shipping_s({ gain = 0.015 })
+    assert.is_true(3 * large < small, large .. " " .. small)
+    assert.near(COSTS.check, large - budget:shipping_s({ gain = 0.7 }, true), 1e-9)
   end)
 
   it("plans more pairs for more noise, and fewer for less time", function()
-    local quiet = budget:plan(1000).pairs
-    budget:tell({ noise = 0.04 })
-    assert.is_true(budget:plan(1000).pairs > quiet)
-    assert.is_true(budget:plan(20).pairs < budget:plan(1000).pairs and budget:plan(20).seconds <= 20)
+    local budget = new(600)
+    local usual = budget:plan(1000).pairs
+    assert.is_true(budget:plan(20).pairs < usual)
+    assert.equal(4, budget:plan(0).pairs)
+    budget:tell({ noise = 0.003 })
+    assert.is_true(budget:plan(1000).pairs < usual)
   end)
 
   it("sets time aside for slow links only while the gain could be luck", function()
-    local quick = budget:plan(1000).seconds
-    budget:tell({ relink = 20 })
-    assert.is_true(budget:plan(1000).slow_links and budget:plan(1000).seconds < quick)
-    budget:tell({ gain = 0.04 })
-    assert.is_true(budget:plan(1000).seconds > 60)
+    local budget = new(600)
+    assert.is_true(
+      budget:shipping_s({ gain = 0.05, relink = 30 }) > 60 + budget:shipping_s({ gain = 0.2, relink = 30 })
+    )
   end)
 
-  it("refuses a budget that cannot confirm anything, and says what would do", function()
-    budget:require_enough()
-    time = 1290
-    local _, raised = pcall(budget.require_enough, budget)
-    assert.matches("too small.*Give it 1%dm or more", raised.message)
+  it("refuses only a budget that cannot hold one candidate and a confirmation, and says what would do", function()
+    new(25):require_enough(5)
+    local ok, problem = pcall(function()
+      new(12):require_enough(5)
+    end)
+    assert.is_false(ok)
+    assert.matches("too small to confirm anything.*Give it %d+s or more", problem.message)
+  end)
+
+  it("comes to ten minutes under auto, or to what the recipes need, and says so each time that it changes", function()
+    local say, budget, time = stub(progress, "say"), new("auto")
+    finally(function()
+      say:revert()
+    end)
+    time.now = 500
+    assert.is_true(budget:left() > 86400)
+    budget:require_enough(1e4)
+    budget:extend(0)
+    budget:extend(50)
+    assert.equal(600, budget.deadline)
+    budget:extend(1000)
+    assert.equal(1560, budget.deadline)
+    assert.stub(say).was.called(2)
+    local given = new(100)
+    given:extend(1000)
+    assert.equal(100, given.deadline)
   end)
 end)

@@ -1,3 +1,5 @@
+local budgets = require("peak.tune.budget")
+local compare = require("peak.rate.compare")
 local confirm = require("peak.tune.confirm")
 local plan = require("peak.tune.plan")
 local scripted = require("support.scripted")
@@ -68,10 +70,7 @@ describe("the verdict", function()
     assert.equal("kept -old", standing(0.014, 1.02))
     assert.equal("no_gain ", standing(0.014, 1.5))
     assert.equal("no_gain ", standing(0.009, 1.02))
-    local rater, budget = scripted.rater({ gain = scripted.additive({}), noise = 0.01 }), {}
-    function budget.plan_now()
-      return { pairs = 12 }
-    end
+    local rater, budget = scripted.rater({ gain = scripted.additive({}), noise = 0.01 }), budgets.new(60)
     local evidence = confirm.gather(
       { candidate = {} },
       { candidate = of({ "-old" }), arrives = os.time },
@@ -121,6 +120,42 @@ describe("confirming", function()
     end
     assert.equal(3, paddings({ [5] = 0.12, [6] = 0.3 }))
     assert.equal(8, paddings({ [5] = 0.05, [6] = 0.3 }))
+  end)
+
+  it("confirms a twofold gain in four pairs, and takes all that were planned for a small one", function()
+    local function confirmed(gain)
+      local rater = scripted.rater({ gain = scripted.additive({ ["-x"] = gain }), noise = NOISE })
+      local result = confirm.challenge(rater, of({ "-x" }), usual, "", 0.01)
+      assert.is_nil(verdict.objection(result, 0.01))
+      return result.gain.n
+    end
+    assert.same({ 4, usual.pairs }, { confirmed(math.log(2)), confirmed(0.018) })
+  end)
+
+  it("does not stop early while a reference workload might be slower", function()
+    local rater = scripted.rater({ gain = scripted.additive({ ["-x"] = 0.7 }), noise = NOISE })
+    local sample = rater.sample
+    rater.workloads = { { name = "PEAK_RUN" }, { name = "PEAK_REF", reference = true } }
+    function rater.sample(...)
+      local samples = sample(...)
+      samples[1].by_workload[2] = tablex.imap(function(value)
+        return value - 0.712
+      end, samples[1].by_workload[1])
+      return samples
+    end
+    assert.matches(
+      "worse on PEAK_REF",
+      verdict.objection(confirm.challenge(rater, of({ "-x" }), usual, "", 0.01), 0.01)
+    )
+  end)
+
+  it("calls no gain a gain about as seldom in stages as in one look", function()
+    local false_gains = 0
+    for seed = 1, 1000 do
+      local rater = scripted.rater({ gain = scripted.additive({}), noise = NOISE, seed = seed })
+      false_gains = false_gains + (compare.in_stages(rater, of({ "-x" }), {}, { runs = 20 }, 0).gain.low > 0 and 1 or 0)
+    end
+    assert.is_true(false_gains >= 10 and false_gains <= 38, false_gains)
   end)
 
   -- Each side's speed varies by 1% with its layout, and a solo pair is four times as noisy as a shared one.

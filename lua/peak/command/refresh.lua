@@ -50,15 +50,14 @@ return function(settings)
     fail(guard.is_failure(tried.status) and "the flags now fail: " .. (tried.detail or tried.status) or "time ran out")
   end
 
-  budget:enter("confirm")
-  local winner, series = { candidate = subject, narrow = subject }, "refresh-" .. #journal:recall("result")
+  local winner, series = { candidate = subject }, "refresh-" .. #journal:recall("result")
   local evidence = confirm.gather(winner, nil, rater, budget, series, settings.min_gain)
   local decision = verdict.decide(evidence, settings.min_gain)
   if decision.verdict ~= "improved" then
     fail("with a new profile, " .. verdict.objection(evidence.confirmation, settings.min_gain))
   end
 
-  budget:enter("deliver")
+  budget:finish(0, math.huge)
   rebuild.announce(builder, decision.candidate)
   local delivery = publish.deliver(decision, fragment, settings, rater)
   edits.note(builder.project)

@@ -119,7 +119,7 @@ end
 ---@param touched table<string, string> the paths that its first run changed
 local function repeat_runs(runner, workload, touched)
   local expected, scope = runner.expected[workload.name], assert(runner.scope)
-  for round = 1, math.max(1, math.min(3, runner.settings.budget / 150 // (expected.wall_s + expected.untimed_s))) do
+  for round = 1, math.max(1, math.min(3, runner.clock.total_s / 150 // (expected.wall_s + expected.untimed_s))) do
     local run = runner:run({ false }, workload, { swap = round % 2 == 1, patience = 5 })[1]
     if run.status ~= "ok" then
       baseline.refuse(workload, run)

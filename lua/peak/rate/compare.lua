@@ -25,15 +25,20 @@ local compare = {}
 compare.PLACEMENT_USUAL, compare.PLACEMENT_MOST = 0.04, 0.08
 ---A check is first looked at after this many pairs or paddings, which is enough for a large gain.
 compare.FIRST_LOOK = 3
+---Pairs before the first of the stages in which a gain is confirmed.
+compare.FIRST_STAGE = 4
 
+---A stage before the last decides only by its interval at this level. The few of them then add under 0.3% to the
+---chance of a false gain, so the last needs no correction (Haybittle, 1971; Peto et al., 1976).
+local EARLY_LEVEL = 0.999
 ---Solo pairs are looked at each time their number doubles. Each look errs 0.7% of the time, and all seven under 5%.
 local SOLO_LEVEL, MOST_SOLO_PAIRS = 0.986, 192
 ---With this many, solo pairs may overrule the shared figure, and their spread can tell which were disturbed.
 local SOLO_PAIRS_TO_TRUST = 12
 ---The two looks at paddings err 0.5% and 2.5% of the time.
 local FIRST_PADDED_LEVEL = 0.99
----Searching and minimising choose by the layouts up to this one, so confirming uses those after it.
-local LAST_SEARCHED_LAYOUT = 4
+---The search chooses by the layouts up to this one, so confirming uses those after it.
+compare.LAST_SEARCHED_LAYOUT = 4
 local NO_DIFFERENCE = { n = 0, mean = 0, std_error = 0, low = 0, high = 0 }
 
 ---@param rater peak.Sampler
@@ -80,6 +85,50 @@ function compare.workloads(rater, subject, against, request, level)
     end
   end
   return result
+end
+
+---@param gain number
+---@param noise number of one pair
+---@return integer # after how many pairs `compare.in_stages` can be expected to stop, if nothing limits them
+function compare.pairs_to_settle(gain, noise)
+  local count = compare.FIRST_STAGE
+  while count < 256 and stats.standard_errors(count, EARLY_LEVEL) * noise / math.sqrt(count) > gain / 2 do
+    count = 2 * count
+  end
+  return count
+end
+
+---@param strict peak.Comparison with intervals at EARLY_LEVEL
+---@param least number
+---@return boolean # whether more pairs could hardly change the verdict, or the figure by much
+local function is_settled(strict, least)
+  if strict.status ~= "ok" or strict.gain.high < least then
+    return true
+  end
+  for _, part in ipairs(tablex.insertvalues(tablex.copy(strict.workloads), strict.metrics)) do
+    if part.gain.low < -least or (part.reference and part.reference ~= true and part.reference.low < -least) then
+      return false
+    end
+  end
+  return strict.gain.low > math.max(least, strict.gain.mean / 2)
+end
+
+---Like `compare.workloads`, but it looks each time that the pairs have doubled, and stops once the answer is plain.
+---@param rater peak.Sampler
+---@param subject peak.Candidate
+---@param against peak.Candidate
+---@param request peak.Request with the most pairs
+---@param least number the smallest log ratio worth having
+---@return peak.Comparison
+function compare.in_stages(rater, subject, against, request, least)
+  local stage = tablex.merge(request, { runs = compare.FIRST_STAGE }, true)
+  while stage.runs < request.runs do
+    if is_settled(compare.workloads(rater, subject, against, stage, EARLY_LEVEL), least) then
+      return compare.workloads(rater, subject, against, stage)
+    end
+    stage.runs = 2 * stage.runs
+  end
+  return compare.workloads(rater, subject, against, request)
 end
 
 ---@param result peak.Comparison
@@ -151,7 +200,7 @@ function compare.shifted(rater, subject, result, paddings, request)
   local means, from = {}, 1
   for _, last in ipairs({ compare.FIRST_LOOK, paddings }) do
     local sides = {}
-    for layout = LAST_SEARCHED_LAYOUT + from, LAST_SEARCHED_LAYOUT + last do
+    for layout = compare.LAST_SEARCHED_LAYOUT + from, compare.LAST_SEARCHED_LAYOUT + last do
       tablex.insertvalues(sides, { candidate.padded(subject, layout), candidate.padded(candidate.NONE, layout) })
     end
     rater:build(sides)

@@ -90,10 +90,17 @@ local function explain(fails, kept, suspects, test_kept)
   return tablex.insertvalues(from_front, from_back)
 end
 
+---Like `reject`, without a report.
+---@param culprits peak.Candidate
+---@param failure {status: peak.Status, detail: string?}
+function Guard:bar(culprits, failure)
+  table.insert(self.rejected, { culprits = culprits, reason = failure.status, detail = failure.detail })
+end
+
 ---@param culprits peak.Candidate
 ---@param failure {status: peak.Status, detail: string?}
 function Guard:reject(culprits, failure)
-  table.insert(self.rejected, { culprits = culprits, reason = failure.status, detail = failure.detail })
+  self:bar(culprits, failure)
   self.report(self.rejected[#self.rejected])
 end
 

@@ -15,6 +15,7 @@
 ---@field status peak.Status
 ---@field log_ratio number the reference's cost over the candidate's; above 0 is better. 0 unless ok.
 ---@field std_error number
+---@field pairs? integer of whole runs that it rests on; nil if it is by sections
 ---@field cut_short? boolean time ran out before the precision was reached
 ---@field same? boolean its code is the reference's
 ---@field detail? string why it failed
@@ -50,4 +51,5 @@
 ---@field left fun(self): number
 ---@field share fun(self, name: string): number
 ---@field tell fun(self, costs: table)
+---@field total_s number
 ---@field costs peak.Costs

@@ -3,6 +3,7 @@
 -- the journal's samples, in order, before it measures any.
 local baseline = require("peak.rate.baseline")
 local candidate = require("peak.toolchain.candidate")
+local estimators = require("peak.rate.estimator")
 local metrics = require("peak.rate.metrics")
 local pair = require("peak.rate.pair")
 local process = require("peak.process")
@@ -12,9 +13,6 @@ local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local whole = {}
-
----How many samples the machine's usual noise is worth, beside a candidate's own spread.
-local PRIOR_SAMPLES = 4
 
 ---@class peak.Whole: peak.Sampler
 ---@field builder peak.Builder
@@ -26,13 +24,9 @@ local PRIOR_SAMPLES = 4
 ---@field samples table<string, number[]> by sample_key, and with the name of one of several metrics after it
 ---@field failures table<string, {status: peak.Failure, detail: string}> by program
 ---@field doubts table<string, boolean> programs that failed once beside another, but not alone
----@field spreads table<string, {squares: number, degrees: integer}>
----@field squares number
----@field degrees number
+---@field estimator peak.Estimator
 ---@field memory_kb table<string, integer> the most that each program held
 ---@field tried table<string, boolean>
----@field built peak.Candidate[] those of them that have a program
----@field is_built table<string, boolean>
 ---@field variants integer
 local Whole = {}
 Whole.__index = Whole
@@ -65,9 +59,8 @@ function whole.new(builder, runner, timing, journal, cluster)
   local self = { builder = builder, runner = runner, timing = timing, journal = journal, cluster = cluster }
   self.clock, self.workloads = runner.clock, runner.settings.workloads
   self.width = math.max(builder.store.room.builds, cluster and cluster.jobs or timing.lanes)
-  self.squares, self.degrees, self.variants = PRIOR_SAMPLES * timing.noise ^ 2, PRIOR_SAMPLES, 0
-  self.samples, self.failures, self.doubts, self.spreads, self.memory_kb, self.tried = {}, {}, {}, {}, {}, {}
-  self.built, self.is_built = {}, {}
+  self.estimator, self.variants = estimators.new(timing.noise, runner.clock), 0
+  self.samples, self.failures, self.doubts, self.memory_kb, self.tried = {}, {}, {}, {}, {}
   setmetatable(self, Whole)
   for _, record in ipairs(journal:recall("pair")) do
     self:take(record)
@@ -80,7 +73,7 @@ end
 
 ---@return number # standard deviation of one round's log ratio, from all rounds so far
 function Whole:noise()
-  return math.sqrt(self.squares / self.degrees)
+  return self.estimator:noise()
 end
 
 ---@param runs integer
@@ -245,10 +238,6 @@ function Whole:build(subjects)
     if builds[i].status ~= "unrated" then
       self:count(subject)
     end
-    local key = candidate.key(subject)
-    if builds[i].program and self.tried[key] and not self.is_built[key] then
-      self.built[#self.built + 1], self.is_built[key] = subject, true
-    end
   end
   return builds
 end
@@ -316,42 +305,14 @@ function Whole:sample(candidates, reference, asked)
   return results
 end
 
----@param key string
----@param values number[]
----@return number mean
----@return number std_error
-function Whole:estimate(key, values)
-  local mean, squares = stats.moments(values)
-  local counted = self.spreads[key] or { squares = 0, degrees = 0 }
-  if #values - 1 > counted.degrees then
-    -- One wild candidate must not make every other look uncertain.
-    local capped = math.min(squares, 9 * (#values - 1) * math.max(self:noise(), 0.005) ^ 2)
-    self.squares = self.squares + capped - counted.squares
-    self.degrees = self.degrees + #values - 1 - counted.degrees
-    self.spreads[key] = { squares = capped, degrees = #values - 1 }
-    self.clock:tell({ noise = self:noise() })
-  end
-  return mean, math.sqrt((PRIOR_SAMPLES * self:noise() ^ 2 + squares) / (PRIOR_SAMPLES + #values - 1) / #values)
-end
-
 ---@param candidates peak.Candidate[]
 ---@param reference peak.Candidate
 ---@param precision peak.Precision
 ---@return peak.Rating[]
 function Whole:rate(candidates, reference, precision)
   return tablex.imap(function(samples)
-    local rating =
-      { status = samples.status, detail = samples.detail, same = samples.same, log_ratio = 0, std_error = 0 }
-    rating.compile_s = samples.compile_s
-    if samples.status == "ok" and not samples.same then
-      local values = stats.pool(samples.by_workload)
-      local key = samples.program.id .. candidate.key(reference) .. (precision.series or "")
-      rating.cut_short = #values < precision.runs and self.runner.settings.objective ~= "size"
-      if #values > 2 then
-        values = precision.trim and stats.trim(values) or stats.tame(values, 2.5 * math.max(self:noise(), 0.004))
-      end
-      rating.log_ratio, rating.std_error = self:estimate(key, values)
-    end
+    local rating = self.estimator:rating(samples, reference, precision)
+    rating.cut_short = rating.pairs and rating.pairs < precision.runs and self.runner.settings.objective ~= "size"
     return rating
   end, self:sample(candidates, reference, precision --[[@as peak.Request]]))
 end

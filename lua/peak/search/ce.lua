@@ -3,16 +3,16 @@
 local common = require("peak.search.common")
 local tablex = require("pl.tablex")
 
----@type peak.Search
-return function(problem)
-  local states, remaining = common.everything(problem)
+---@type peak.Algorithm
+return function(brief)
+  local states, remaining = common.everything(brief)
   while true do
-    local best, harmful = common.lead(problem, states), common.harmful(problem, states, remaining)
+    local best, harmful = common.lead(brief, states), common.harmful(brief, states, remaining)
     if #harmful == 0 then
       return { best }
     end
     for place, factor in ipairs(harmful) do
-      if place == 1 or common.harmful(problem, states, { factor })[1] then
+      if place == 1 or common.harmful(brief, states, { factor })[1] then
         states = common.without(states, { table.remove(remaining, tablex.find(remaining, factor)) })
       end
     end

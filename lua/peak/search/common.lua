@@ -7,15 +7,15 @@ local common = {}
 
 ---@alias peak.States table<peak.Factor, boolean> a factor that is absent stays as the project has it
 
----@param problem peak.Problem
+---@param brief peak.Brief
 ---@param states peak.States
 ---@return peak.Candidate
-function common.candidate(problem, states)
-  local subject, taken = candidate.with(candidate.NONE, problem.floor, problem.hot), {}
-  for _, factor in ipairs(problem.factors) do
+function common.candidate(brief, states)
+  local subject, taken = candidate.with(candidate.NONE, brief.floor, brief.hot), {}
+  for _, factor in ipairs(brief.factors) do
     local made = states[factor] and factor.on or states[factor] == false and factor.off
     if made and not taken[factor.group] then
-      subject = candidate.with(subject, { made }, made.stage == "compile" and problem.hot or nil)
+      subject = candidate.with(subject, { made }, made.stage == "compile" and brief.hot or nil)
       taken[factor.group] = true
     end
   end
@@ -23,17 +23,17 @@ function common.candidate(problem, states)
 end
 
 ---Where the eliminations start: -O3, or every word of PEAK_FLAGS that works.
----@param problem peak.Problem
+---@param brief peak.Brief
 ---@return peak.States states
 ---@return peak.Factor[] removable the factors that are on
-function common.everything(problem)
+function common.everything(brief)
   local states, removable = {}, {}
-  for _, factor in ipairs(problem.factors) do
+  for _, factor in ipairs(brief.factors) do
     states[factor] = factor.default and not factor.off or nil
   end
-  local rater = problem.rater
+  local rater = brief.rater
   repeat
-    local start = common.candidate(problem, states)
+    local start = common.candidate(brief, states)
     rater:rate({ start }, candidate.NONE, { runs = 1 })
     local culprit = candidate.without(start, rater:repair(start))[1]
     local dropped = culprit and states[culprit.factor]
@@ -41,7 +41,7 @@ function common.everything(problem)
       states[culprit.factor] = false
     end
   until not dropped
-  for _, factor in ipairs(problem.factors) do
+  for _, factor in ipairs(brief.factors) do
     removable[#removable + 1] = factor.default and states[factor] ~= false and factor or nil
   end
   -- Likelier factors go first, in case the budget ends before the list does.
@@ -72,30 +72,30 @@ function common.without(states, factors)
 end
 
 ---Rates each factor off in turn, against `states`.
----@param problem peak.Problem
+---@param brief peak.Brief
 ---@param states peak.States
 ---@param factors peak.Factor[]
 ---@return peak.Factor[] # those whose harm is significant, worst first
-function common.harmful(problem, states, factors)
+function common.harmful(brief, states, factors)
   local candidates, harmful = {}, {}
   for i, factor in ipairs(factors) do
-    candidates[i] = common.candidate(problem, common.without(states, { factor }))
+    candidates[i] = common.candidate(brief, common.without(states, { factor }))
   end
-  for i, index in ipairs(race.significant(problem.rater, candidates, common.candidate(problem, states))) do
+  for i, index in ipairs(race.significant(brief.rater, candidates, common.candidate(brief, states))) do
     harmful[i] = factors[index]
   end
   return harmful
 end
 
 ---Reports `states` as the best so far.
----@param problem peak.Problem
+---@param brief peak.Brief
 ---@param states peak.States
 ---@return peak.Candidate
-function common.lead(problem, states)
-  local best = common.candidate(problem, states)
-  local rating = problem.rater:rate({ best }, candidate.NONE, { runs = 2 })[1]
+function common.lead(brief, states)
+  local best = common.candidate(brief, states)
+  local rating = brief.rater:rate({ best }, candidate.NONE, { runs = 2 })[1]
   if rating.status == "ok" then
-    problem.lead(best, rating.log_ratio)
+    brief.lead(best, rating.log_ratio)
   end
   return best
 end

@@ -3,11 +3,11 @@
 local common = require("peak.search.common")
 local tablex = require("pl.tablex")
 
----@type peak.Search
-return function(problem)
-  local states, remaining = common.everything(problem)
+---@type peak.Algorithm
+return function(brief)
+  local states, remaining = common.everything(brief)
   while true do
-    local best, worst = common.lead(problem, states), common.harmful(problem, states, remaining)[1]
+    local best, worst = common.lead(brief, states), common.harmful(brief, states, remaining)[1]
     if not worst then
       return { best }
     end

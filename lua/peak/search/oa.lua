@@ -39,7 +39,7 @@ local function design(rater, factors)
 end
 
 ---@class peak.Experiment
----@field problem peak.Problem
+---@field brief peak.Brief
 ---@field fixed peak.States
 ---@field tested table<peak.Factor, boolean> has had a column in an array
 ---@field best? {candidate: peak.Candidate, log_ratio: number}
@@ -52,8 +52,8 @@ local function fix_rejected(experiment, factors)
   local any = false
   for _, factor in ipairs(factors) do
     for _, on in ipairs({ true, false }) do
-      local alone = common.candidate(tablex.merge(experiment.problem, { floor = {} }, true), { [factor] = on })
-      if experiment.fixed[factor] == nil and experiment.problem.rater:objection(alone) then
+      local alone = common.candidate(tablex.merge(experiment.brief, { floor = {} }, true), { [factor] = on })
+      if experiment.fixed[factor] == nil and experiment.brief.rater:objection(alone) then
         experiment.fixed[factor], any = not on, true
       end
     end
@@ -67,7 +67,7 @@ end
 ---@param runs integer
 ---@return number[][] # a row for each that worked: the levels, then the relative cost
 local function measure(experiment, factors, array, runs)
-  local problem, rows, pending = experiment.problem, {}, tablex.copy(array)
+  local brief, rows, pending = experiment.brief, {}, tablex.copy(array)
   repeat
     local candidates, failed = {}, {}
     for i, levels in ipairs(pending) do
@@ -75,14 +75,14 @@ local function measure(experiment, factors, array, runs)
       for column, factor in ipairs(factors) do
         states[factor] = states[factor] or (states[factor] == nil and levels[column] == 1)
       end
-      candidates[i] = common.candidate(problem, states)
+      candidates[i] = common.candidate(brief, states)
     end
-    for i, rating in ipairs(problem.rater:rate(candidates, candidate.NONE, { runs = runs, trim = true })) do
+    for i, rating in ipairs(brief.rater:rate(candidates, candidate.NONE, { runs = runs, trim = true })) do
       if rating.status == "ok" then
         rows[#rows + 1] = tablex.insertvalues(tablex.sub(pending[i], 1, #factors), { math.exp(-rating.log_ratio) })
         if not experiment.best or rating.log_ratio > experiment.best.log_ratio then
           experiment.best = { candidate = candidates[i], log_ratio = rating.log_ratio }
-          problem.lead(candidates[i], rating.log_ratio)
+          brief.lead(candidates[i], rating.log_ratio)
         end
       elseif rating.status ~= "unrated" then
         failed[#failed + 1] = pending[i]
@@ -111,8 +111,8 @@ end
 ---@return string? # why the paper would stop
 ---@return boolean? stuck another array would fare no better
 local function iterate(experiment, factors, round)
-  local problem = experiment.problem
-  local plan = problem.decide("oa " .. round, design(problem.rater, #factors))
+  local brief = experiment.brief
+  local plan = brief.decide("oa " .. round, design(brief.rater, #factors))
   local columns = tablex.sub(factors, 1, plan.rows - 1)
   local rows = measure(experiment, columns, arrays.load(plan.rows), plan.runs)
   if #rows < 2 * FEWEST_IN_GROUP then
@@ -135,7 +135,7 @@ local function iterate(experiment, factors, round)
       experiment.fixed[columns[i]], decided = test.z < 0, decided + 1
     end
   end
-  problem.note("rank_test", { round = round, rows = #rows, runs = plan.runs, tests = tests })
+  brief.note("rank_test", { round = round, rows = #rows, runs = plan.runs, tests = tests })
   return decided == 0 and "no option is significant" or nil
 end
 
@@ -149,7 +149,7 @@ local function undecided(experiment)
   for factor, on in pairs(experiment.fixed) do
     settled[factor.group] = on or settled[factor.group]
   end
-  for _, factor in ipairs(common.by_weight(experiment.problem.factors)) do
+  for _, factor in ipairs(common.by_weight(experiment.brief.factors)) do
     if experiment.fixed[factor] == nil and not settled[factor.group] then
       table.insert(experiment.tested[factor] and tested or untested, factor)
     end
@@ -174,7 +174,7 @@ local function run(experiment)
       return "all options are set"
     elseif reason and (stuck or untested == 0) then
       if untested > 0 then
-        progress.note("oa left %d of %d options untested: %s", untested, #experiment.problem.factors, reason)
+        progress.note("oa left %d of %d options untested: %s", untested, #experiment.brief.factors, reason)
       end
       return reason
     end
@@ -183,16 +183,16 @@ local function run(experiment)
   end
 end
 
----@type peak.Search
-return function(problem)
-  local experiment = { problem = problem, fixed = {}, tested = {} }
+---@type peak.Algorithm
+return function(brief)
+  local experiment = { brief = brief, fixed = {}, tested = {} }
   local reason = run(experiment)
 
-  local rest_off = common.without({}, problem.factors)
-  local papers = common.candidate(problem, tablex.merge(rest_off, experiment.fixed, true))
-  local whole_program = tablex.merge(problem, { floor = problem.lowest }, true)
+  local rest_off = common.without({}, brief.factors)
+  local papers = common.candidate(brief, tablex.merge(rest_off, experiment.fixed, true))
+  local whole_program = tablex.merge(brief, { floor = brief.lowest }, true)
   whole_program.hot = nil
   local o_base = common.candidate(whole_program, rest_off)
-  problem.note("oa", { stopped = reason, o_base = candidate.spell(o_base) })
-  return { common.candidate(problem, experiment.fixed), papers, experiment.best and experiment.best.candidate }, o_base
+  brief.note("oa", { stopped = reason, o_base = candidate.spell(o_base) })
+  return { common.candidate(brief, experiment.fixed), papers, experiment.best and experiment.best.candidate }, o_base
 end

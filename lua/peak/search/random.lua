@@ -21,13 +21,13 @@ local function draw(factors)
   return states
 end
 
----@type peak.Search
-return function(problem)
-  local rater, best, gain, seen, repeats = problem.rater, candidate.NONE, 0, {}, 0
+---@type peak.Algorithm
+return function(brief)
+  local rater, best, gain, seen, repeats = brief.rater, candidate.NONE, 0, {}, 0
   while repeats < GIVE_UP_AFTER and rater:room(1) >= 1 do
     local batch = {}
     while #batch < rater.width and repeats < GIVE_UP_AFTER do
-      local drawn = rater:repair(common.candidate(problem, draw(problem.factors)))
+      local drawn = rater:repair(common.candidate(brief, draw(brief.factors)))
       local key = candidate.key(drawn)
       repeats = seen[key] and repeats + 1 or 0
       batch[#batch + 1], seen[key] = not seen[key] and drawn or nil, true
@@ -35,7 +35,7 @@ return function(problem)
     local gains, ratings = race.best(rater, batch, best)
     if gains[1] then
       best, gain = batch[gains[1]], gain + ratings[gains[1]].log_ratio
-      problem.lead(best, gain)
+      brief.lead(best, gain)
     end
   end
   return { best }

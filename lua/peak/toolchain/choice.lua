@@ -11,7 +11,7 @@ local choice = {}
 ---@field words string[] compiler arguments
 ---@field stage "toolchain"|"compile"|"link" all but compile must be on every command
 ---@field scope string? the source that it is made for; nil: all
----@field traits table<string, true?> those of options.def, and anchor, internal, and those in VALUED
+---@field traits table<string, true?> those of options.def, and internal, and those in VALUED
 ---@field group string choices of one group exclude each other
 ---@field order number commands list choices in this order
 ---@field factor peak.Factor? what offered it

@@ -17,6 +17,7 @@ factor.STRONG = 5
 ---@field profiled? boolean on whenever a profile is used
 ---@field weight integer from 1 to STRONG: how often it is expected to pay
 ---@field lever? string the word of PEAK_ALLOW that opened it
+---@field prior? peak.Prior what it is expected to gain, where its lever or weight does not say
 ---@field about string
 
 ---@param on string|peak.Choice

@@ -17,8 +17,7 @@ local levers = {}
 ---@class peak.Lever
 ---@field names string[] the words of PEAK_ALLOW that open it
 ---@field changes_output boolean? so PEAK_ALLOW=all leaves it closed
----@field advised integer? when it is not allowed, it is rated once to say what it would add; the lowest number first
----@field builds number? whole builds that rating it takes
+---@field prior? fun(heat: peak.Heat): peak.Prior what its main choices are expected to gain, unless their factors say
 ---@field offer fun(name: string, allow: table<string, boolean>, compiler: peak.Compiler, project: peak.Project,
 ---heat: peak.Heat?): peak.Factor[]?, string? the first is its main choice; or else why there are none
 ---@field needed fun(subject: peak.Candidate): string? the name that opens one of these choices
@@ -51,13 +50,12 @@ for _, name in ipairs(files.list((debug.getinfo(1, "S").source:gsub("^@(.*)%.lua
   end
 end
 
----@return peak.Lever[] # in the order in which they are rated as advice
-function levers.by_promise()
-  local sorted = tablex.copy(levers.all)
-  table.sort(sorted, function(a, b)
-    return (a.advised or #sorted) .. a.names[1] < (b.advised or #sorted) .. b.names[1]
-  end)
-  return sorted
+---@param name string a word of PEAK_ALLOW
+---@return peak.Lever
+function levers.named(name)
+  return levers.all[tablex.find_if(levers.all, function(lever)
+    return tablex.find(lever.names, name)
+  end)]
 end
 
 ---@param question "needed"|"environment"|"safeguards"|"requires"|"caution"|"overspends"|"unmet"

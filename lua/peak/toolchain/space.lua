@@ -47,10 +47,6 @@ local space = {}
 ---@field floor peak.Candidate without which no flag has an effect
 ---@field lowest peak.Candidate the least optimising level
 
----Where a function starts within a cache line can change its speed by several percent, and any edit or
----relink moves it. With the start anchored, what a flag gains inside the function stays gained.
-local ANCHOR = "-falign-functions=64"
-
 local LEVELS = {
   { "-O3", "optimises hardest for speed" },
   { "-O2", "optimises for speed" },
@@ -105,7 +101,6 @@ local function from_catalogue(compiler, for_size)
     for i, value in ipairs((compiler.languages["c++"] or not option.cxx) and option[2] or {}) do
       local flag, weight = option[1]:format(value), i == 1 and option[3] or math.max(1, option[3] - 2)
       table.insert(factors, factor.new(flag, subject_of(flag), weight, option[4]))
-      factors[#factors].on.traits.anchor = flag == ANCHOR and not for_size or nil
       factors[#factors].on.traits.under_lto = option.under_lto
       factors[#factors].on.traits.across_files = i == 1 and option.across_files or nil
     end

@@ -21,10 +21,12 @@ local wrapper = require("peak.build.wrapper")
 
 local calibrate = {}
 
----Minimising and confirming ask for a few pairs at a time, so more jobs than this do not speed them up.
+---The loop and the confirmation ask for a few pairs at a time, so more jobs than this do not speed them up.
 local JOBS_AT_THE_END = 4
 ---A deviation from fewer rounds can be off by a factor of several, so it is not printed.
 local ROUNDS_TO_TELL_NOISE = 6
+---Under PEAK_BUDGET=auto, the targets that do not search have time for so many builds, a profile's among them.
+local BUILDS_OF_OTHER_TARGETS = 8
 
 ---@param settings peak.Settings
 ---@param builder peak.Builder
@@ -95,7 +97,7 @@ function calibrate.journal(goal, runner, builder, budget)
     objective = settings.objective,
     workloads = settings.workloads,
     search = settings.search,
-    budget_s = settings.budget,
+    budget_s = budget.total_s,
     seed = settings.seed,
   })
 end
@@ -167,7 +169,11 @@ function calibrate.all(goal, settings, builder, budget)
   local runner = calibrate.runner(settings, builder, budget)
   local journal = calibrate.journal(goal, runner, builder, budget)
   local heat = calibrate.profile(runner, builder, journal)
-  return calibrate.rater(runner, builder, heat, journal, budget), runner, heat, journal
+  local rater = calibrate.rater(runner, builder, heat, journal, budget)
+  budget:extend(
+    BUILDS_OF_OTHER_TARGETS * builder.project.build_s + 2 * budget:plan(math.huge).pairs * budget.costs.full_round
+  )
+  return rater, runner, heat, journal
 end
 
 return calibrate

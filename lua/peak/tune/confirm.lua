@@ -9,6 +9,8 @@ local confirm = {}
 
 ---Of the time for confirming, for each comparison with the committed flags.
 local INCUMBENT_SHARE = 0.4
+---The least confirmation may take this many times its estimate, even past the deadline.
+local SLOWED = 1.5
 
 ---Times a candidate against the project's own flags: as it is, with its code shifted, and alone.
 ---@param rater peak.Sampler
@@ -18,7 +20,8 @@ local INCUMBENT_SHARE = 0.4
 ---@param min_gain number
 ---@return peak.Comparison
 function confirm.challenge(rater, subject, plan, series, min_gain)
-  local result = compare.workloads(rater, subject, candidate.NONE, { runs = plan.pairs, series = series })
+  local least = math.log(1 + min_gain)
+  local result = compare.in_stages(rater, subject, candidate.NONE, { runs = plan.pairs, series = series }, least)
   if plan.paddings > 0 and not verdict.objection(result, min_gain) then
     if plan.slow_links and result.gain.low > compare.PLACEMENT_MOST then
       progress.note("the code was not shifted: linking is slow, and placement cannot explain so large a gain")
@@ -27,7 +30,7 @@ function confirm.challenge(rater, subject, plan, series, min_gain)
     end
   end
   if plan.solo and not verdict.objection(result, min_gain) then
-    compare.solo(rater, subject, result, math.log(1 + min_gain), series)
+    compare.solo(rater, subject, result, least, series)
   end
   return result
 end
@@ -59,11 +62,12 @@ end
 ---@return peak.Evidence
 function confirm.gather(winner, committed, rater, budget, series, min_gain)
   progress.phase("confirming")
+  budget:finish(budget:proof_s(), SLOWED * budget.costs.confirmations * budget:plan(0).seconds)
   local evidence = { winner = winner.candidate, unfit = winner.unfit }
   local contends = not winner.unfit and #winner.candidate > 0
   ---@return peak.Request
   local function request()
-    return { runs = budget:plan_now(INCUMBENT_SHARE).pairs, series = series }
+    return { runs = budget:plan(INCUMBENT_SHARE * budget:left()).pairs, series = series }
   end
   if committed then
     evidence.incumbent, evidence.claimed, evidence.migrates = committed.candidate, committed.claimed, committed.migrates
@@ -75,7 +79,7 @@ function confirm.gather(winner, committed, rater, budget, series, min_gain)
     end
   end
   if contends then
-    evidence.confirmation = confirm.challenge(rater, winner.candidate, budget:plan_now(1), series, min_gain)
+    evidence.confirmation = confirm.challenge(rater, winner.candidate, budget:plan(budget:left()), series, min_gain)
   end
   if committed and not evidence.standing and verdict.objection(evidence.confirmation, min_gain) then
     weigh_incumbent(evidence, committed, rater, request(), min_gain)

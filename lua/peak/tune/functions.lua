@@ -18,35 +18,36 @@ local work = require("peak.work")
 
 local functions = {}
 
----Fresh pairs of whole runs for the patch.
-local PAIRS = 8
+---Fresh pairs of whole runs for the patch, and the gain to expect of one.
+local PAIRS, PATCH_WORTH = 8, 0.005
 local BESIDE_LEVERS = "functions get no versions of their own beside a profile, another compiler or a link-time choice"
 
----Adds a finalist with each hot file at its best version, and sets time aside for the patch.
----@param problem peak.Problem
----@param finalists peak.Candidate[] added to
----@param budget peak.Budget
+---@param machine peak.Machine
+---@return peak.Action[] # the time that a patch would take, where there could be one
+function functions.claims(machine)
+  local sections, costs = machine.sections, machine.budget.costs
+  local seconds = machine.project.build_s + costs.check + PAIRS * costs.full_round / costs.lanes
+  return { sections and sections:by_function() and { name = "patch", worth = PATCH_WORTH, seconds = seconds } or nil }
+end
+
+---@param machine peak.Machine
+---@param winner peak.Candidate
+---@return peak.Candidate? # with each hot file at its best version
 ---@return peak.Wish[]
-function functions.search(problem, finalists, budget)
-  local rater, winner, hot = problem.sections and problem.sections:by_function(), finalists[1], {}
-  if not rater or not winner then
-    return {}
+function functions.search(machine, winner)
+  local sections, division, hot = machine.sections, machine.division, {}
+  local rater = sections and sections:by_function()
+  if not rater then
+    return nil, {}
   elseif not versions.suits(winner) then
     progress.note("%s", BESIDE_LEVERS)
-    return {}
+    return nil, {}
   end
-  for _, scope in ipairs(problem.obstacle and {} or problem.scopes) do
+  for _, scope in ipairs(division.obstacle and {} or division.scopes) do
     tablex.insertvalues(hot, scope.files or {})
   end
-  progress.phase("searching each function")
-  local joined, wishes = search.search(rater, winner, hot)
-  table.insert(finalists, joined)
-  if wishes[1] then
-    local costs = budget.costs
-    local seconds = costs.whole + costs.check + 1.2 * PAIRS * costs.full_round / costs.lanes
-    budget:tell({ advice = math.max(costs.advice, math.min(costs.advice + seconds, budget:share("advice"))) })
-  end
-  return wishes
+  progress.trying("each function on its own")
+  return search.search(rater, winner, hot)
 end
 
 ---@param builder peak.Builder

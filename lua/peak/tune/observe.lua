@@ -29,8 +29,8 @@ return function(settings, budget)
   process.at_exit(function()
     trees.discard(folder)
   end)
-  if budget.deadline <= budget.started + budget.total_s then
-    progress.start(budget.deadline)
+  if budget.is_auto or not budget.is_open then
+    progress.start(not budget.is_open and budget.deadline or nil)
   end
   tools.provide(folder, cores)
   progress.phase("observing")

@@ -1,20 +1,20 @@
--- How many runs a confirmation takes. The pairs that give the reported figure are fixed before the
--- first run, so that no result can decide when they stop.
+-- How many runs a confirmation takes at most, and how long it is expected to take. The most is fixed before the first
+-- run; `compare.in_stages` says when it may stop sooner.
 local compare = require("peak.rate.compare")
 
 local plan = {}
 
----Confirmation aims at a half-width of a quarter of the expected gain, within these bounds.
-local NARROWEST, WIDEST = 0.004, 0.01
+---Confirmation aims at a half-width of a quarter of the expected gain, and no narrower than this.
+local NARROWEST = 0.004
 local MOST_PAIRS = { shared = 60, alone = 250, exact = 2 }
-local FEWEST_PAIRS, USUAL_PAIRS, MOST_PADDINGS = 4, 12, 8
+local FEWEST_PAIRS, USUAL_PAIRS, MOST_PADDINGS = compare.FIRST_STAGE, 12, 8
 ---Of the whole budget, for linking behind paddings.
 local LINK_SHARE = 0.06
 ---A solo pair is about this many times noisier than a shared one, and a gain shows at this many standard errors.
-local SOLO_NOISE, SOLO_ERRORS = 5, 3
+local SOLO_NOISE, SOLO_ERRORS = 4, 3
 
 ---@class peak.Plan
----@field pairs integer on every workload
+---@field pairs integer the most, on every workload
 ---@field solo boolean they share a core, so solo runs must agree
 ---@field paddings integer the most
 ---@field padded integer pairs for each padding
@@ -26,22 +26,22 @@ local SOLO_NOISE, SOLO_ERRORS = 5, 3
 ---@param count integer
 ---@return peak.Plan
 local function with_pairs(costs, total_s, count)
-  -- Under link-time optimisation each padding is a whole compile.
-  local link_s = (costs.relink + costs.link) / costs.cores
+  local link_s, gain = (costs.relink + costs.link) / math.min(costs.cores, 2), math.max(NARROWEST, costs.gain)
   local affordable = math.floor(math.min(MOST_PADDINGS, LINK_SHARE * total_s / link_s))
-  local result = { pairs = count, solo = costs.mode == "shared", slow_links = affordable < compare.FIRST_LOOK }
+  local result = { pairs = count, solo = costs.mode == "shared", slow_links = affordable < MOST_PADDINGS }
   result.paddings = costs.mode == "exact" and 0 or math.max(compare.FIRST_LOOK, affordable)
   result.padded = math.max(2, math.ceil(2 * count / 3 / MOST_PADDINGS))
 
   local paddings = result.paddings
-  if costs.gain > compare.PLACEMENT_MOST + WIDEST then
+  if gain > compare.PLACEMENT_MOST + 2 * costs.noise / math.sqrt(count) then
     paddings = result.slow_links and 0 or math.min(paddings, compare.FIRST_LOOK)
   end
-  local needed = (SOLO_ERRORS * SOLO_NOISE * costs.noise / math.max(WIDEST, costs.gain)) ^ 2
-  local solo = result.solo and math.max(compare.FIRST_LOOK, math.min(needed, 4 * (count - FEWEST_PAIRS))) or 0
-  result.seconds = count * costs.full_round / costs.lanes
+  local needed = (SOLO_ERRORS * SOLO_NOISE * costs.noise / gain) ^ 2
+  local solo = result.solo and math.max(2 * compare.FIRST_LOOK, math.min(needed, 4 * (count - FEWEST_PAIRS))) or 0
+  local expected = math.min(count, compare.pairs_to_settle(gain, costs.noise))
+  result.seconds = math.ceil(expected / costs.lanes) * costs.full_round
     + solo * costs.round
-    + paddings * (result.padded * costs.round / costs.lanes + link_s)
+    + paddings * (math.ceil(result.padded / costs.lanes) * costs.round + link_s)
   return result
 end
 
@@ -51,13 +51,13 @@ end
 ---@param available_s number
 ---@return peak.Plan
 function plan.confirmation(costs, total_s, available_s)
-  local half_width = math.min(WIDEST, math.max(NARROWEST, costs.gain / 4))
+  local half_width = math.max(NARROWEST, costs.gain / 4)
   local wanted = math.max(USUAL_PAIRS, 2 * math.ceil((2 * costs.noise / half_width) ^ 2 / 2))
-  local count = math.min(MOST_PAIRS[costs.mode], wanted)
-  while count > FEWEST_PAIRS and with_pairs(costs, total_s, count).seconds > available_s do
-    count = count - 2
+  local result = with_pairs(costs, total_s, math.min(MOST_PAIRS[costs.mode], wanted))
+  while result.pairs > FEWEST_PAIRS and result.seconds > available_s do
+    result = with_pairs(costs, total_s, result.pairs - 2 * math.ceil(result.pairs / 20))
   end
-  return with_pairs(costs, total_s, count)
+  return result
 end
 
 return plan

@@ -7,8 +7,6 @@ local scopes = {}
 local OWN_SCOPE_SHARE = 0.15
 ---If the hot files take this much of the compiling anyway, flags may as well go on every file.
 local HOT_ENOUGH_TO_SKIP = 0.75
----About the largest function that a compiler inlines unasked, and the share of such that makes it worth trying.
-local INLINABLE_BYTES, INLINABLE_SHARE = 600, 0.1
 
 ---@class peak.Scope files that get their flags together
 ---@field files string[]? nil: every command
@@ -62,16 +60,6 @@ function scopes.divide(project, compiler, ranked, custom, rating_s)
   -- A user's own flags may be macros, which every file must see alike unless shown otherwise.
   local spread = custom or not saves_time
   return spread and #divided == 1 and everything or { hot = not spread and hot or nil, scopes = divided }
-end
-
----@param heat peak.Heat
----@return boolean # whether link-time inlining is likely to pay. Without a profile, it may.
-function scopes.calls_across_files(heat)
-  local share = 0
-  for _, hot_function in ipairs(heat.functions) do
-    share = share + ((hot_function.size or 0) <= INLINABLE_BYTES and hot_function.share or 0)
-  end
-  return #heat.files == 0 or (#heat.files > 1 and share >= INLINABLE_SHARE * heat.own_share)
 end
 
 return scopes

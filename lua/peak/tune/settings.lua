@@ -29,7 +29,7 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field configure string?
 ---@field build string?
 ---@field plan peak.BuildPlan? where peak chose those two
----@field budget number seconds
+---@field budget number|"auto" seconds
 ---@field search string
 ---@field rating string
 ---@field timing "auto"|"shared"|"alone"
@@ -89,6 +89,17 @@ local function quantity(units, low, high, expected)
       return number
     end
     return nil, ("Give %s."):format(expected)
+  end
+end
+
+---@param reader peak.Reader
+---@return peak.Reader
+local function or_auto(reader)
+  return function(value)
+    if value:lower() == "auto" then
+      return "auto"
+    end
+    return reader(value)
   end
 end
 
@@ -293,11 +304,16 @@ settings.specs = {
   { "BUILD", verbatim, "command that builds a copy, in place of make" },
   {
     "BUDGET",
-    quantity(seconds, 0.001, 30 * 86400, "a time of up to 30 days, such as 90s, 10m or 2h"),
-    "wall time for one invocation",
-    default = "10m",
+    or_auto(quantity(seconds, 0.001, 30 * 86400, "auto, or a time of up to 30 days, such as 90s, 10m or 2h")),
+    "wall time for one invocation; auto: 10m, or what the levers need",
+    default = "auto",
   },
-  { "SEARCH", one_of("auto", "oa", "ie", "be", "ce", "random"), "auto, oa, ie, be, ce or random", default = "auto" },
+  {
+    "SEARCH",
+    one_of("auto", "none", "oa", "ie", "be", "ce", "random"),
+    "of flags: auto, none, oa, ie, be, ce or random",
+    default = "auto",
+  },
   { "RATING", one_of("auto", "whl", "avg", "cbr", "mbr", "rbr"), "auto, whl, avg, cbr, mbr or rbr", default = "auto" },
   { "TIMING", one_of("auto", "shared", "alone"), "auto, shared or alone", default = "auto" },
   { "FLAGS", flags, "search these flags in place of the catalogue" },

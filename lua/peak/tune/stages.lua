@@ -1,22 +1,38 @@
 -- A run of `make peak-tune`, from first to last. Each stage takes what it needs and returns one value.
-local advice = require("peak.tune.advice")
+local all_levers = require("peak.toolchain.levers")
 local budgets = require("peak.tune.budget")
 local calibrate = require("peak.tune.calibrate")
 local candidate = require("peak.toolchain.candidate")
 local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
-local confirm = require("peak.tune.confirm")
 local edits = require("peak.project.edits")
 local explain = require("peak.tune.explain")
-local find_winner = require("peak.tune.winner")
-local levers = require("peak.tune.levers")
 local functions = require("peak.tune.functions")
+local levers = require("peak.tune.levers")
+local machines = require("peak.tune.machine")
 local observe = require("peak.tune.observe")
-local pose = require("peak.tune.problem")
+local progress = require("peak.progress")
 local publish = require("peak.deliver.publish")
-local rebuild = require("peak.tune.rebuild")
 local result = require("peak.report.result")
-local verdict = require("peak.tune.verdict")
+local run_course = require("peak.tune.course")
+local space = require("peak.toolchain.space")
+local tablex = require("pl.tablex")
+
+---@param subject peak.Candidate a committed one
+---@param settings peak.Settings
+---@return peak.Candidate # without the choices that PEAK_EXCLUDE names, or that need a lever which is now closed
+local function permitted(subject, settings)
+  local kept = tablex.filter(subject, function(made)
+    local is_allowed, is_users = true, tablex.find(settings.flags or {}, made.id)
+    for _, name in ipairs(is_users and {} or all_levers.answers("needed", { made })) do
+      is_allowed = is_allowed and (settings.allow[name] or not next(settings.allow))
+    end
+    return is_allowed and not space.is_excluded(settings.exclude, made)
+  end)
+  -- The others were chosen for that compiler.
+  local loses_compiler = candidate.having(candidate.without(subject, kept), "switches_compiler")
+  return loses_compiler and candidate.NONE or kept
+end
 
 ---@param settings peak.Settings
 ---@return table # the result, as in result.json
@@ -33,38 +49,39 @@ return function(settings)
   -- Calibrate and profile: learn the right output, where the time goes, and how to time it.
   local runner = calibrate.runner(settings, builder, budget)
   local journal = calibrate.journal("tune", runner, builder, budget)
+  budget:tell({ tidy = budget.costs.tidy + journal.reading_s }) -- the result is drawn from it
   local heat = calibrate.profile(runner, builder, journal)
   local rater = calibrate.rater(runner, builder, heat, journal, budget)
   local trial = check.trial(settings.check, builder, rater, budget)
   local prepare = levers.preparer(builder, runner, journal, heat)
   local incumbent = committed.incumbent(fragment, settings, rater, prepare, trial, budget)
+  local seed = incumbent and permitted(incumbent.candidate, settings)
+  if incumbent and seed and #seed < #incumbent.candidate then
+    local barred = candidate.describe(candidate.without(incumbent.candidate, seed))
+    progress.note("the committed flags will be replaced: PEAK_EXCLUDE or PEAK_ALLOW now rules out %s", barred)
+    budget:tell({ confirmations = 1 })
+    incumbent = nil
+  end
 
-  -- Levers, search and minimise. The levers that are not allowed will be rated last, as advice.
-  local closed = advice.plan(settings, builder, heat, budget)
-  local problem = pose(rater, heat, { fragment and fragment.candidate }, budget)
+  -- Search, check, confirm and prove, all through one interface.
+  local machine = machines.new(rater, heat, budget, { train = prepare, check = trial, fragment = fragment })
   -- An interrupted run takes up its fresh samples again; those of a finished one are never used twice.
-  local series = "confirm-" .. #journal:recall("result")
-  local winner = find_winner(problem, rater, incumbent, trial, budget, series .. "-parts")
-
-  -- Confirm on runs that nothing was chosen by.
-  budget:enter("confirm")
-  local evidence = confirm.gather(winner, incumbent, rater, budget, series, settings.min_gain)
-  local decision = verdict.decide(evidence, settings.min_gain)
-  local contributions = candidate.key(decision.candidate) == candidate.key(winner.candidate) and winner.contributions
-    or {}
-
-  -- Deliver: prove that a plain make gives the confirmed code, and write the fragment.
-  budget:enter("deliver")
-  rebuild.announce(builder, decision.candidate)
-  local delivery = publish.deliver(decision, fragment, settings, rater)
+  local series, wishes = "confirm-" .. #journal:recall("result"), {}
+  local decision, contributions, delivery = run_course(machine, {
+    series = series,
+    committed = incumbent,
+    seed = seed,
+    claims = functions.claims(machine),
+    refine = function(leader)
+      local joined
+      joined, wishes = functions.search(machine, leader)
+      return joined
+    end,
+  })
   edits.note(builder.project)
 
   -- Report.
-  budget:enter("advice")
-  functions.offer_patch(winner.wishes, decision.candidate, rater, trial, series .. "-patch")
-  advice.rate(closed, decision.candidate, problem.prepare, rater, problem.outcomes)
-  problem.outcomes:conclude(decision.candidate, contributions, journal)
-  budget:enter("explain")
+  functions.offer_patch(wishes, decision.candidate, rater, trial, series .. "-patch")
   explain.run(decision.candidate, rater, heat, budget)
   return result.write(decision, contributions, delivery, settings, rater, journal), delivery
 end

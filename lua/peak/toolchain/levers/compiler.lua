@@ -8,14 +8,20 @@ local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
----The weight of a compiler that has a newer one of its family beside it.
-local OLDER = 2
+---The weight and the prior of a compiler that has a newer one of its family beside it.
+local OLDER, OLDER_PRIOR = 2, { mean = -0.04, deviation = 0.03 }
 
 ---@param project peak.Project
 ---@return string? # why the compiler must stay
 local function obstacle(project)
   local given = commands.given(project)
   return given and ("you gave %s, and it stands"):format(given)
+end
+
+---@param compiler peak.Compiler
+---@return number?
+local function major(compiler)
+  return tonumber(compiler.version:match("%d+"))
 end
 
 ---@param project peak.Project
@@ -53,7 +59,7 @@ local function rivals(own, project)
     if a.compiler.family ~= b.compiler.family then
       return b.compiler.family == own.family
     end
-    return tonumber(a.compiler.version:match("%d+")) > tonumber(b.compiler.version:match("%d+"))
+    return major(a.compiler) > major(b.compiler)
   end)
   return found
 end
@@ -61,8 +67,9 @@ end
 ---@type peak.Lever
 return {
   names = { "compiler" },
-  advised = 4,
-  builds = 1,
+  prior = function()
+    return { mean = -0.01, deviation = 0.06 }
+  end,
   offer = function(_, _, compiler, project)
     local own, factors, families = compiler:under(candidate.NONE), {}, {}
     local problem = obstacle(project)
@@ -71,10 +78,12 @@ return {
     end
     for i, rival in ipairs(rivals(own, project)) do
       local family = rival.compiler.family
-      local weight = families[family] and not own.listed and OLDER or factor.STRONG
+      local is_older = family == own.family and major(rival.compiler) < major(own)
+      local weight = (families[family] or is_older) and not own.listed and OLDER or factor.STRONG
       local about = ("compiles with %s %s"):format(family, rival.compiler.version)
+      local fields = { prior = weight == OLDER and OLDER_PRIOR or nil }
       factors[i], families[family] =
-        factor.new(choice.valued("compiler", rival.command), "compiler", weight, about), true
+        factor.new(choice.valued("compiler", rival.command), "compiler", weight, about, fields), true
     end
     if #factors == 0 then
       return nil, "no other GCC or Clang is " .. (own.listed and "in PEAK_COMPILERS" or "on PATH")

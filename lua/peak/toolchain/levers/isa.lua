@@ -36,8 +36,9 @@ end
 ---@type peak.Lever
 return {
   names = { "native", "x86-64-v4", "x86-64-v3", "x86-64-v2" },
-  advised = 3,
-  builds = 1,
+  prior = function()
+    return { mean = 0, deviation = 0.03 }
+  end,
   offer = function(name, allow, compiler)
     local problem = obstacle(compiler, name)
     local missing = not problem and name ~= "native" and native.missing(compiler, { "-march=" .. name })[1]

@@ -147,8 +147,6 @@ end
 ---@type peak.Lever
 return {
   names = { "malloc" },
-  advised = 1,
-  builds = 0.2,
   offer = function(_, _, compiler, project, heat)
     local problem, factors = obstacle(compiler, project, heat), {}
     if problem then

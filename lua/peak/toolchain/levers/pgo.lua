@@ -180,8 +180,9 @@ end
 ---@type peak.Lever
 return {
   names = { "pgo" },
-  advised = 2,
-  builds = 2,
+  prior = function(heat)
+    return { mean = 0.08 * heat.own_share, deviation = 0.06 }
+  end,
   offer = function(_, _, compiler)
     local problem = obstacle(compiler)
     if problem then

@@ -134,8 +134,6 @@ end
 ---@type peak.Lever
 return {
   names = { "runtime" },
-  advised = 5,
-  builds = 1,
   offer = function(_, _, compiler, project, heat)
     local factors, reasons = {}, {}
     for _, run_time in ipairs(RUN_TIMES) do

@@ -1,0 +1,255 @@
+-- What the loop can do next: what each action is expected to gain, as a log speed-up, and how long it would take.
+local beliefs = require("peak.search.beliefs")
+local candidate = require("peak.toolchain.candidate")
+local compare = require("peak.rate.compare")
+local fields = require("peak.search.field")
+local looks = require("peak.search.looks")
+local priors = require("peak.search.priors")
+local progress = require("peak.progress")
+local published = require("peak.search.published")
+local recipes = require("peak.search.recipes")
+local screening = require("peak.search.screening")
+local tablex = require("pl.tablex")
+local text = require("peak.text")
+
+local actions = {}
+
+---Pairs for a figure that is only shown beside the result, and what such a figure is worth.
+actions.FIGURE_PAIRS = 4
+local FIGURE = 0.002
+---How often a leader fails its check, and how often advice is taken.
+local CHECK_FAILS, ADVICE_TAKEN = 0.05, 0.1
+---Link-time optimisation is no lever, but is tried as early as one.
+local WHOLE_PROGRAM = "whole program"
+
+---@class peak.Action
+---@field name string
+---@field worth number
+---@field seconds number
+---@field after_s? fun(): number seconds that must be left afterwards for it to be of any use
+---@field is_due boolean? it is the first try of something that the user allowed or committed
+---@field is_yardstick boolean? PEAK_BUDGET=auto does not grow for it
+---@field is_divisible boolean? less of it would gain in proportion
+---@field run? fun(search: peak.Search, action: peak.Action, list: peak.Action[]): boolean false: never again.
+---Without it, the action is done after the verdict.
+---@field entry peak.Contender?
+---@field base peak.Contender? what rows are added to
+---@field size integer? rows
+---@field runs integer? pairs
+---@field layout integer?
+
+---@param entry peak.Contender
+---@return string[] # its levers, and link-time optimisation
+function actions.large_steps(entry)
+  local names = {}
+  for _, part in ipairs(entry.parts) do
+    names[#names + 1] = (part[1].factor or {}).lever or (part[1].traits.relinks_whole and WHOLE_PROGRAM) or nil
+  end
+  return names
+end
+
+---@param field peak.Field
+---@return table<string, true> # the large steps that have been rated
+local function tried(field)
+  local names = {}
+  for _, entry in ipairs(field.measured) do
+    entry.large_steps = entry.large_steps or actions.large_steps(entry)
+    for _, name in ipairs(entry.large_steps) do
+      names[name] = true
+    end
+  end
+  return names
+end
+
+---Other tries are built at the same time, as long as they only take cores that would be idle.
+---@param search peak.Search
+---@param action peak.Action
+---@param list peak.Action[]
+---@return peak.Contender[]
+local function companions(search, action, list)
+  local seconds, busy = search.prices:of(action.entry.subject)
+  local idle, chosen = search.machine.budget.costs.cores - busy, {}
+  local others = tablex.filter(idle >= 1 and list or {}, function(other)
+    return other.entry and other.entry ~= action.entry and other.entry.pairs == 0 and other.worth > fields.PRICE
+  end)
+  table.sort(others, function(a, b)
+    return a.worth > b.worth or (a.worth == b.worth and a.name < b.name)
+  end)
+  for _, other in ipairs(others) do
+    local subject = other.entry.subject
+    local own_s, cores = search.prices:of(subject)
+    local is_free = own_s <= seconds and cores <= idle and search.prices:training_s(subject) == 0
+    if is_free and #chosen + 2 < search.guard.width and search:train(other.entry) then
+      chosen[#chosen + 1], idle = other.entry, idle - cores
+    end
+  end
+  return chosen
+end
+
+---@param search peak.Search
+---@param action peak.Action
+---@param list peak.Action[]
+---@return boolean
+local function run_look(search, action, list)
+  local entry = assert(action.entry)
+  progress.trying(candidate.describe(entry.subject))
+  local beside = entry.pairs == 0 and search:train(entry) and companions(search, action, list) or nil
+  return search:rate(entry, search.field.leader, action.layout, action.runs, beside)
+end
+
+---@param search peak.Search
+---@param wanting peak.Candidate[]
+---@return peak.Contender[] # all that could take the lead
+local function challengers(search, wanting)
+  local state, propose = recipes.prepare(search.field, search.moves, wanting)
+  if state ~= search.offered.state then
+    search.offered = { state = state, entries = propose() }
+  end
+  local found, listed = {}, { [search.field.leader] = true }
+  for _, group in ipairs({ search.seeds, search.offered.entries, search.field.measured }) do
+    for _, entry in ipairs(group) do
+      if not listed[entry] and not entry.barred and search.field:is_sound(entry) then
+        found[#found + 1], listed[entry] = entry, true
+      end
+    end
+  end
+  return found
+end
+
+---To try a candidate, to rate it more, or to drop a choice: each is a look at a challenger beside the leader.
+---@param search peak.Search
+---@param list peak.Action[] added to
+---@param wanting peak.Candidate[] the leader's parts that lack evidence
+---@return boolean # whether something that the user allowed is still untried
+local function add_looks(search, list, wanting)
+  local known, is_any_due = tried(search.field), false
+  for _, entry in ipairs(challengers(search, wanting)) do
+    entry.large_steps = entry.large_steps or actions.large_steps(entry)
+    local is_due = entry.pairs == 0 and tablex.find(search.seeds, entry) ~= nil
+    for _, name in ipairs(entry.large_steps) do
+      is_due = is_due or not known[name]
+      is_any_due = is_any_due or (not known[name] and name ~= WHOLE_PROGRAM)
+    end
+    local look = looks.best(search, entry, wanting, is_due)
+    if look then
+      table.insert(list, tablex.update(look, { name = entry.key, entry = entry, is_due = is_due, run = run_look }))
+    end
+  end
+  return is_any_due
+end
+
+---@param search peak.Search
+---@param action peak.Action
+---@return false
+local function run_level(search, action)
+  local machine, entry = search.machine, assert(action.entry)
+  progress.trying(candidate.describe(entry.subject))
+  if not entry.barred and entry ~= search.field.own then
+    search:rate(entry, search.field.own, 0, actions.FIGURE_PAIRS)
+  end
+  local result = compare.workloads(machine.rater, entry.subject, candidate.NONE, { runs = actions.FIGURE_PAIRS })
+  if result.status == "ok" then
+    machine.note("level", { flag = action.name:match("%S+$"), gain = result.gain, workloads = result.workloads })
+  end
+  return false
+end
+
+---The plain levels are shown beside the result, which must never be worse than they are.
+---@param search peak.Search
+---@param list peak.Action[] added to
+local function add_levels(search, list)
+  local field, space, costs = search.field, search.machine.space(candidate.NONE), search.machine.budget.costs
+  for _, flag in ipairs(text.keys(space.yardsticks)) do
+    local name = "level " .. flag
+    if not search.spent[name] then
+      local entry = field:entry(recipes.recognise(search.machine, space.yardsticks[flag]), field.own)
+      local offered = entry.subject[1] and entry.subject[1].factor
+      entry.barred = offered and not tablex.find(space.factors, offered)
+      local mean, deviation = field:lead(entry, field.leader)
+      local gain = not entry.barred and entry.pairs == 0 and beliefs.option(mean, deviation, 0) or 0
+      local runs_s = entry == field.own and 0 or actions.FIGURE_PAIRS * costs.full_round / costs.lanes
+      table.insert(list, {
+        name = name,
+        entry = entry,
+        worth = FIGURE + gain,
+        seconds = search:build_s(entry, 0) + runs_s,
+        is_due = offered and offered.default and not entry.barred and entry.pairs == 0,
+        is_yardstick = true,
+        run = run_level,
+      })
+    end
+  end
+end
+
+---Checking must be done before shipping in any case. Done early, it leaves time to recover from a failure.
+---@param search peak.Search
+---@param list peak.Action[] added to
+local function add_check(search, list)
+  local field, leader, safe = search.field, search.field.leader, 0
+  for entry in pairs(search.checked) do
+    safe = math.max(safe, field:mean(entry))
+  end
+  table.insert(list, {
+    name = "check " .. leader.key,
+    worth = CHECK_FAILS * (field:mean(leader) - safe),
+    seconds = search.machine.budget:check_s(),
+    run = function()
+      progress.trying("the checks of " .. candidate.describe(leader.subject))
+      search:check(leader)
+      return false
+    end,
+  })
+end
+
+---@param made peak.Choice of a closed lever
+---@param result peak.Candidate
+---@return peak.Candidate # on which the advice is rated
+function actions.advised(made, result)
+  if made.traits.switches_compiler then -- flags that were chosen under one compiler mean nothing under another
+    return candidate.with(candidate.having(result, "level") or candidate.NONE, { made })
+  end
+  return candidate.with(result, { made })
+end
+
+---What is done after the verdict: a figure for each choice of the result, and advice on the levers that are closed.
+---@param search peak.Search
+---@param list peak.Action[] added to
+---@param with_advice boolean
+local function add_claims(search, list, with_advice)
+  local machine, leader = search.machine, search.field.leader
+  local figure_s = actions.FIGURE_PAIRS * machine.budget.costs.round / machine.budget.costs.lanes
+  for _, part in ipairs(#leader.parts > 1 and leader.parts or {}) do
+    table.insert(list, { name = "figure " .. part[1].id, worth = FIGURE, seconds = figure_s })
+  end
+  tablex.insertvalues(list, search.claims)
+  for _, closed in ipairs(with_advice and machine.closed or {}) do
+    if closed.choice then
+      local prior = priors.of(closed.choice, machine)
+      table.insert(list, {
+        name = "advice " .. closed.allow,
+        worth = ADVICE_TAKEN * beliefs.option(prior.mean, prior.deviation, 0),
+        seconds = search.prices:of(actions.advised(closed.choice, leader.subject)) + figure_s,
+      })
+    end
+  end
+end
+
+---@param search peak.Search
+---@return peak.Action[]
+function actions.list(search)
+  local list, algorithm, wanting = {}, search.machine.settings.search, looks.wanting(search.field)
+  local is_lever_untried = add_looks(search, list, wanting)
+  add_levels(search, list)
+  add_check(search, list)
+  add_claims(search, list, not is_lever_untried)
+  if algorithm == "auto" then
+    table.insert(list, screening.action(search, wanting))
+  elseif algorithm ~= "none" then
+    table.insert(list, published.action(search))
+  end
+  return tablex.filter(list, function(action)
+    return not search.spent[action.name]
+  end)
+end
+
+return actions

@@ -1,0 +1,22 @@
+---@meta
+-- All that the loop sees of the world. tune/machine.lua is the real one; tests/support/replay.lua plays recordings
+-- against a scripted clock, so that the same policy runs in both.
+
+---@class peak.Machine
+---@field settings {search: string, seed: integer, objective: string, min_gain: number}
+---@field budget peak.Budget the clock, and what runs cost
+---@field project {sources: {path: string, compile_s: number}[], compile_s: number, build_s: number}
+---@field heat peak.Heat
+---@field division peak.Division
+---@field hot_set peak.Choice? confines a candidate to the hot sources
+---@field space fun(subject: peak.Candidate): peak.Space what may be chosen under the compiler that builds it
+---@field closed peak.ClosedLever[] the levers that are not allowed
+---@field rater peak.Sampler builds candidates, and samples whole runs
+---@field sections peak.SectionRater? a quicker and rougher one, for screening
+---@field has_built fun(subject: peak.Candidate): boolean in an earlier run
+---@field keeps_code fun(subject: peak.Candidate): boolean what its link-time optimisation generates is cached
+---@field train peak.Prepare
+---@field check peak.Trial
+---@field prove fun(decision: peak.Verdict): peak.Delivery and write the result
+---@field note fun(kind: string, fields: table) records a finding
+---@field decide fun(name: string, value: any): any the value, or the one that an interrupted run chose

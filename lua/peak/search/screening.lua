@@ -1,0 +1,172 @@
+-- The loop's action that looks for flags: rate a batch of rows roughly, and enter the best of them in the field.
+local candidate = require("peak.toolchain.candidate")
+local fields = require("peak.search.field")
+local progress = require("peak.progress")
+local recipes = require("peak.search.recipes")
+local rows = require("peak.search.rows")
+local tablex = require("pl.tablex")
+
+local screening = {}
+
+---Rows in a batch, where there are few cores, and how many of a batch's rows with several flags enter the field.
+local FEWEST_ROWS, MOST_ENTERED = 4, 3
+---By sections, a batch is rated in one run, so precision is cheap.
+local RUNS_BY_SECTIONS = 4
+---Standard errors beyond which a row needs no second look, and the pairs of that look.
+local BEYOND_NOISE, MORE_RUNS = 4, 3
+---A winning row is of use only with time for so many more builds, to take it apart, and to ship about this much more.
+local FOLLOWING_BUILDS, HOPED_GAIN = 4, 0.03
+
+---Under link-time optimisation every row would be a build of the whole program, so they are rated without it. The flags
+---of PEAK_FLAGS might each need a profile of their own, so those are rated without a profile too.
+---@param search peak.Search
+---@param is_custom boolean
+---@return peak.Contender
+local function base_of(search, is_custom)
+  local leader = search.field.leader
+  local subject = tablex.filter(leader.subject, function(made)
+    local is_searched = is_custom and not (made.factor or {}).lever
+    return is_searched or not (made.traits.relinks_whole or (is_custom and made.traits.needs_training))
+  end)
+  return search.field:entry(subject, leader)
+end
+
+---@param search peak.Search
+---@param compiler peak.Candidate
+---@return peak.Rows
+local function rows_of(search, compiler)
+  local key = candidate.key(compiler)
+  search.rows[key] = search.rows[key] or rows.new(search.machine, search.guard, search.machine.space(compiler))
+  return search.rows[key]
+end
+
+---@param search peak.Search
+---@return integer # pairs for a row: two where building it takes far longer than they do
+local function runs_for(search)
+  local costs = search.machine.budget.costs
+  local affordable = math.floor(search.prices:row_s() * costs.lanes / costs.round / 2)
+  return search.machine.sections and RUNS_BY_SECTIONS or math.max(1, math.min(2, affordable))
+end
+
+---@param search peak.Search
+---@param source peak.Rows
+---@param base peak.Contender
+---@param batch peak.Candidate[]
+---@param ready peak.Candidate[]
+---@param ratings peak.Rating[]
+local function enter(search, source, base, batch, ready, ratings)
+  local order, entered = tablex.range(1, #batch), 0
+  table.sort(order, function(a, b)
+    return ratings[a].log_ratio > ratings[b].log_ratio or (ratings[a].log_ratio == ratings[b].log_ratio and a < b)
+  end)
+  for _, i in ipairs(order) do
+    local added = candidate.without(batch[i], base.subject)
+    local is_single = #candidate.parts(added) == 1
+    if ratings[i].log_ratio > fields.PRICE and (is_single or entered < MOST_ENTERED) then
+      local entry = search.field:entry(batch[i], base)
+      entry.ready, entered = entry.ready or ready[i], entered + 1
+      search:take(entry, base, 0, ratings[i])
+      local compiler = not source.custom and candidate.key(recipes.compiler_of(base.subject)) or nil
+      table.insert(search.moves, { choices = added, compiler = compiler })
+    end
+  end
+end
+
+---Where a row can only ship after a far dearer build, runs are the cheaper way to see that its gain was noise.
+---@param search peak.Search
+---@param ready peak.Candidate[]
+---@param reference peak.Candidate
+---@param ratings peak.Rating[] updated
+---@param runs integer that they rest on
+local function look_again(search, ready, reference, ratings, runs)
+  for i, rating in ipairs(ratings) do
+    if rating.pairs and rating.log_ratio > fields.PRICE and rating.log_ratio < BEYOND_NOISE * rating.std_error then
+      local again = search.guard:rate({ ready[i] }, reference, { runs = runs + MORE_RUNS })[1]
+      ratings[i] = again.status ~= "unrated" and again or rating
+    end
+  end
+end
+
+---@param search peak.Search
+---@param action peak.Action
+---@return boolean
+local function run(search, action)
+  local field, base = search.field, assert(action.base)
+  local source = rows_of(search, recipes.compiler_of(base.subject))
+  if base.pairs == 0 and not search:rate(base, field.leader, 0, 2) then
+    return false
+  end
+  local batch, reference = source:draw(action.size), search.prices:train(base.subject)
+  if not (batch[1] and reference) then
+    return reference ~= nil
+  end
+  progress.trying(("%d rows of flags"):format(#batch))
+  local profile = candidate.having(reference, "needs_training") or {}
+  local ready = tablex.imap(function(row)
+    return candidate.with(row, profile)
+  end, batch)
+  local started, is_new = search.machine.budget.now(), not search.machine.has_built(batch[#batch])
+  local ratings = search.screener:rate(ready, reference, { runs = action.runs })
+  if is_new and ratings[#batch].status == "ok" then
+    source.each_s = (search.machine.budget.now() - started) / #batch
+  end
+  if base ~= field.leader or search.machine.division.must_spread then
+    look_again(search, ready, reference, ratings, action.runs)
+  end
+  for i, row in ipairs(batch) do
+    source:learn(row, ratings[i])
+    if ratings[i].pairs then
+      search.prices:made(row)
+    end
+  end
+  enter(search, source, base, batch, ready, ratings)
+  return ratings[1].status ~= "unrated"
+end
+
+---@param search peak.Search
+---@param wanting peak.Candidate[] the leader's parts that lack evidence
+---@return peak.Action
+function screening.action(search, wanting)
+  local machine, field, costs = search.machine, search.field, search.machine.budget.costs
+  local source = rows_of(search, recipes.compiler_of(field.leader.subject))
+  local base = base_of(search, source.custom)
+  source:build_on(base.subject)
+
+  local runs, left_s = runs_for(search), machine.budget:left()
+  local each_s = search.prices:row_s() + runs * costs.round / costs.lanes
+  local size = math.max(FEWEST_ROWS, search.screener.width)
+  each_s = machine.sections and (left_s + 1e-3) / (search.screener:room(runs) + 1e-9) or source.each_s or each_s
+  local spare_s = left_s - search:shipping_s(field.leader)
+  size = math.max(1, math.min(size, math.floor(spare_s / each_s / 2)))
+
+  ---@param made peak.Choice
+  ---@return boolean
+  local function is_flag(made)
+    return made.factor ~= nil and made.group ~= "level" and source.offers[made.factor] ~= nil
+  end
+  local found = field:mean(field.leader)
+    - field:mean(field:best(function(entry)
+      return not tablex.find_if(entry.subject, is_flag)
+    end))
+  -- The flags that a winning row has brought are taken apart before any more are added to them.
+  local has_riders = tablex.find_if(wanting, function(part)
+    return is_flag(part[1])
+  end)
+  return {
+    name = "screen " .. base.key,
+    worth = field:is_sound(base) and not has_riders and source:worth(size, math.max(0, found)) or 0,
+    seconds = (base.pairs == 0 and search:build_s(base, 0) or 0) + size * each_s,
+    after_s = function()
+      local joining_s = base ~= field.leader and costs.relink or 0
+      local shipping_s = search:shipping_s(field.leader, field:mean(field.leader) + HOPED_GAIN)
+      return (source.planned[1] and 0 or FOLLOWING_BUILDS * each_s) + joining_s + shipping_s
+    end,
+    is_divisible = true,
+    base = base,
+    size = size,
+    runs = runs,
+    run = run,
+  }
+end
+
+return screening

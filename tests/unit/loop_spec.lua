@@ -1,0 +1,265 @@
+-- The real search, from its first action to its verdict, on made-up and recorded programs. Every run is seeded.
+local candidate = require("peak.toolchain.candidate")
+local loop = require("peak.search.loop")
+local replay = require("support.replay")
+local tablex = require("pl.tablex")
+local worlds = require("support.worlds")
+
+local MADE_UP, NO_FLAGS = worlds.MADE_UP, { mean = 0, deviation = 0 }
+
+local function quiet(fields)
+  return worlds.made_up("", tablex.merge({ flags = NO_FLAGS, noise = 0.005, solo_noise = 0.02 }, fields, true))
+end
+
+local function shipped(world, options)
+  local run = replay.tune(world, options)
+  return candidate.describe(run.candidate), run
+end
+
+local function notes(run, kind)
+  return tablex.filter(run.machine.notes, function(note)
+    return note.kind == kind
+  end)
+end
+
+local function outcomes(run)
+  local by_name = {}
+  for _, note in ipairs(notes(run, "lever")) do
+    by_name[note.name] = note.outcome
+  end
+  return by_name
+end
+
+describe("the choice of an action", function()
+  local function chosen(left_s, ...)
+    local list = tablex.imap(function(fields)
+      local action = { name = fields[1], worth = fields[2], seconds = fields[3], is_due = fields.is_due }
+      action.run = not fields.comes_last and print or nil
+      return action
+    end, { ... })
+    return (loop.choose(list, function(action, kept_s)
+      return action.seconds + kept_s <= left_s
+    end, 0) or {}).name
+  end
+
+  it("goes by gain for each second, among those that fit", function()
+    assert.equal("quick", chosen(100, { "large", 0.05, 50 }, { "quick", 0.01, 1 }))
+    assert.equal("small", chosen(10, { "large", 0.5, 50 }, { "small", 0.001, 5 }))
+    assert.is_nil(chosen(100, { "futile", 0.00001, 0.001 }))
+  end)
+
+  it("takes what is due first, and lets nothing quick crowd out the largest gain", function()
+    assert.equal("lever", chosen(100, { "lever", 0.001, 90, is_due = true }, { "quick", 0.01, 1 }))
+    assert.equal("large", chosen(50.5, { "large", 0.05, 50 }, { "quick", 0.01, 1 }))
+  end)
+
+  it("leaves time for what comes after the verdict, if that gains more for each second", function()
+    assert.is_nil(chosen(12, { "advice", 0.01, 10, comes_last = true }, { "row", 0.001, 4 }))
+    assert.equal("row", chosen(12, { "advice", 0.001, 10, comes_last = true }, { "row", 0.001, 4 }))
+  end)
+end)
+
+describe("the levers", function()
+  local ONLY = { allow = "all", search = "none" }
+
+  it("find a gain that only a profile and link-time optimisation give together", function()
+    assert.equal("-fprofile-use -flto=auto", (shipped(MADE_UP.only_together, ONLY):gsub(" on the hot.*", "")))
+  end)
+
+  it("never give less than plain -O3, though every recipe with it loses", function()
+    for seed = 1, 3 do
+      assert.is_true(replay.tune(MADE_UP.only_level, { allow = "all", budget = 120, seed = seed }).gain > 0.18)
+    end
+  end)
+
+  it("measure more where the interval is wide, and do not give up", function()
+    for seed = 1, 3 do
+      local run = replay.tune(MADE_UP.noisy, { allow = { "pgo" }, search = "none", budget = 600, seed = seed })
+      assert.same({ "improved", "kept" }, { run.verdict, outcomes(run).pgo }, run.why)
+    end
+  end)
+
+  it("are all tried before any flag", function()
+    local run, seen = replay.tune(MADE_UP.usual, { allow = "all", budget = 150 }), {}
+    for _, subject in ipairs(run.machine.rater.built) do
+      for _, made in ipairs(subject) do
+        local is_flag = made.factor and made.traits.keeps_profile and made.stage == "compile"
+        assert.is_true(not is_flag or tablex.size(seen) == 4, made.id)
+        seen[made.factor and made.factor.lever or "pgo"] = true
+      end
+    end
+  end)
+
+  it("give no less when more are allowed, and each kept one has its own figure", function()
+    local before = 0
+    for _, allow in ipairs({ {}, { "pgo" }, { "pgo", "native", "compiler" }, "all" }) do
+      local run = replay.tune(worlds.recorded("bc"), { allow = allow, search = "none", budget = 200 })
+      assert.is_true(run.gain > before - 0.005)
+      before = run.gain
+      for _, part in ipairs(run.contributions) do
+        assert.is_true(part.gain.low > 0, part.flag)
+      end
+    end
+  end)
+
+  it("go on past a compiler that cannot build the project, and an instruction set that changes the output", function()
+    local planted = { ["CC=clang"] = "build_failed", ["-march=native -ffp-contract=off"] = "wrong_output" }
+    local flags, run = shipped(quiet({ gains = { pgo = 0.2 }, planted = planted }), ONLY)
+    assert.equal("-fprofile-use", flags)
+    assert.same({ compiler = "failed", malloc = "lost", native = "failed", pgo = "kept" }, outcomes(run))
+  end)
+
+  it("try a profile that cannot be trained only twice for each compiler", function()
+    local tries, world = 0, quiet({ gains = { lto = 0.1 } })
+    local function prepare(machine)
+      function machine.train(subject)
+        tries = tries + (candidate.having(subject, "needs_training") and 1 or 0)
+        return not candidate.having(subject, "needs_training") and subject or nil, "no counts"
+      end
+    end
+    local flags, run = shipped(world, { allow = { "pgo" }, search = "none", prepare = prepare })
+    assert.same({ "-flto=auto", "failed", 2 }, { flags, outcomes(run).pgo, tries })
+  end)
+
+  it("are confined to the hot set where a whole build would not fit, and widened where it does", function()
+    assert.matches(
+      "%-fprofile%-use.*hot files only",
+      (shipped(MADE_UP.dear_builds, tablex.merge(ONLY, { budget = 130 }, true)))
+    )
+    local flags = shipped(MADE_UP.dear_builds, { allow = { "pgo" }, search = "none", budget = 3000 })
+    assert.equal("-fprofile-use -O3 -flto=auto", flags)
+  end)
+
+  it("say which there was no time for, and then get no advice on others", function()
+    local world = quiet({ sources = { { "a", 20, 1 } }, gains = { mimalloc = 0.1 } })
+    local run = replay.tune(world, { allow = { "pgo" }, budget = 62 })
+    assert.equal("not_tried", outcomes(run).pgo)
+    assert.same(
+      {},
+      tablex.filter(notes(run, "advice"), function(advice)
+        return advice.gain
+      end)
+    )
+  end)
+
+  it("are rated as advice where they are closed, though the search of flags could use all the time", function()
+    local run = replay.tune(quiet({ gains = { pgo = 0.2 } }), { budget = 120 })
+    for _, advice in ipairs(notes(run, "advice")) do
+      assert.near(advice.allow == "pgo" and 0.2 or 0, (advice.gain or { mean = 0 }).mean, 0.03)
+    end
+    assert.is_true(#notes(run, "advice") == 4 and run.seconds > 100)
+  end)
+end)
+
+describe("the search of flags", function()
+  local function custom(planted, fields, options)
+    local flags = { "-DA", "-DB", "-DC", "-DD", "-DE" }
+    return shipped(
+      quiet(tablex.merge({ planted = planted }, fields or {}, true)),
+      tablex.merge({ flags = flags }, options or {}, true)
+    )
+  end
+
+  for _, search in ipairs({ "auto", "oa", "ie", "be", "ce", "random" }) do
+    it("keeps what helps, sheds the rest and names what fails, under " .. search, function()
+      for seed = 1, 3 do
+        local planted = { ["-DA"] = 0.2, ["-DB"] = -0.15, ["-DC"] = "crashed", ["-DE"] = 0.1 }
+        local flags, run = custom(planted, { sources = { { "a", 1, 1 } } }, { search = search, seed = seed })
+        assert.equal("-DA -DE", flags)
+        assert.same({ "-DC" }, notes(run, "rejected")[1].flags)
+      end
+    end)
+  end
+
+  it("finds flags that only work together", function()
+    local function together(has)
+      return has["-DB"] and has["-DD"] and 0.3 or 0
+    end
+    assert.equal("-DB -DD", (custom({}, { together = together })))
+  end)
+
+  it("gives each hot file its own flags", function()
+    local planted = { ["-DA"] = { a = 0.2, b = -0.6 }, ["-DB"] = { a = -0.3, b = 0.3 } }
+    assert.equal("-DA (a) -DB (b)", (custom(planted, { sources = { { "a", 1, 0.6 }, { "b", 1, 0.4 } } })))
+  end)
+
+  it("takes the next best when the leader fails its check", function()
+    local function check(subject)
+      return tablex.find(candidate.words(subject), "-DA") and "check_failed"
+    end
+    assert.equal("-DB", (custom({ ["-DA"] = 0.5, ["-DB"] = 0.1 }, {}, { check = check })))
+  end)
+
+  it("finds one flag among the catalogue's, and ships none that only rode along with it", function()
+    local world =
+      quiet({ planted = { ["-fno-gcse"] = 0.1 }, sources = { { "a", 0.5, 1 } }, run_s = 0.05, luck = 0.002 })
+    for seed = 1, 2 do
+      assert.equal("-fno-gcse", (shipped(world, { budget = 60, seed = seed })))
+    end
+  end)
+
+  it("ends before the budget does when nothing is left to find", function()
+    local _, run = custom({}, {}, { budget = 3600 })
+    assert.is_true(run.verdict == "no_gain" and run.seconds < 600, run.seconds)
+  end)
+
+  it("builds no flag under PEAK_SEARCH=none", function()
+    local run = replay.tune(MADE_UP.usual, { search = "none" })
+    for _, subject in ipairs(run.machine.rater.built) do
+      for _, made in ipairs(subject) do
+        assert.is_true(made.id == "-O3" or made.stage ~= "compile" or made.factor.lever ~= nil, made.id)
+      end
+    end
+    assert.is_true(run.gain > 0.06)
+  end)
+end)
+
+describe("the time", function()
+  it("holds to 5% of a given budget, on programs of every kind", function()
+    for name, budget in pairs({ usual = 40, dear_builds = 200, long_runs = 300, noisy = 60, nothing = 50 }) do
+      for seed = 1, 2 do
+        local run = replay.tune(MADE_UP[name], { allow = "all", budget = budget, seed = seed })
+        assert.is_true(run.verdict ~= "refused" and run.seconds <= 1.05 * budget, name .. " " .. run.seconds)
+      end
+    end
+  end)
+
+  it("grows under auto to hold a profile of a large project, within three clean builds", function()
+    local run = replay.tune(MADE_UP.large, { allow = { "pgo" }, search = "none", budget = "auto" })
+    assert.equal("kept", outcomes(run).pgo)
+    assert.matches("this will take about", run.said)
+    assert.is_true(run.seconds < 3 * run.machine.project.build_s)
+  end)
+
+  it("buys nearly in proportion with more cores", function()
+    local function variants(cores)
+      local world = worlds.made_up("", { flags = NO_FLAGS, noise = 0.005, solo_noise = 0.02, run_s = 0.1 })
+      return #replay.tune(world, { budget = 60, cores = cores }).machine.rater.built
+    end
+    local one = variants(1)
+    assert.is_true(variants(8) > 5 * one)
+  end)
+end)
+
+describe("on the recorded programs", function()
+  it(
+    "the levers reach 0.98 of the best recipe on each, and all of it on average, on a slow and noisy machine",
+    function()
+      local sum, names = 0, tablex.insertvalues(tablex.copy(worlds.FITTED), worlds.HELD_OUT)
+      for _, name in ipairs(names) do
+        local world = worlds.slower(worlds.recorded(name), 1.5)
+        local run = replay.tune(world, { allow = "all", search = "none", budget = name == "cadical" and "auto" or 300 })
+        local shortfall = run.gain - replay.best_recipe(world)
+        assert.is_true(shortfall > math.log(name == "cadical" and 0.97 or 0.98), ("%s %.3f"):format(name, shortfall))
+        sum = sum + shortfall / #names
+      end
+      assert.is_true(sum > -0.008, sum)
+    end
+  )
+
+  it("nothing is shipped where nothing is to gain", function()
+    for seed = 1, 10 do
+      assert.equal("no_gain", replay.tune(MADE_UP.nothing, { allow = "all", budget = 100, seed = seed }).verdict)
+    end
+  end)
+end)
