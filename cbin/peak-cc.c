@@ -164,7 +164,9 @@ static void hand_to_wrapper(const struct record *record, char **arguments, const
     plan_add_for(plan, "drop", step, &drop);
     if (drop.count > 0)
         setenv("_peak_drop", drop.items[0], 1);
-    if (unreached.count == 0 && access(script, F_OK) == 0)
+    /* A spare link whose output the build removes makes a tool that it runs, perhaps from tuned
+     * objects, so that one needs the choices too. */
+    if ((unreached.count == 0 || spare.count > 0) && access(script, F_OK) == 0)
         wrapper_run(script, record->called, arguments);
     words_free(&unreached);
     words_free(&drop);

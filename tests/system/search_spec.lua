@@ -48,6 +48,18 @@ describe("tuning again", function()
   end)
 end)
 
+describe("a variant", function()
+  after_each(project.remove_all)
+
+  it("can link a tool that the build makes from the program's objects, runs and removes", function()
+    local rules = "CFLAGS = -O2\nprog: main.o work.o table ; $(CC) $(CFLAGS) -o $@ main.o work.o\n"
+      .. "table: main.o work.o ; $(CC) $(CFLAGS) -o tool $^ && ./tool 1 >$@ && rm tool\n"
+    local p = project.new({ Makefile = rules .. project.INCLUDES })
+    local compared = p:must("make peak-compare PEAK_OBJECTIVE=size PEAK_TIMING=auto PEAK_SET_counted=-fprofile-arcs")
+    expect.contains(compared.stdout, "worse")
+  end)
+end)
+
 describe("a lever that is added as one file", function()
   after_each(project.remove_all)
 
