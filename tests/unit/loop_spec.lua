@@ -109,7 +109,7 @@ describe("the levers", function()
     assert.same({ compiler = "failed", malloc = "lost", native = "failed", pgo = "kept" }, outcomes(run))
   end)
 
-  it("try a profile that cannot be trained only twice for each compiler", function()
+  it("try a profile that cannot be trained only in a recipe and alone, on the hot set and on all", function()
     local tries, world = 0, quiet({ gains = { lto = 0.1 } })
     local function prepare(machine)
       function machine.train(subject)
@@ -118,7 +118,7 @@ describe("the levers", function()
       end
     end
     local flags, run = shipped(world, { allow = { "pgo" }, search = "none", prepare = prepare })
-    assert.same({ "-flto=auto", "failed", 2 }, { flags, outcomes(run).pgo, tries })
+    assert.same({ "-flto=auto", "failed", 4 }, { flags, outcomes(run).pgo, tries })
   end)
 
   it("are confined to the hot set where a whole build would not fit, and widened where it does", function()

@@ -152,11 +152,12 @@ function Prices:of(subject, is_trained)
 end
 
 ---@param subject peak.Candidate
----@return {whole: number, relink: number} # as in peak.Costs
+---@return {whole: number, relink: number, is_joined: boolean} # as in peak.Costs
 function Prices:again(subject)
   local whole = self:work(subject, {})
   local relink_s = self:seconds(self:work(subject, tablex.makeset(whole.artifacts)))
-  return { whole = math.max(self:seconds(whole), self.machine.project.build_s), relink = relink_s }
+  local whole_s = math.max(self:seconds(whole), self.machine.project.build_s)
+  return { whole = whole_s, relink = relink_s, is_joined = candidate.having(subject, "relinks_whole") ~= nil }
 end
 
 ---@return number # seconds for a row of flags, which compiles one scope, among others that are built at once

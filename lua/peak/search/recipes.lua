@@ -45,8 +45,11 @@ function recipes.with(subject, choices)
 end
 
 ---@param subject peak.Candidate
----@return peak.Candidate # not confined to the hot set, unless it has something to confine
+---@return peak.Candidate # without the choices that only modify others which it lacks
 local function tidied(subject)
+  if not candidate.having(subject, "needs_training") then
+    subject = candidate.without(subject, candidate.having(subject, "trains_again") or {})
+  end
   local confining = candidate.having(subject, "confines")
   local is_needed = not confining
     or tablex.find_if(subject, function(made)

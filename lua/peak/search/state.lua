@@ -127,10 +127,11 @@ function Search:train(entry)
   entry.ready, why = self.prices:train(entry.subject)
   if not entry.ready and self.machine.budget:left() > 0 then
     local shaping = assert(prices.shaping(entry.subject))
-    local bare = candidate.with(recipes.compiler_of(shaping), assert(candidate.having(shaping, "needs_training")))
+    local bare = tablex.filter(shaping, function(made)
+      return made.stage == "toolchain"
+    end)
     entry.failure = why
-    local trains_bare = self.prices:train(candidate.with(bare, candidate.having(shaping, "confines") or {}))
-    self.guard:bar(trains_bare and shaping or bare, { status = "build_failed", detail = why })
+    self.guard:bar(self.prices:train(bare) and shaping or bare, { status = "build_failed", detail = why })
   end
   return entry.ready
 end
@@ -174,7 +175,15 @@ end
 ---@param entry peak.Contender that is ready
 ---@return peak.Status
 function Search:check(entry)
-  local tried = self.checked[entry] and { status = "ok" } or self.machine.check(assert(entry.ready))
+  if self.checked[entry] then
+    return "ok"
+  end
+  local budget = self.machine.budget
+  local started, expected_s = budget.now(), budget:check_s()
+  local tried = self.machine.check(assert(entry.ready))
+  if budget.now() - started > expected_s and expected_s > 0 then
+    budget:tell({ check_pace = budget.costs.check_pace * (budget.now() - started) / expected_s })
+  end
   if guards.is_failure(tried.status) then
     entry.failure = tried.detail or tried.status
     self.guard:isolate(assert(entry.ready), tried, self.machine.check)

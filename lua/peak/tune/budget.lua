@@ -21,6 +21,9 @@ local budgets = {}
 ---@field check number PEAK_CHECK and the other checks of a winner
 ---@field check_links integer how often those link it again
 ---@field check_builds number what else they compile, in whole builds
+---@field check_joined number and what they compile besides under link-time optimisation, for other links and archives
+---@field check_pace number what checks have taken, over their estimates
+---@field is_joined boolean? the leader has link-time optimisation
 ---@field tidy number to remove the copies
 ---@field lanes integer pairs at once
 ---@field cores integer compiles at once
@@ -61,7 +64,7 @@ function budgets.new(total, options)
   local is_unlimited = options and options.unlimited
   self.is_auto, self.is_open = is_auto and not is_unlimited, is_auto or is_unlimited
   self.deadline = self.started + (self.is_open and UNLIMITED_S or total)
-  self.costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone" }
+  self.costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone", check_joined = 0, check_pace = 1 }
   for name in ZERO_AT_FIRST:gmatch("%S+") do
     self.costs[name] = 0
   end
@@ -98,7 +101,8 @@ end
 
 ---For the work after the search, which may use the grace that a budget has.
 ---@param seconds number that it must leave
----@param vital_s? number that it may take even if the run then ends late, since there is no result without it
+---@param vital_s? number that it may take even if the run then ends late, since there is no result without it.
+---Only the proof, which asks for math.huge, is not held to MOST_LATE.
 function Budget:finish(seconds, vital_s)
   self.kept_s = seconds - GRACE * self.total_s
   local latest = vital_s == math.huge and math.huge or self.deadline + MOST_LATE * self.total_s
@@ -126,7 +130,8 @@ end
 ---@return number # to check the leader
 function Budget:check_s(costs)
   costs = costs or self.costs
-  return costs.check + costs.check_links * costs.relink + costs.check_builds * costs.whole
+  local builds = costs.check_builds + (costs.is_joined and costs.check_joined or 0)
+  return costs.check_pace * (costs.check + costs.check_links * costs.relink + builds * costs.whole)
 end
 
 ---@param costs? peak.Costs

@@ -11,9 +11,6 @@ local states = require("peak.search.state")
 local tablex = require("pl.tablex")
 local verdict = require("peak.tune.verdict")
 
----The check may take this many times its estimate, and so may finding what fails it.
-local SLOWED = 3
-
 ---@class peak.Winner
 ---@field candidate peak.Candidate
 ---@field unfit string? why it cannot be written
@@ -39,7 +36,7 @@ local function find_winner(search, refine)
   end
   while true do
     progress.phase("checking")
-    budget:finish(budget:proof_s(), SLOWED * budget:check_s())
+    budget:finish(budget:proof_s(), budget.total_s) -- an unchecked winner is lost, whatever the estimate was
     local status = search:check(field.leader)
     if not guard.is_failure(status) then
       local unfit = status ~= "ok" and "there was no time left to check the winner; raise PEAK_BUDGET" or nil

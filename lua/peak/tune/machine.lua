@@ -95,6 +95,23 @@ local function decider(settings, journal, factors)
   end
 end
 
+---The search builds only what the workloads load. The check builds the rest, and the proof all of it from the cache.
+---@param builder peak.Builder
+---@param budget peak.Budget
+local function tell_shipping_costs(builder, budget)
+  local project, costs, spare_s, has_links = builder.project, budget.costs, 0, false
+  for step in pairs(builder.workspace.spare) do
+    spare_s, has_links = spare_s + step.compile_ns / 1e9, has_links or step.link == true
+  end
+  local uncached_s = math.max(0, project.build_s - project.compile_s / costs.cores)
+  budget:tell({
+    check_links = math.max(1, costs.check_links),
+    check_builds = costs.check_builds + spare_s / math.max(project.compile_s, 0.01),
+    check_joined = (has_links or project.makes_archives) and 1 or 0,
+    proof = uncached_s + CACHED_COMMAND_S * #project.steps / costs.cores,
+  })
+end
+
 ---@param rater peak.Whole
 ---@param heat peak.Heat
 ---@param budget peak.Budget
@@ -111,8 +128,7 @@ function machines.new(rater, heat, budget, means)
   if division.obstacle and #project.sources > 1 then
     progress.note("per-file flags cannot apply: %s", division.obstacle)
   end
-  local uncached_s = math.max(0, project.build_s - project.compile_s / budget.costs.cores)
-  budget:tell({ proof = uncached_s + CACHED_COMMAND_S * #project.steps / budget.costs.cores })
+  tell_shipping_costs(builder, budget)
   return {
     settings = settings,
     budget = budget,
