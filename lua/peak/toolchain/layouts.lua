@@ -1,7 +1,6 @@
 -- Finds a type whose layout depends on the instruction set, as when a header aligns for the widest vectors in force.
 -- Code that is built with the flags and code that is not would then read it differently. Sources that preprocess
 -- differently under the flags are compiled both ways, and the types in their debug information are compared.
-local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local inventory = require("peak.toolchain.inventory")
 local languages = require("peak.toolchain.languages")
@@ -108,7 +107,7 @@ end
 ---@param own peak.Compiler
 ---@return boolean # whether code that gets no flags from peak may use the project's types, or the reverse
 function layouts.are_shared(project, own)
-  local spared = safeguards.of(project, own, candidate.parse({ flags = { "-O3" } })).all[1]
+  local spared = safeguards.always_spared(project, own)[1]
   for _, source in ipairs(project.sources) do
     spared = spared or source.untuned
   end

@@ -292,11 +292,21 @@ function safeguards.of(project, own, subject)
   return result
 end
 
+---Stands for any candidate that keeps the compiler.
+local ANY = candidate.parse({ flags = { "-O3" } })
+
+---@param project peak.Project
+---@param own peak.Compiler
+---@return peak.Named[] # the sources that no candidate reaches
+function safeguards.always_spared(project, own)
+  return safeguards.of(project, own, ANY).all
+end
+
 ---@param project peak.Project
 ---@param own peak.Compiler
 ---@return string # changes when the settings change the safeguards, and so what a stored program was built with
 function safeguards.digest(project, own)
-  local found = safeguards.of(project, own, candidate.parse({ flags = { "-O3" } }))
+  local found = safeguards.of(project, own, ANY)
   return ("%s %s %d"):format(text.join(found.flags), text.join(found.fortran), #found.all)
 end
 

@@ -62,6 +62,10 @@ function rebuild.open(builder, budget_s)
       progress.note("the flags are not tried on the default goal, which fails without them: %s", diagnose(outcome.log))
     end
   end
+  for _, spared in ipairs(safeguards.always_spared(project, builder.compiler)) do
+    local source = project.source_at[spared.path] or {}
+    source.untuned = source.untuned or "any choice could change its results"
+  end
   self.plain = artifacts.of(project, tree)
   for _, file in pairs(self.plain.linked) do
     project.makes_archives = project.makes_archives or file.kind == "archive"
