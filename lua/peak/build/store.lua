@@ -42,12 +42,27 @@ Store.__index = Store
 local FEWEST_TREES = 5
 ---Beyond this many pairs at once, they would share caches and memory bandwidth on most machines.
 local MOST_LANES = 8
+---Of the cap, at least this much is left to the cache and the programs.
+local CACHE_SHARE = 0.25
+
+---The default cap grows with the project, to half of the free space.
+---@param needed number bytes
+---@param settings peak.Settings
+---@param folder string on the disk that holds the copies
+---@return number
+local function cap_for(needed, settings, folder)
+  local space = assert(uv.fs_statfs(folder))
+  if needed > settings.max_disk and (settings.max_disk_given or needed > space.bavail * space.bsize / 2) then
+    stop.because("this project needs about %dM of work space. Raise PEAK_MAX_DISK.", math.ceil(needed / 2 ^ 20))
+  end
+  return math.max(needed, settings.max_disk)
+end
 
 ---@param project peak.Project
----@param cap number
+---@param settings peak.Settings
 ---@param wanted {builds: integer, lanes: integer, jobs: integer, most: integer} most: trees, but for the jobs'
 ---@return peak.Store
-function store.open(project, cap, wanted)
+function store.open(project, settings, wanted)
   local work, annex = project.trees.work, project.trees.annex
   local base_bytes, shared_bytes = files.size(project.trees:top(project.base))
   local snapshot_bytes = files.size(project.trees:top(project.trees.snapshot))
@@ -56,15 +71,13 @@ function store.open(project, cap, wanted)
   local variant_bytes = math.max(2 * built_bytes, 64 << 10)
   local tree_bytes = base_bytes + built_bytes + (64 << 10)
   local fixed = files.size(annex .. "/tools") + files.size(annex .. "/tmp")
-  fixed = fixed + files.size(project.trees.duplicates.folder) + shared_bytes + cap / 4
+  fixed = fixed + files.size(project.trees.duplicates.folder) + shared_bytes
   local per_tree = tree_bytes + variant_bytes
+  local cap = cap_for((fixed + FEWEST_TREES * per_tree) / (1 - CACHE_SHARE), settings, annex)
+  fixed = fixed + CACHE_SHARE * cap
   local lanes = math.min(MOST_LANES, wanted.lanes)
   local wanted_trees = math.min(2 + wanted.builds + 2 * lanes, wanted.most) + 2 * wanted.jobs
-  local trees = math.min(math.max(wanted_trees, FEWEST_TREES), math.floor((cap - fixed) / per_tree))
-  if trees < FEWEST_TREES then
-    local needed = (fixed - cap / 4 + FEWEST_TREES * per_tree) / 0.75
-    stop.because("this project needs about %dM of work space. Raise PEAK_MAX_DISK.", math.ceil(needed / 2 ^ 20))
-  end
+  local trees = math.max(FEWEST_TREES, math.min(wanted_trees, math.floor((cap - fixed) / per_tree)))
   -- Short of space, builds and jobs share what the lanes leave in proportion.
   local room = { trees = trees, lanes = math.min(lanes, math.max(1, (trees - 2) // 3)) }
   local spare = trees - 2 - 2 * room.lanes

@@ -52,7 +52,7 @@ return function(settings, budget)
   end
   wanted.jobs = settings.launch and (settings.jobs or USUAL_JOBS) or 0
   wanted.most = math.floor(budget:share("copies") / (#project.trees.survey.entries * COPY_FILE_S))
-  local store = stores.open(project, settings.max_disk, wanted)
+  local store = stores.open(project, settings, wanted)
   budget:tell({
     cores = math.max(cores, hosts and math.min(call.jobs, hosts.slots) or 0),
     -- The proof's copy, and removing them all, which takes about half as long as making them.

@@ -56,6 +56,7 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field jobs integer?
 ---@field work_dir string
 ---@field max_disk number bytes
+---@field max_disk_given boolean
 ---@field fragment string
 ---@field seed integer
 ---@field root string?
@@ -486,7 +487,7 @@ function settings.parse(exported)
   if (given.PEAK_FRAGMENT or "") == "" then
     result.fragment = generated.fragment((result.configure or "") .. " " .. (result.build or "")) or result.fragment
   end
-  result.keep_given = given.PEAK_KEEP ~= nil
+  result.keep_given, result.max_disk_given = given.PEAK_KEEP ~= nil, given.PEAK_MAX_DISK ~= nil
   result.decisive = decisive(given, as_typed)
   return result
 end
