@@ -14,7 +14,7 @@ struct orders {
     uint64_t cpu_clock; /* invocations are long enough to pay for the thread's own clock */
     uint64_t enough;    /* the program ends when every section has had so many turns; 0: never */
     uint64_t calls, total_ns, too_short;
-    uint64_t turn, turn_calls, turn_ns;
+    uint64_t turn, turn_calls, turn_ns, capped_ns;
 };
 
 struct control {

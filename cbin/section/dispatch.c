@@ -3,8 +3,9 @@
 #include "control.h"
 #include "replay.h"
 
-/* The survey unhooks a function once this many calls have averaged less than SHORTEST_NS. */
-enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 100, MOST_NOTES = 32 };
+/* The survey unhooks a function once this many calls have averaged less than SHORTEST_NS. No call
+ * counts for more than CAPPED_NS, since another process may have run during it. */
+enum { TRIAL_CALLS = 1 << 16, SHORTEST_NS = 100, CAPPED_NS = 100000, MOST_NOTES = 32 };
 /* A program that is ended early reports a failure, so that a script does not go on with its output.
  */
 enum { STOPPED_STATUS = 125 };
@@ -176,7 +177,8 @@ static void survey(struct hook *hook, struct orders *orders, uint64_t ns)
     control->words[caller * control->sections + hook->section] += ns;
     if (ns > orders->window_ns)
         orders->turn += ns;
-    if (orders->calls >= TRIAL_CALLS && orders->total_ns < SHORTEST_NS * orders->calls) {
+    orders->capped_ns += ns < CAPPED_NS ? ns : CAPPED_NS;
+    if (orders->calls >= TRIAL_CALLS && orders->capped_ns < SHORTEST_NS * orders->calls) {
         orders->too_short = 1;
         hook->entry = hook->copies[0];
     }

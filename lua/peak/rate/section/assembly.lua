@@ -141,7 +141,7 @@ local function own_group(line, unit, suffix)
   return head and not unit.data[group] and ("%s%s.peak.%s,comdat"):format(head, group, suffix) or line
 end
 
----@class peak.Linkage how a file is joined to the others
+---@class peak.Joint how a file is joined to the others
 ---@field file integer its number among the hot files
 ---@field sections table<string, integer> the file's sections, numbered from 0 across all files
 ---@field exported table<string, "strong"|"weak"> the global functions of all hot files
@@ -162,7 +162,7 @@ end
 
 ---@param unit peak.Unit
 ---@param host peak.Unit
----@param place peak.Linkage
+---@param place peak.Joint
 ---@return string? # with \1 for a copy's number, and \2 for its shift
 ---@return string? why there can be none
 function assembly.version(unit, host, place)
@@ -241,7 +241,7 @@ NAME:
 	.quad .Lpeak_enterNUMBER, .Lpeak_control, peak_section_blocks, NUMBER, NAME.peak.host]]
 
 ---@param unit peak.Unit
----@param place peak.Linkage
+---@param place peak.Joint
 ---@param program {copies: (fun(section: integer): integer[]), blocks: integer, control: string}
 ---@return string
 function assembly.host(unit, place, program)

@@ -14,7 +14,7 @@ local program = {}
 ---@class peak.Host a hot file, as the rest of the program sees it
 ---@field file peak.SectionFile
 ---@field unit peak.Unit
----@field place peak.Linkage
+---@field place peak.Joint
 
 ---@return string
 function program.runtime()

@@ -151,6 +151,8 @@ function Sampler:review(result)
     if fault and self.may_give_way and not self.consultation.why then
       self:give_way(section, fault)
       changed = true
+    elseif fault and not self.may_give_way then
+      progress.note("%s %s on %s, so ratings may be wrong. Use PEAK_RATING=auto.", rating:upper(), fault, section.name)
     end
   end
   return changed

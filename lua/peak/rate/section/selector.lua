@@ -156,10 +156,11 @@ local function survey(builder, runner, hot)
     if program.trouble(run, recording) then
       return nil, program.trouble(run, recording)
     end
-    -- The hooks read the wall clock; durations are scaled to a core that nothing else is using.
-    local busy = math.min(1, run.measured.cpu_ns / run.measured.wall_ns)
+    -- The hooks take time and read the wall clock, so durations are scaled to the baseline on a core of its own.
+    local expected = runner.expected[workload.name]
+    local scale = math.min(1, 1e9 * math.min(expected.cpu_s, expected.wall_s) / run.measured.wall_ns)
     for _, section in ipairs(choose(functions, recording.traces, run.measured.wall_ns, named)) do
-      section.workload, section.mean_ns = workload.name, section.mean_ns * busy
+      section.workload, section.mean_ns = workload.name, section.mean_ns * scale
       sections[#sections + 1] = section
     end
   end
