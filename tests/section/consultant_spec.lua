@@ -57,6 +57,13 @@ int main(int argc, char **argv)
 ]])
     local before = made:listing()
     assert.matches("^main_loop_14 %(main.c%): CBR.* 2000 calls.*rounds=8000", made:must("make -s peak-sections").stdout)
+    assert.matches("main_loop_14 %(rounds=%d+%) +CBR", made:must("make -s peak-consistency PEAK_RATING=cbr").stdout)
+    local contexts = {}
+    for _, row in ipairs(json.decode(made:read(".peak/consistency.json")).sections) do
+      contexts[row.context] = row.windows[5].ratings
+      assert.near(0, row.windows[1].mean, 1e-9) -- the ideal rating is the mean of all
+    end
+    assert.same({ ["rounds=8000"] = 6, ["rounds=6976"] = 6 }, contexts)
     assert.equal(before, made:listing())
   end)
 

@@ -104,6 +104,39 @@ unsigned work(unsigned x)
     assert.is_true(calls[2] < 1000 and calls[3] < 4000)
   end)
 
+  it("are eliminated for each function of a file on its own, in the same runs", function()
+    local work = SPIN
+      .. [[
+#ifndef A
+#define A 0
+#endif
+#ifndef B
+#define B 0
+#endif
+unsigned first(unsigned x) { SPIN(4000 * (1 + 3 * A) * (2 - B)); return 1; }
+unsigned second(unsigned x) { SPIN(4000 * (1 + 3 * B) * (2 - A)); return 2; }
+]]
+    local main = MAIN_C:gsub("unsigned work", "unsigned first(unsigned), second")
+      :gsub("work%(i%)", "first(i) + second(i)")
+    local found = drive(
+      project.new({ ["work.c"] = work, ["main.c"] = main }),
+      "PEAK_RATING=cbr PEAK_SECTIONS='first second' PEAK_FLAGS='-DA -DB'",
+      [[
+      local space = require("peak.tune.levers").open(settings, builder, heat)({})
+      local brief = { factors = space.factors, floor = {}, functions = rater:by_function(), lead = print }
+      brief.rater = require("peak.rate.guard").new(whole, print)
+      local found = {}
+      for i, finalist in ipairs(require("peak.search.ie")(brief)) do
+        found[brief.functions.functions[i].name] = candidate.describe(finalist)
+      end
+      found.runs = rater.sampler.ledger.runs
+      return found
+    ]]
+    )
+    assert.same({ "-DB", "-DA" }, { found.first, found.second })
+    assert.is_true(found.runs <= 4) -- two rounds, of one run or two
+  end)
+
   it("are compiled by the wrapper: with the profile, for this CPU, and beside a choice for the link", function()
     local work = SPIN
       .. [[

@@ -101,7 +101,7 @@ function scripted.brief(count, script, fields)
   end
   factor.choices(brief.factors)
   brief.rater = guard.new(inner, function() end)
-  brief.lead = function() end
+  brief.lead, brief.make_room = function() end, function() end
   brief.note = function(kind, noted)
     table.insert(brief.notes, { kind = kind, fields = noted })
   end

@@ -44,11 +44,10 @@ function evidence.history(timeline)
       }),
       chart.history(timeline.leads, timeline.seconds, confirmed),
       tag("details", { tag("summary", "Each step"), html.table(columns, rows) }),
-      timeline.o_base and html.note(
-        ("The search's best takes %.1f%% less time than O_base."):format(
-          100 * (1 - math.exp(-timeline.o_base.log_ratio))
-        )
-      ),
+      timeline.o_base
+        and html.note(
+          ("The result takes %.1f%% less time than O_base."):format(100 * (1 - math.exp(-timeline.o_base.log_ratio)))
+        ),
     })
 end
 

@@ -107,7 +107,7 @@ function summary.text(result, delivery)
     levels[i] = level.flag .. " " .. (level.pairs == 0 and "same code" or figures.weighed(level))
   end
   levels[#levels + 1] = result.o_base
-    and ("the search's best takes %.1f%% less time than O_base"):format(result.o_base.improvement_percent)
+    and ("the result takes %.1f%% less time than O_base"):format(result.o_base.improvement_percent)
   for i, rejection in ipairs(result.rejected) do
     rejected[i] = ("%s (%s)"):format(
       candidate.label(table.concat(rejection.flags, " "):sub(1, 80), rejection.files),

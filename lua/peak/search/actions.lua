@@ -35,6 +35,7 @@ local WHOLE_PROGRAM = "whole program"
 ---@field entry peak.Contender?
 ---@field base peak.Contender? what rows are added to
 ---@field size integer? rows
+---@field rater peak.Guard? of the rows
 ---@field runs integer? pairs
 ---@field layout integer?
 

@@ -195,7 +195,7 @@ function Field:learn(entry, rival, layout, rating)
   end
   self.taken[name] = { pairs = count, log_ratio = rating.log_ratio }
   local value = (count * rating.log_ratio - before.pairs * before.log_ratio) / added
-  local variance = math.max(EXACT, rating.std_error ^ 2 * count / added)
+  local variance = math.max(EXACT, rating.std_error ^ 2 * count / added + (rating.bias or 0) ^ 2)
   local gain = beliefs.combine(entry.gain, rival.gain, -1)
   local sum = rating.same and gain or beliefs.combine(gain, self:luck(entry, rival, place), 1)
   self.beliefs:allow_for(sum, value, variance, gain, gain[entry.step] and entry.step or rival.step)

@@ -18,10 +18,14 @@ local UNCHANGED = { log_ratio = 0, std_error = 0 }
 ---@field file string
 ---@field share number
 
+---@alias peak.Apart table<peak.Tuned, peak.Candidate>
+
 ---@class peak.FunctionRater
 ---@field functions peak.Tuned[]
 ---@field width integer
 ---@field rate fun(batch: peak.Candidate[], reference: peak.Candidate): table<peak.Tuned, peak.Eval>[]
+---@field rate_apart fun(batch: peak.Apart[], references: peak.Apart): table<peak.Tuned, peak.Eval>[]? each
+---function runs its own candidates, and has no rating where their code is the same. nil: a reference has no version
 ---@field promising fun(tuned: peak.Tuned): peak.Choice[] those that came with a gain for it, the best first
 
 ---@class peak.Trialled

@@ -7,8 +7,8 @@ local text = require("peak.text")
 
 local loop = {}
 
----Under PEAK_BUDGET=auto, an action that gains less than 1% for five minutes of its like is not worth the wait.
-local LEAST_RATE = 0.01 / 300
+---Under PEAK_BUDGET=auto, an action that would gain less than this in the usual budget is not worth the wait.
+local LEAST_GAIN = 0.02
 ---It gives a recipe this many times what it is expected to need, so that it can also be taken apart.
 local ROOM = 2
 
@@ -125,7 +125,7 @@ function loop.run(search)
     local action = loop.choose(list, function(action, kept_s)
       local spare_s = left_s - kept_s - action.seconds
       return spare_s >= reserve_s and (not action.after_s or spare_s >= action.after_s())
-    end, budget.is_auto and LEAST_RATE or 0)
+    end, budget.is_auto and LEAST_GAIN / budget:usual_s() or 0)
     if not action then
       return
     end

@@ -7,7 +7,7 @@ local progress = require("peak.progress")
 local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 
-local RUNS, SIGNIFICANCE = 10, 0.05
+local RUNS, FEWEST_RUNS, SIGNIFICANCE = 10, 2, 0.05
 ---Rows whose costs vary less than this (relative deviation) cannot be ranked meaningfully.
 local LEAST_VARIATION = 0.005
 ---Shrunken groups need this many rows each; three against three is the least that can reach 5%.
@@ -17,25 +17,28 @@ local PAPERS_ROWS = 48
 ---With 12 rows, one strong option leaves too few ranks to show a second.
 local FEWEST_ROWS = 20
 
----The paper's array, or the smallest with a column for every factor; less if that does not fit in
----half of the time that is left.
----@param rater peak.Rater
+---The paper's array, or the smallest with a column for every factor, and ten runs a row. Where that does not fit in
+---half of the time that the user's budget leaves, the array shrinks first, and only then the runs.
+---@param brief peak.Brief
 ---@param factors integer
 ---@return {rows: integer, runs: integer}
-local function design(rater, factors)
-  local function fits(rows, runs)
-    return math.min(rows, 2 ^ factors) <= rater:room(runs) / 2 -- equal rows are rated once
+local function design(brief, factors)
+  local sizes = tablex.filter(arrays.sizes(), function(size)
+    return size >= FEWEST_ROWS
+  end)
+  local place = tablex.find_if(sizes, function(size)
+    return size >= PAPERS_ROWS and size > factors
+  end) or #sizes
+  ---@return number # candidates for which there must be time; equal rows are rated once
+  local function needed()
+    return 2 * math.min(sizes[place], 2 ^ factors)
   end
-  local rows, runs = FEWEST_ROWS, RUNS
-  for _, size in ipairs(arrays.sizes()) do
-    if size > rows and (rows < PAPERS_ROWS or rows <= factors) and fits(size, 2) then
-      rows = size
-    end
+  local runs = RUNS
+  brief.make_room(needed(), runs)
+  while needed() > brief.rater:room(runs) and (place > 1 or runs > FEWEST_RUNS) do
+    place, runs = math.max(1, place - 1), place > 1 and runs or runs - 1
   end
-  while runs > 2 and not fits(rows, runs) do
-    runs = runs - 1
-  end
-  return { rows = rows, runs = runs }
+  return { rows = sizes[place], runs = runs }
 end
 
 ---@class peak.Experiment
@@ -112,7 +115,16 @@ end
 ---@return boolean? stuck another array would fare no better
 local function iterate(experiment, factors, round)
   local brief = experiment.brief
-  local plan = brief.decide("oa " .. round, design(brief.rater, #factors))
+  local plan = brief.decide("oa " .. round, design(brief, #factors))
+  if plan.runs < RUNS then
+    progress.note(
+      "oa gave some rows fewer than the paper's ten runs, to fit PEAK_BUDGET. Raise it, or leave it at auto."
+    )
+  elseif plan.rows < PAPERS_ROWS then
+    progress.note(
+      "oa used an array smaller than the paper's 48 rows, to fit PEAK_BUDGET. Raise it, or leave it at auto."
+    )
+  end
   local columns = tablex.sub(factors, 1, plan.rows - 1)
   local rows = measure(experiment, columns, arrays.load(plan.rows), plan.runs)
   if #rows < 2 * FEWEST_IN_GROUP then

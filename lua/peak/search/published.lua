@@ -11,7 +11,10 @@ local published = {}
 
 ---What the user asked for is taken to be worth this much. It gets this share of the time that shipping leaves.
 local WORTH, SHARE = 0.05, 0.75
-local O_BASE_PAIRS = 4
+---PEAK_BUDGET=auto grows by this many times what a search asks for.
+local MARGIN = 1.2
+---Pairs for O_base, and how much longer than usual one is taken to be.
+local O_BASE_PAIRS, SLOWER = 4, 2
 
 ---@class peak.Brief all that a published search is given. It sees choices and a rater, and nothing of builds or clocks.
 ---@field factors peak.Factor[]
@@ -19,6 +22,8 @@ local O_BASE_PAIRS = 4
 ---@field floor peak.Candidate without which no flag has an effect
 ---@field lowest peak.Candidate the least optimising level
 ---@field rater peak.Guard
+---@field functions peak.FunctionRater? where several are rated by sections
+---@field make_room fun(candidates: number, runs: integer) under PEAK_BUDGET=auto, for so many at that precision
 ---@field lead fun(best: peak.Candidate, log_ratio: number) reports a new best, against the baseline
 ---@field note fun(kind: string, fields: table) records a finding
 ---@field decide fun(name: string, value: any): any the value, or the one that an interrupted run chose
@@ -32,19 +37,28 @@ local function best_of(finalists, rater)
   local field = tablex.imap(function(finalist)
     return rater:repair(finalist)
   end, finalists)
+  -- Sections may not have seen the output, so this can be the first that is known of a failure.
   while field[1] and guards.is_failure(rater:rate({ field[1] }, candidate.NONE, { runs = 1 })[1].status) do
-    table.remove(field, 1)
+    local repaired = rater:repair(field[1])
+    if #repaired < #field[1] then
+      field[1] = repaired
+    else
+      table.remove(field, 1)
+    end
   end
   local first = table.remove(field, 1) or candidate.NONE
   return field[race.best(rater, field, first)[1]] or first
 end
 
----Haneda's improvement, on the training and the reference workloads.
----@param machine peak.Machine
----@param best peak.Candidate
----@param o_base peak.Candidate
-local function rate_o_base(machine, best, o_base)
-  local result = compare.workloads(machine.rater, o_base, best, { runs = O_BASE_PAIRS })
+---Haneda's improvement over O_base, on the training and the reference workloads, if his search was run.
+---@param search peak.Search
+---@param shipped peak.Candidate
+function published.rate_o_base(search, shipped)
+  local machine = search.machine
+  if not search.o_base then
+    return
+  end
+  local result = compare.workloads(machine.rater, search.o_base, shipped, { runs = O_BASE_PAIRS })
   if result.status == "ok" then
     local on_reference = result.reference and -result.reference.mean
     machine.note("o_base", { log_ratio = -result.gain.mean, on_reference = on_reference })
@@ -70,6 +84,19 @@ local function run(search)
   function brief.lead(best, log_ratio)
     search:announce(best, log_ratio)
   end
+  brief.functions = machine.sections and machine.sections:by_function()
+  function brief.make_room(candidates, runs)
+    if not machine.budget.is_auto then
+      return
+    end
+    local costs = machine.budget.costs
+    local each_s = search:has_sections(candidate.NONE) and machine.sections:each_s()
+      or costs.build + runs * costs.round / costs.lanes
+    local shipping_s = search:shipping_s(search.field.leader, search.field:mean(search.field.leader) + WORTH)
+    machine.budget:extend(MARGIN * candidates * each_s / SHARE + shipping_s)
+    machine.budget:keep(0)
+    machine.budget:keep(following_s(search))
+  end
   progress.trying("flags by " .. machine.settings.search)
   math.randomseed(machine.settings.seed)
   local reserve_s = search:shipping_s(search.field.leader)
@@ -79,7 +106,9 @@ local function run(search)
   machine.budget:keep(reserve_s)
   local best = best_of(finalists, search.guard)
   if o_base then
-    rate_o_base(machine, best, o_base)
+    local costs = machine.budget.costs
+    local seconds = search.prices:of(o_base) + SLOWER * O_BASE_PAIRS * costs.full_round / costs.lanes
+    search.o_base, search.claims[#search.claims + 1] = o_base, { name = "O_base", worth = WORTH, seconds = seconds }
   end
   search:propose(best)
   table.insert(search.moves, { choices = best, compiler = not space.custom and "" or nil })

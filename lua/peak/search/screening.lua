@@ -40,12 +40,47 @@ local function rows_of(search, compiler)
   return search.rows[key]
 end
 
+---@class peak.Way of rating a batch of rows
+---@field rater peak.Guard
+---@field runs integer
+---@field size integer
+---@field each_s number
+
+---A row gets two pairs where building it takes far longer than they do.
 ---@param search peak.Search
----@return integer # pairs for a row: two where building it takes far longer than they do
-local function runs_for(search)
+---@param source peak.Rows
+---@param spare_s number for the batch
+---@return peak.Way
+local function by_whole_runs(search, source, spare_s)
   local costs = search.machine.budget.costs
-  local affordable = math.floor(search.prices:row_s() * costs.lanes / costs.round / 2)
-  return search.machine.sections and RUNS_BY_SECTIONS or math.max(1, math.min(2, affordable))
+  local runs = math.max(1, math.min(2, math.floor(search.prices:row_s() * costs.lanes / costs.round / 2)))
+  local each_s = source.each_s or search.prices:row_s() + runs * costs.round / costs.lanes
+  local size = math.max(1, math.min(math.max(FEWEST_ROWS, search.guard.width), math.floor(spare_s / each_s)))
+  return { rater = search.guard, runs = runs, size = size, each_s = each_s }
+end
+
+---The rows of a batch share one run, so a row costs the more, the fewer there is time for.
+---@param search peak.Search
+---@param spare_s number for the batch
+---@return peak.Way
+local function by_sections(search, spare_s)
+  local sections = assert(search.machine.sections)
+  local size = sections.width
+  while size > 1 and (sections:batch_s(size) > spare_s or size > sections:room(RUNS_BY_SECTIONS)) do
+    size = size - 1
+  end
+  return { rater = search.screener, runs = RUNS_BY_SECTIONS, size = size, each_s = sections:batch_s(size) / size }
+end
+
+---@param search peak.Search
+---@param source peak.Rows
+---@param base peak.Contender
+---@return peak.Way # the cheaper for a row, unless the user has named a method
+local function way_for(search, source, base)
+  local spare_s = (search.machine.budget:left() - search:shipping_s(search.field.leader)) / 2
+  local whole = by_whole_runs(search, source, spare_s)
+  local sections = search:has_sections(base.subject) and by_sections(search, spare_s)
+  return sections and (search.machine.sections.is_asked_for or sections.each_s < whole.each_s) and sections or whole
 end
 
 ---@param search peak.Search
@@ -106,8 +141,8 @@ local function run(search, action)
     return candidate.with(row, profile)
   end, batch)
   local started, is_new = search.machine.budget.now(), not search.machine.has_built(batch[#batch])
-  local ratings = search.screener:rate(ready, reference, { runs = action.runs })
-  if is_new and ratings[#batch].status == "ok" then
+  local ratings = action.rater:rate(ready, reference, { runs = action.runs })
+  if is_new and action.rater == search.guard and ratings[#batch].status == "ok" then
     source.each_s = (search.machine.budget.now() - started) / #batch
   end
   if base ~= field.leader or search.machine.division.must_spread then
@@ -127,17 +162,13 @@ end
 ---@param wanting peak.Candidate[] the leader's parts that lack evidence
 ---@return peak.Action
 function screening.action(search, wanting)
-  local machine, field, costs = search.machine, search.field, search.machine.budget.costs
+  local field, costs = search.field, search.machine.budget.costs
   local source = rows_of(search, recipes.compiler_of(field.leader.subject))
   local base = base_of(search, source.custom)
   source:build_on(base.subject)
 
-  local runs, left_s = runs_for(search), machine.budget:left()
-  local each_s = search.prices:row_s() + runs * costs.round / costs.lanes
-  local size = math.max(FEWEST_ROWS, search.screener.width)
-  each_s = machine.sections and (left_s + 1e-3) / (search.screener:room(runs) + 1e-9) or source.each_s or each_s
-  local spare_s = left_s - search:shipping_s(field.leader)
-  size = math.max(1, math.min(size, math.floor(spare_s / each_s / 2)))
+  local way = way_for(search, source, base)
+  local size, each_s = way.size, way.each_s
 
   ---@param made peak.Choice
   ---@return boolean
@@ -153,7 +184,7 @@ function screening.action(search, wanting)
     return is_flag(part[1])
   end)
   return {
-    name = "screen " .. base.key,
+    name = (way.rater == search.guard and "screen " or "screen by sections ") .. base.key,
     worth = field:is_sound(base) and not has_riders and source:worth(size, math.max(0, found)) or 0,
     seconds = (base.pairs == 0 and search:build_s(base, 0) or 0) + size * each_s,
     after_s = function()
@@ -164,7 +195,8 @@ function screening.action(search, wanting)
     is_divisible = true,
     base = base,
     size = size,
-    runs = runs,
+    runs = way.runs,
+    rater = way.rater,
     run = run,
   }
 end

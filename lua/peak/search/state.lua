@@ -23,6 +23,7 @@ local states = {}
 ---@field offered {state: string?, entries: peak.Contender[]}
 ---@field spent table<string, true> the actions that must not be taken again
 ---@field checked table<peak.Contender, true>
+---@field o_base peak.Candidate? Haneda's yardstick
 ---@field path string a digest of the actions so far
 ---@field reported number the largest gain that has been announced
 local Search = {}
@@ -65,6 +66,12 @@ function Search:propose(subject, is_ready)
   entry.ready = entry.ready or (is_ready and subject or nil)
   table.insert(self.seeds, entry)
   self.path = text.digest(self.path .. entry.key)
+end
+
+---@param base peak.Candidate
+---@return boolean # whether sections can rate flags on top of it
+function Search:has_sections(base)
+  return self.machine.sections ~= nil and self.machine.sections:can_rate(base)
 end
 
 ---@param subject peak.Candidate

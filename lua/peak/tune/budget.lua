@@ -31,8 +31,8 @@ local budgets = {}
 ---@field noise number deviation of one round's log ratio
 ---@field mode "shared"|"alone"|"exact"
 
----What PEAK_BUDGET=auto comes to, unless the allowed recipes need more.
-local AUTO_S = 600
+---What PEAK_BUDGET=auto comes to, unless the allowed recipes need more: this long, or so many pairs of runs.
+local AUTO_S, AUTO_ROUNDS = 600, 40
 ---The most of the whole budget for each.
 local SHARES = { confirm = 0.3, calibrate = 0.02, copies = 0.1 }
 ---A budget may be passed by 5%. Work that can be cut short uses this much of that.
@@ -82,10 +82,15 @@ function Budget:share(name)
   return SHARES[name] * self.total_s
 end
 
+---@return number # what PEAK_BUDGET=auto comes to before any recipe extends it
+function Budget:usual_s()
+  return math.max(AUTO_S, AUTO_ROUNDS * self.costs.round)
+end
+
 ---Under PEAK_BUDGET=auto, which has no deadline until this is first called, makes sure that so much time is left.
 ---@param seconds number
 function Budget:extend(seconds)
-  local total_s = self.now() - self.started + seconds + self.costs.tidy
+  local total_s = math.max(self:usual_s(), self.now() - self.started + seconds + self.costs.tidy)
   if self.is_auto and (self.is_open or total_s > self.total_s) then
     self.total_s = math.max(self.total_s, 60 * math.ceil(total_s / 60))
     progress.say("this will take about %s, or less if nothing is left to find", text.duration(self.total_s))

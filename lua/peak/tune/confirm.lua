@@ -23,8 +23,8 @@ function confirm.challenge(rater, subject, plan, series, min_gain)
   local least = math.log(1 + min_gain)
   local result = compare.in_stages(rater, subject, candidate.NONE, { runs = plan.pairs, series = series }, least)
   if plan.paddings > 0 and not verdict.objection(result, min_gain) then
-    if plan.slow_links and result.gain.low > compare.PLACEMENT_MOST then
-      progress.note("the code was not shifted: linking is slow, and placement cannot explain so large a gain")
+    if plan.slow_paddings and result.gain.low > compare.PLACEMENT_MOST then
+      progress.note("the code was not shifted: that takes long, and placement cannot explain so large a gain")
     else
       compare.shifted(rater, subject, result, plan.paddings, { runs = plan.padded, series = series })
     end

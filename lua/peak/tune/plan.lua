@@ -8,7 +8,7 @@ local plan = {}
 local NARROWEST = 0.004
 local MOST_PAIRS = { shared = 60, alone = 250, exact = 2 }
 local FEWEST_PAIRS, USUAL_PAIRS, MOST_PADDINGS = compare.FIRST_STAGE, 12, 8
----Of the whole budget, for linking behind paddings.
+---Of the whole budget, for linking behind paddings, and for timing the first few.
 local LINK_SHARE = 0.06
 ---A solo pair is about this many times noisier than a shared one, and a gain shows at this many standard errors.
 local SOLO_NOISE, SOLO_ERRORS = 4, 3
@@ -18,7 +18,7 @@ local SOLO_NOISE, SOLO_ERRORS = 4, 3
 ---@field solo boolean they share a core, so solo runs must agree
 ---@field paddings integer the most
 ---@field padded integer pairs for each padding
----@field slow_links boolean paddings are worth linking only for a gain that luck could explain
+---@field slow_paddings boolean they are worth linking and timing only for a gain that luck could explain
 ---@field seconds number that it is expected to take
 
 ---@param costs peak.Costs
@@ -28,13 +28,15 @@ local SOLO_NOISE, SOLO_ERRORS = 4, 3
 local function with_pairs(costs, total_s, count)
   local link_s, gain = (costs.relink + costs.link) / math.min(costs.cores, 2), math.max(NARROWEST, costs.gain)
   local affordable = math.floor(math.min(MOST_PADDINGS, LINK_SHARE * total_s / link_s))
-  local result = { pairs = count, solo = costs.mode == "shared", slow_links = affordable < MOST_PADDINGS }
+  local result = { pairs = count, solo = costs.mode == "shared" }
   result.paddings = costs.mode == "exact" and 0 or math.max(compare.FIRST_LOOK, affordable)
   result.padded = math.max(2, math.ceil(2 * count / 3 / MOST_PADDINGS))
+  local timing_s = compare.FIRST_LOOK * math.ceil(result.padded / costs.lanes) * costs.round
+  result.slow_paddings = affordable < MOST_PADDINGS or timing_s > LINK_SHARE * total_s
 
   local paddings = result.paddings
   if gain > compare.PLACEMENT_MOST + 2 * costs.noise / math.sqrt(count) then
-    paddings = result.slow_links and 0 or math.min(paddings, compare.FIRST_LOOK)
+    paddings = result.slow_paddings and 0 or math.min(paddings, compare.FIRST_LOOK)
   end
   local needed = (SOLO_ERRORS * SOLO_NOISE * costs.noise / gain) ^ 2
   local solo = result.solo and math.max(2 * compare.FIRST_LOOK, math.min(needed, 4 * (count - FEWEST_PAIRS))) or 0

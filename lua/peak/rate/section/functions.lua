@@ -5,6 +5,7 @@ local engine = require("peak.rate.section.engine")
 local review = require("peak.rate.section.review")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
+local versions = require("peak.rate.section.versions")
 
 local functions = {}
 
@@ -57,11 +58,60 @@ function functions.rater(rater)
     return results
   end
 
+  ---@param subjects table<peak.Tuned, peak.Candidate>
+  ---@return peak.Version? # under which each function runs its own; nil if one of them has no version
+  ---@return table<peak.Tuned, peak.Version>
+  local function joined(subjects)
+    local consultation, own, by_section = rater.consultation, {}, {}
+    for _, tuned in ipairs(view.functions) do
+      own[tuned] = versions.compile(rater.sampler.builder, consultation, { subjects[tuned] }, candidate.NONE)[1]
+      if not own[tuned] then
+        return nil, own
+      end
+      for _, section in ipairs(tuned.sections) do
+        by_section[section.number] = own[tuned]
+      end
+    end
+    for number = 0, consultation.count - 1 do
+      by_section[number] = by_section[number] or own[view.functions[1]]
+    end
+    return versions.join(by_section), own
+  end
+
+  function view.rate_apart(batch, references)
+    local against, theirs = joined(references)
+    if not against or rater.consultation.why then
+      return nil
+    end
+    local all, compiled, own, results = {}, {}, {}, {}
+    for _, subjects in ipairs(batch) do
+      tablex.insertvalues(all, tablex.values(subjects))
+    end
+    versions.compile(rater.sampler.builder, rater.consultation, all, candidate.NONE) -- all at once, on every core
+    for i, subjects in ipairs(batch) do
+      compiled[i], own[i] = joined(subjects)
+    end
+    rater.sampler:converge(compiled, against, RUNS)
+    for i, subjects in ipairs(batch) do
+      results[i] = {}
+      for _, tuned in ipairs(compiled[i] and not rater.sampler.unfit[compiled[i].id] and view.functions or {}) do
+        if own[i][tuned] and own[i][tuned].id ~= theirs[tuned].id then
+          local ids = { compiled[i].id, against.id }
+          results[i][tuned] = rating(tuned, ids[1], ids[2])
+          rater.seen[table.concat(ids) .. tuned.file .. tuned.name] =
+            { subject = subjects[tuned], reference = references[tuned], ids = ids, only = tuned.sections[1] }
+          rater.whole:count(subjects[tuned])
+        end
+      end
+    end
+    return not rater.consultation.why and results or nil
+  end
+
   function view.promising(tuned)
     local gains, choices = {}, {}
     for _, key in ipairs(text.keys(rater.seen)) do
       local seen = rater.seen[key]
-      local eval = rating(tuned, seen.ids[1], seen.ids[2])
+      local eval = (seen.only or tuned.sections[1]) == tuned.sections[1] and rating(tuned, seen.ids[1], seen.ids[2])
       local gain = eval and eval.log_ratio or 0
       -- A loss speaks for what the candidate lacked.
       local better, worse = seen.subject, seen.reference

@@ -18,14 +18,23 @@ local MOST_FALSE_ALARMS = 3
 local KEPT_BATCHES, KEPT_SHARE = 2, 0.25
 ---How much longer than the baseline a version is taken to compile.
 local COMPILE_FACTOR = 1.3
+---The deviation of a rating from what whole runs show, however many samples it has: this, and this share of its size.
+local BIAS, BIAS_SHARE = 0.01, 0.2
+
+---@class peak.Seen a comparison that was rated
+---@field subject peak.Candidate
+---@field reference peak.Candidate
+---@field ids string[] of their versions
+---@field only peak.Section? the other functions ran other candidates
 
 ---@class peak.SectionRater: peak.Rater
 ---@field whole peak.Whole
 ---@field sampler peak.SectionSampler
 ---@field consultation peak.Consultation
----@field seen table<string, {subject: peak.Candidate, reference: peak.Candidate, ids: string[]}> all that was rated
+---@field seen table<string, peak.Seen>
 ---@field batches integer those that held something new
 ---@field false_alarms integer
+---@field is_asked_for boolean by PEAK_RATING or PEAK_SECTIONS
 ---@field kept number room that the search may not use
 ---@field compile_s number wall time to compile one candidate
 local Rater = {}
@@ -48,7 +57,7 @@ function rater.new(whole, builder, runner, heat, journal)
   for _, host in ipairs(consultation.hosts) do
     self.compile_s = self.compile_s + COMPILE_FACTOR * host.file.compile_s / runner.clock.costs.cores
   end
-  self.kept = 0
+  self.kept, self.is_asked_for = 0, runner.settings.rating ~= "auto" or #runner.settings.sections > 0
   if setmetatable(self, Rater):by_function() then
     self.kept = math.min(KEPT_BATCHES * self.width, KEPT_SHARE * self:room(1))
   end
@@ -61,10 +70,22 @@ function Rater:by_function()
   return not self.consultation.why and view.functions[2] and view or nil
 end
 
+---@param base peak.Candidate
+---@return boolean # whether flags on top of it are rated by sections
+function Rater:can_rate(base)
+  return not self.consultation.why and versions.comparable(self.consultation, base, base)
+end
+
+---@param count integer
+---@return number # seconds to compile so many candidates, and rate them once
+function Rater:batch_s(count)
+  local runs = math.ceil(count / self.sampler:capacity())
+  return count * self.compile_s + runs * self.sampler:run_s(math.ceil(count / runs))
+end
+
 ---@return number # seconds for one more candidate in a full batch
 function Rater:each_s()
-  local size = self.sampler:capacity()
-  return self.compile_s + self.sampler:run_s(size) / size
+  return self:batch_s(self.width) / self.width
 end
 
 ---@param runs integer
@@ -165,6 +186,7 @@ function Rater:rate(candidates, reference, precision)
       left[#left + 1], places[#left + 1] = subject, i
     else
       ratings[i] = tablex.update(eval or { log_ratio = 0, std_error = 0 }, { status = eval and "ok" or "unrated" })
+      ratings[i].bias = BIAS + BIAS_SHARE * math.abs(ratings[i].log_ratio)
     end
     if ratings[i] and ratings[i].status == "ok" then
       self.whole:count(subject)

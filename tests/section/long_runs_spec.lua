@@ -1,0 +1,126 @@
+-- The papers' searches and the loop where a run is long, on scripted ratings and a scripted clock.
+local candidate = require("peak.toolchain.candidate")
+local progress = require("peak.progress")
+local replay = require("support.replay")
+local scripted = require("support.scripted")
+local tablex = require("pl.tablex")
+local worlds = require("support.worlds")
+
+local function world(fields)
+  local quiet = { flags = { mean = 0, deviation = 0 }, noise = 0.005, solo_noise = 0.02, run_s = 20 }
+  return worlds.made_up("", tablex.merge(quiet, fields, true))
+end
+
+local function notes(run, kind)
+  return tablex.filter(run.machine.notes, function(note)
+    return note.kind == kind
+  end)
+end
+
+describe("a long run", function()
+  it("gets a confirmed result with no budget named, and a large gain takes few pairs", function()
+    for _, run_s in ipairs({ 20, 180 }) do
+      local one_file = world({ run_s = run_s, gains = { O3 = 0.2 }, sources = { { "a", 2, 1 } } })
+      local run = replay.tune(one_file, { budget = "auto" })
+      assert.same({ "improved", "-O3" }, { run.verdict, candidate.describe(run.candidate) })
+      assert.equal(4 + 3, run.machine.rater.pairs.confirm)
+    end
+  end)
+
+  -- Sections that take `batch_s` for a batch, and are exact. Returns how many rows they rated.
+  local function rows_by_sections(batch_s, can_rate)
+    local rows = 0
+    local function prepare(machine)
+      machine.sections = { width = 24, expect = function() end, by_function = function() end }
+      function machine.sections.can_rate()
+        return can_rate
+      end
+      function machine.sections.batch_s()
+        return batch_s
+      end
+      function machine.sections.room()
+        return 24 * machine.budget:left() / batch_s
+      end
+      function machine.sections.rate(_, batch, reference)
+        local status = batch[1] and machine.rater:spend(batch_s) and "ok" or "unrated"
+        rows = rows + #batch
+        return tablex.imap(function(subject)
+          return { status = status, log_ratio = machine.truth(subject) - machine.truth(reference), std_error = 0.005 }
+        end, batch)
+      end
+    end
+    local run = replay.tune(world({ planted = { ["-fno-tree-pre"] = 0.15 } }), { budget = "auto", prepare = prepare })
+    return rows, candidate.describe(run.candidate)
+  end
+
+  it("is screened by sections where they are cheaper and apply, and otherwise by whole runs", function()
+    local rows, shipped = rows_by_sections(40, true)
+    assert.is_true(rows >= 48)
+    assert.matches("%-fno%-tree%-pre", shipped)
+    assert.equal(0, (rows_by_sections(4000, true)))
+    assert.equal(0, (rows_by_sections(40, false)))
+  end)
+end)
+
+describe("Haneda's search", function()
+  local function tune(budget)
+    local planted = world({ run_s = 1, planted = { ["-DA"] = 0.2, ["-DB"] = -0.1 }, gains = { pgo = 0.3 } })
+    local flags = { "-DA", "-DB", "-DC", "-DD", "-DE", "-DF" }
+    local run = replay.tune(planted, { budget = budget, search = "oa", flags = flags, allow = { "pgo" } })
+    return notes(run, "rank_test")[1], table.concat(progress.notes, "\n"), run
+  end
+
+  it("has 48 rows of ten runs unless the user's budget forbids it, and then says so", function()
+    local first, said = tune("auto")
+    assert.same({ 48, 10 }, { first.rows, first.runs })
+    assert.not_matches("oa ", said)
+    first, said = tune(2400)
+    assert.is_true(first.rows < 48 and first.runs == 10)
+    assert.matches("smaller than the paper's 48 rows", said)
+    first, said = tune(1000)
+    assert.is_true(first.rows == 20 and first.runs < 10)
+    assert.matches("fewer than the paper's ten runs", said)
+  end)
+
+  it("holds O_base against what ships, levers included", function()
+    local run = select(3, tune("auto"))
+    assert.is_true(run.gain > 0.45)
+    assert.near(run.gain, notes(run, "o_base")[1].log_ratio, 0.03)
+  end)
+end)
+
+describe("Iterative Elimination by functions", function()
+  local f = { name = "f", file = "x.c", share = 0.5, effects = { ["-f1"] = -0.2, ["-f2"] = -0.1, ["-f3"] = 0.1 } }
+  local g = { name = "g", file = "y.c", share = 0.3, effects = { ["-f3"] = -0.3, ["-f4"] = -0.005 } }
+  local h = { name = "h", file = "y.c", share = 0.2, effects = { ["-f1"] = -0.1 } }
+
+  local function search(rounds_left, whole_effects)
+    local rounds, functions = 0, { functions = { f, g, h } }
+    local function gain(tuned, subject)
+      return scripted.additive(tuned.effects)(tablex.makeset(candidate.words(subject)))
+    end
+    function functions.rate_apart(batch, references)
+      rounds = rounds + 1
+      return rounds <= rounds_left
+          and tablex.imap(function(subjects)
+            return tablex.pairmap(function(tuned, subject)
+              return { log_ratio = gain(tuned, subject) - gain(tuned, references[tuned]), std_error = 0.001 }, tuned
+            end, subjects)
+          end, batch)
+        or nil
+    end
+    local brief = scripted.brief(4, { gain = scripted.additive(whole_effects) })
+    brief.functions, brief.hot = functions, { "x.c", "y.c" }
+    return candidate.spell(require("peak.search.ie")(brief)[1]).files, rounds
+  end
+
+  it("takes as many rounds as the function that sheds most, and gives a file its hottest function's flags", function()
+    local files, rounds = search(math.huge, {})
+    assert.same({ ["x.c"] = { "-f3", "-f4" }, ["y.c"] = { "-f1", "-f2", "-f4" } }, files)
+    assert.equal(3, rounds)
+  end)
+
+  it("goes on by whole runs if sections are given up", function()
+    assert.same({ "-f2", "-f3" }, search(1, { ["-f4"] = -0.1 })["y.c"])
+  end)
+end)
