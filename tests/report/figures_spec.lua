@@ -56,6 +56,12 @@ it("no figure rests on too few runs, unless it is exact", function()
   assert.equal("under 0.1%", figures.percent(0.0004))
 end)
 
+it("the terminal marks a figure from few pairs only beside a verdict from many", function()
+  local few = gain(1.1, 1, 1.2, { pairs = 4 })
+  assert.equal("+10.0% (+0.0% to +20.0%), rough: 4 pairs", figures.weighed(few, { pairs = 50 }))
+  assert.equal("+10.0% (+0.0% to +20.0%)", figures.weighed(few, { pairs = 4 }))
+end)
+
 describe("the values before and after", function()
   local function add(objective, costs, metrics)
     local records = {}

@@ -98,7 +98,7 @@ describe("a workload", function()
         BENCHMARK(BM_work)->Arg(500)->Arg(5000);
         BENCHMARK_MAIN();]],
       Makefile = "CFLAGS = -O2\nprog: main.o work.o\n\t$(CXX) -o $@ $^ -lbenchmark\n"
-        .. "PEAK_RUN = ./prog --benchmark_min_time=0.01 2>&1\n"
+        .. "PEAK_RUN = ./prog --benchmark_min_time=0.01\n"
         .. project.INCLUDES,
     })
     local result, output = p:tune("PEAK_FLAGS='-DWRONG -DFAST'")
@@ -106,6 +106,7 @@ describe("a workload", function()
     assert.same({ "BM_work/500", "BM_work/5000" }, { result.metrics[1].name, result.metrics[2].name })
     assert.near(4, result.metrics[2].speedup, 1.5)
     expect.contains(output, "per iteration")
+    expect.lacks(output, "these numbers differ")
 
     local google_benchmark = require("peak.rate.google_benchmark")
     for _, options in ipairs({

@@ -73,6 +73,17 @@ function google_benchmark.recognises(printed)
   return false
 end
 
+---@param line string of stdout or stderr
+---@return boolean # whether it only describes the machine or the moment
+function google_benchmark.is_context(line)
+  for _, context in ipairs(CONTEXT) do
+    if line:find(context) then
+      return true
+    end
+  end
+  return false
+end
+
 ---@param name string
 ---@return string # the benchmark that a row belongs to
 ---@return string? # the statistic, if the row is derived
@@ -117,10 +128,7 @@ local function read(printed)
       last.unit = key == "time_unit" and value or last.unit
       line = (TIMED_KEYS[key] or select(2, split_name(last.name))) and "" or line
     end
-    for _, context in ipairs(CONTEXT) do
-      line = line:find(context) and "" or line
-    end
-    table.insert(lines, line)
+    table.insert(lines, google_benchmark.is_context(line) and "" or line)
   end
   return rows, table.concat(lines, "\n")
 end

@@ -2,6 +2,7 @@
 -- stderr is also where programs log their progress, so whole lines may come and go, or change places. Lines are
 -- told apart by their shape, which is their text without its digits, and the kinds that vary are sifted out.
 local files = require("peak.files")
+local google_benchmark = require("peak.rate.google_benchmark")
 local progress = require("peak.progress")
 local tablex = require("pl.tablex")
 
@@ -20,6 +21,7 @@ local KEPT_BYTES = 1 << 20
 ---@field unsteady table<string, true> shapes whose number varies
 ---@field known table<string, true>? the only shapes that count, if new ones keep coming
 ---@field unordered boolean? lines change places
+---@field has_context boolean it is Google Benchmark's, with the date and the machine's load
 ---@field most_lines integer? if it is too long to keep
 
 ---@param line string
@@ -39,7 +41,8 @@ local function sift(expected, file)
       break
     end
     local shape = shape_of(line)
-    if line ~= "" and not expected.unsteady[shape] and (not expected.known or expected.known[shape]) then
+    local is_idle = line == "" or (expected.has_context and google_benchmark.is_context(line:match("[^\r\n]*")))
+    if not is_idle and not expected.unsteady[shape] and (not expected.known or expected.known[shape]) then
       table.insert(lines, line)
     end
   end
@@ -64,6 +67,7 @@ end
 function stderr.expect(run, folder)
   local content = files.read(run.stderr) or ""
   local expected = { digest = run.stderr_digest, samples = { folder .. "/stderr" }, unsteady = {} }
+  expected.has_context = content:find("\nRun on %([^\n]*CPU ?s?%)\n") ~= nil
   files.write(expected.samples[1], content)
   if #content >= KEPT_BYTES then
     expected.most_lines = select(2, content:gsub("[\r\n]", "")) // 2

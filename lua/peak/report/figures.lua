@@ -43,9 +43,12 @@ end
 
 ---For a figure that stands among others, which may rest on many more runs.
 ---@param gain peak.Gain
----@return string # as `figures.gain`, and marked if it is rough
-function figures.weighed(gain)
-  return figures.gain(gain) .. (figures.is_rough(gain) and (", rough: %d pairs"):format(gain.pairs) or "")
+---@param result table
+---@return string # as `figures.gain`, and marked if it is much rougher than the verdict's
+function figures.weighed(gain, result)
+  local verdict_pairs = (result.unconfirmed or result).pairs
+  local is_rougher = figures.is_rough(gain) and (verdict_pairs == 0 or 2 * gain.pairs <= verdict_pairs)
+  return figures.gain(gain) .. (is_rougher and (", rough: %d pairs"):format(gain.pairs) or "")
 end
 
 ---@param fraction number

@@ -48,8 +48,10 @@ end
 ---@param gain peak.Gain
 ---@return string # with the number of pairs behind it, unless it is exact
 local function evidence(gain)
-  local is_solid = figures.is_meaningful(gain) and gain.interval[1] ~= gain.interval[2] and not figures.is_rough(gain)
-  return figures.weighed(gain) .. (is_solid and (", %d pairs"):format(gain.pairs) or "")
+  if not figures.is_meaningful(gain) or gain.interval[1] == gain.interval[2] then
+    return figures.gain(gain)
+  end
+  return ("%s, %s%d pairs"):format(figures.gain(gain), figures.is_rough(gain) and "rough: " or "", gain.pairs)
 end
 
 ---@param result table

@@ -18,7 +18,8 @@ end
 ---@param result table
 ---@return string
 local function lever_line(lever, result)
-  local gain, remark = lever.speedup and ", " .. figures.weighed(lever), figures.memory(lever, result) or lever.reason
+  local gain, remark =
+    lever.speedup and ", " .. figures.weighed(lever, result), figures.memory(lever, result) or lever.reason
   return ("%s %s%s%s"):format(
     lever.name,
     lever.outcome:gsub("_", " "),
@@ -87,7 +88,7 @@ function summary.text(result, delivery)
       and ("%d more in the fragment"):format(#result.contributions - i)
     add(
       i == 1 and "flags" or "",
-      { candidate.label(part.flag, part.files) .. ": " .. figures.weighed(part), more or nil }
+      { candidate.label(part.flag, part.files) .. ": " .. figures.weighed(part, result), more or nil }
     )
   end
   if result.verdict == "kept" and #result.contributions == 0 then
@@ -95,16 +96,16 @@ function summary.text(result, delivery)
   end
   local gains, checks, levels, rejected, advice = {}, {}, {}, {}, {}
   for _, workload in ipairs(#result.workloads > 1 and result.verdict ~= "no_gain" and result.workloads or {}) do
-    gains[#gains + 1] = ("%s %s"):format(workload.name, figures.weighed(workload))
+    gains[#gains + 1] = ("%s %s"):format(workload.name, figures.weighed(workload, result))
   end
   for _, check in ipairs({ { "shared", "sharing a core" }, { "solo", "solo" }, { "padded", "code shifted" } }) do
     local shown = result[check[1]]
       and result.verdict == "improved"
       and (check[1] ~= "shared" or result.timing == "alone")
-    checks[#checks + 1] = shown and check[2] .. " " .. figures.weighed(result[check[1]]) or nil
+    checks[#checks + 1] = shown and check[2] .. " " .. figures.weighed(result[check[1]], result) or nil
   end
   for i, level in ipairs(result.levels) do
-    levels[i] = level.flag .. " " .. (level.pairs == 0 and "same code" or figures.weighed(level))
+    levels[i] = level.flag .. " " .. (level.pairs == 0 and "same code" or figures.weighed(level, result))
   end
   levels[#levels + 1] = result.o_base
     and ("the result takes %.1f%% less time than O_base"):format(result.o_base.improvement_percent)
@@ -115,14 +116,14 @@ function summary.text(result, delivery)
     )
   end
   for i, item in ipairs(result.advice) do
-    local gain = item.speedup and "would add " .. figures.weighed(item)
+    local gain = item.speedup and "would add " .. figures.weighed(item, result)
     advice[i] = ("PEAK_ALLOW=%s %s"):format(item.allow, gain or ("not rated: " .. item.note))
   end
   add("workloads", gains)
   add(
     "metrics",
     tablex.imap(function(metric)
-      return metric.name .. " " .. figures.weighed(metric)
+      return metric.name .. " " .. figures.weighed(metric, result)
     end, result.verdict ~= "no_gain" and result.metrics or {})
   )
   add("checks", checks)
