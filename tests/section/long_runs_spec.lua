@@ -27,6 +27,19 @@ describe("a long run", function()
     end
   end)
 
+  it("keeps its result with no budget named, though the check takes far longer than expected", function()
+    local function prepare(machine)
+      function machine.check()
+        local is_last = machine.budget.at_least > 0 -- an early check is cut short, and done again at the end
+        local seconds = machine.budget.deadline - machine.rater.now + 0.3 * machine.budget.total_s
+        return { status = is_last and machine.rater:spend(seconds) and "ok" or "unrated" }
+      end
+    end
+    local dear = world({ gains = { O3 = 0.06 } })
+    assert.equal("improved", replay.tune(dear, { budget = "auto", prepare = prepare }).verdict)
+    assert.equal("no_gain", replay.tune(dear, { budget = 1800, prepare = prepare }).verdict)
+  end)
+
   -- Sections that take `batch_s` for a batch, and are exact. Returns how many rows they rated.
   local function rows_by_sections(batch_s, can_rate)
     local rows = 0

@@ -107,10 +107,10 @@ end
 ---For the work after the search, which may use the grace that a budget has.
 ---@param seconds number that it must leave
 ---@param vital_s? number that it may take even if the run then ends late, since there is no result without it.
----Only the proof, which asks for math.huge, is not held to MOST_LATE.
+---MOST_LATE holds neither the proof, which asks for math.huge, nor a budget that the user did not set.
 function Budget:finish(seconds, vital_s)
   self.kept_s = seconds - GRACE * self.total_s
-  local latest = vital_s == math.huge and math.huge or self.deadline + MOST_LATE * self.total_s
+  local latest = (self.is_auto or vital_s == math.huge) and math.huge or self.deadline + MOST_LATE * self.total_s
   self.at_least = math.min(self.now() + (vital_s or 0), latest)
 end
 
