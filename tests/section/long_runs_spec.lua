@@ -123,13 +123,13 @@ describe("Iterative Elimination by functions", function()
         or nil
     end
     local brief = scripted.brief(4, { gain = scripted.additive(whole_effects) })
-    brief.functions, brief.hot = functions, { "x.c", "y.c" }
+    brief.functions, brief.hot = functions, { "x.c", "y.c", "z.c" }
     return candidate.spell(require("peak.search.ie")(brief)[1]).files, rounds
   end
 
   it("takes as many rounds as the function that sheds most, and gives a file its hottest function's flags", function()
     local files, rounds = search(math.huge, {})
-    assert.same({ ["x.c"] = { "-f3", "-f4" }, ["y.c"] = { "-f1", "-f2", "-f4" } }, files)
+    assert.same({ ["x.c"] = { "-f3", "-f4" }, ["y.c"] = { "-f1", "-f2", "-f4" }, ["z.c"] = { "-f3", "-f4" } }, files)
     assert.equal(3, rounds)
   end)
 

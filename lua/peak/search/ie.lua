@@ -75,20 +75,21 @@ local function eliminate_apart(brief, states, factors)
   return true
 end
 
+---A file without a function of its own was rated as part of those that call into it, so it follows the hottest of all.
 ---@param brief peak.Brief
 ---@param states table<peak.Tuned, peak.States>
----@param start peak.States
 ---@return peak.Candidate # in which each hot file has the flags of its hottest function
-local function by_file(brief, states, start)
-  local subject = candidate.NONE
+local function by_file(brief, states)
+  local subject, hottest_first = candidate.NONE, tablex.copy(assert(brief.functions).functions)
+  table.sort(hottest_first, function(a, b)
+    return a.share > b.share
+  end)
   for _, file in ipairs(brief.hot) do
-    local hottest
-    for tuned in pairs(states) do
-      local is_hotter = not hottest or tuned.share > hottest.share
-      hottest = tuned.file == file and is_hotter and tuned or hottest
-    end
+    local place = tablex.find_if(hottest_first, function(tuned)
+      return tuned.file == file
+    end)
     local confined = tablex.merge(brief, { hot = { file } }, true)
-    subject = candidate.with(subject, common.candidate(confined, states[hottest] or start))
+    subject = candidate.with(subject, common.candidate(confined, states[hottest_first[place or 1]]))
   end
   return subject
 end
@@ -107,7 +108,7 @@ return function(brief)
   if not eliminate_apart(brief, states, factors) then
     return { eliminate(brief, states[functions[1]], factors) }
   end
-  local finalists = { brief.hot and by_file(brief, states, start) or nil }
+  local finalists = { brief.hot and by_file(brief, states) or nil }
   for _, tuned in ipairs(functions) do
     table.insert(finalists, common.candidate(brief, states[tuned]))
   end
