@@ -40,6 +40,13 @@ describe("a long run", function()
     assert.equal("no_gain", replay.tune(dear, { budget = 1800, prepare = prepare }).verdict)
   end)
 
+  it("goes on confirming with no budget named, where solo runs are far noisier than was planned for", function()
+    for seed = 1, 4 do
+      local disturbed = world({ gains = { O3 = 0.12 }, solo_noise = 0.12 })
+      assert.equal("improved", replay.tune(disturbed, { budget = "auto", seed = seed }).verdict)
+    end
+  end)
+
   -- Sections that take `batch_s` for a batch, and are exact. Returns how many rows they rated.
   local function rows_by_sections(batch_s, can_rate)
     local rows = 0

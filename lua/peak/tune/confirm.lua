@@ -62,10 +62,9 @@ end
 ---@return peak.Evidence
 function confirm.gather(winner, committed, rater, budget, series, min_gain)
   progress.phase("confirming")
-  if not winner.unfit and (committed or #winner.candidate > 0) then
-    budget:extend(budget:shipping_s({}, true))
-  end
-  budget:finish(budget:proof_s(), SLOWED * budget.costs.confirmations * budget:plan(0).seconds)
+  -- Where the user set no deadline, noisy runs are a reason to go on. Each stage stops once its answer is plain.
+  local least_s = SLOWED * budget.costs.confirmations * budget:plan(0).seconds
+  budget:finish(budget:proof_s(), budget.is_auto and math.max(least_s, budget.total_s) or least_s)
   local evidence = { winner = winner.candidate, unfit = winner.unfit }
   local contends = not winner.unfit and #winner.candidate > 0
   ---@return peak.Request
