@@ -167,7 +167,8 @@ function findings.of_levers(search, result, contributions)
     local gain = (contributions[tablex.find_if(contributions, function(contribution)
       return contribution.flag == part[1].id
     end)] or {}).gain
-    for _, name in ipairs(levers.answers("needed", part)) do
+    local offered = part[1].factor
+    for _, name in ipairs(offered and offered.lever and { offered.lever } or levers.answers("needed", part)) do
       kept[name] = { outcome = "kept", gain = gain, reason = not gain and "it was rated with the other choices" or nil }
     end
   end
