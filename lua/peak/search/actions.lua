@@ -207,7 +207,10 @@ end
 ---@return peak.Candidate # on which the advice is rated
 function actions.advised(made, result)
   if made.traits.switches_compiler then -- flags that were chosen under one compiler mean nothing under another
-    return candidate.with(candidate.having(result, "level") or candidate.NONE, { made })
+    local portable = tablex.filter(result, function(kept)
+      return kept.traits.level or kept.traits.needs_training or kept.traits.programs_only or kept.traits.confines
+    end)
+    return candidate.with(portable, { made })
   end
   return candidate.with(result, { made })
 end

@@ -107,7 +107,8 @@ local function tell_shipping_costs(builder, budget)
   budget:tell({
     check_links = math.max(1, costs.check_links),
     check_builds = costs.check_builds + spare_s / math.max(project.compile_s, 0.01),
-    check_joined = (has_links or project.makes_archives) and 1 or 0,
+    -- The plain objects for an archive are one more build, and so is the code of the other links.
+    check_joined = (has_links and 1 or 0) + (project.makes_archives and 1 or 0),
     proof = uncached_s + CACHED_COMMAND_S * #project.steps / costs.cores,
   })
 end

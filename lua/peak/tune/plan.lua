@@ -32,7 +32,8 @@ local function with_pairs(costs, total_s, count)
   result.paddings = costs.mode == "exact" and 0 or math.max(compare.FIRST_LOOK, affordable)
   result.padded = math.max(2, math.ceil(2 * count / 3 / MOST_PADDINGS))
   local timing_s = compare.FIRST_LOOK * math.ceil(result.padded / costs.lanes) * costs.round
-  result.slow_paddings = affordable < MOST_PADDINGS or timing_s > LINK_SHARE * total_s
+  -- Under link-time optimisation a padding is quick only if the cache has the code, which is not to be relied on.
+  result.slow_paddings = costs.is_joined or affordable < MOST_PADDINGS or timing_s > LINK_SHARE * total_s
 
   local paddings = result.paddings
   if gain > compare.PLACEMENT_MOST + 2 * costs.noise / math.sqrt(count) then
