@@ -92,9 +92,16 @@ static bool digest_added(const struct words *added, const char *tree, uint64_t *
     for (size_t i = 0; i < added->count; i++) {
         const char *path = wrapper_path_in(added->items[i]);
         char *word = wrapper_neutral(added->items[i]);
-        if (path)
-            digest_place(path, key);
-        known &= path || !option_has(word, "SIDE_FILE");
+        if (path) {
+            char *place = format_text("%s", path), *comma = strrchr(place, ',');
+            if (comma && !strchr(comma, '/'))
+                *comma = '\0'; /* an argument for the script that -wrapper names */
+            digest_place(place, key);
+            free(place);
+        }
+        bool has_own_value = option_has(word, "TAKES_VALUE") && i + 1 < added->count &&
+                             wrapper_path_in(added->items[i + 1]);
+        known &= path || has_own_value || !option_has(word, "SIDE_FILE");
         words_add(&neutral, word);
         free(word);
     }

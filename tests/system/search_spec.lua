@@ -60,6 +60,25 @@ describe("a variant", function()
   end)
 end)
 
+describe("a winner with a profile", function()
+  after_each(project.remove_all)
+
+  it("is checked, confirmed and proved without compiling it again", function()
+    -- The metric rewards the profile, which changes the code of work.c, so that nothing is timed.
+    local p = project.new({
+      ["../bin/as"] = '#!/bin/sh\ngrep -hs "file.*work.c" -- "$@" >>"$LOG"\nexec /usr/bin/as "$@"\n',
+      ["reward.sh"] = "cat >/dev/null; objdump -dj .text prog | sed -n '/<work>:/,/^$/p' | wc -l\n",
+    })
+    local settings = "PEAK_ALLOW=pgo PEAK_SEARCH=none PEAK_EXCLUDE='-O% -flto%' PEAK_FLAGS=-g0 PEAK_WRITABLE=.. "
+      .. "PEAK_OBJECTIVE=max-metric PEAK_METRIC='sh reward.sh' PEAK_TIMING=auto"
+    p:must(('LOG=%s/log PATH="%s/bin:$PATH" make peak-tune %s 2>>../log'):format(p.top, p.top, settings))
+    assert.is_true(p:exists("peak-profile"), p:read("../log"))
+    local searching, shipping = p:read("../log"):match("peak: searching(.-)peak: checking(.*)peak: rating each")
+    expect.contains(searching, '"work.c"')
+    expect.lacks(shipping, '"work.c"')
+  end)
+end)
+
 describe("a lever that is added as one file", function()
   after_each(project.remove_all)
 
