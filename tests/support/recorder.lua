@@ -7,7 +7,8 @@ local recorder = {}
 
 -- Answers questions as the real compiler does. Any other command is logged, and only its output is made.
 local FAKE = [[#!/bin/sh
-case " $* " in *" -v "* | *" --version "* | *CompilerId* | *cmTC_* | *sanitycheck* | *" -E "* | *-print-* | *-dumpmachine* | *"-Wl,--version"* | *" /dev/null "*)
+case " $* " in
+*" -v "* | *--version* | *" -E "* | *-print-* | *-dumpmachine* | *CompilerId* | *cmTC_* | *sanitycheck* | *" /dev/null "*)
   exec %s "$@" ;;
 esac
 echo "${0##*/} $*" >>"$LOG"
