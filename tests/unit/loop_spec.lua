@@ -257,6 +257,14 @@ describe("on the recorded programs", function()
     end
   )
 
+  it("the leader's gain is believed as it is, however many candidates have been rated", function()
+    local run = replay.tune(worlds.recorded("bzip2"), { allow = "all", seed = 2 })
+    assert.equal("improved", run.verdict)
+    for _, best in ipairs(notes(run, "best")) do
+      assert.is_true(best.log_ratio < run.gain + 0.03, best.log_ratio)
+    end
+  end)
+
   it("nothing is shipped where nothing is to gain", function()
     for seed = 1, 10 do
       assert.equal("no_gain", replay.tune(MADE_UP.nothing, { allow = "all", budget = 100, seed = seed }).verdict)

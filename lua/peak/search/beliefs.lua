@@ -4,9 +4,9 @@ local beliefs = {}
 
 ---A measurement this many deviations from what was expected shows that the priors were too narrow.
 local SURPRISE = 3
----An effect whose variance a measurement would change by a smaller share keeps its covariances. That keeps them sparse,
----so that a run of hours learns as quickly as a short one.
-local FAINT = 1e-3
+---An effect whose variance a measurement would change by a smaller share is left as it is, which keeps learning quick.
+---Its covariances with the others are still updated, so the beliefs stay consistent (Schmidt, 1966).
+local FAINT = 1e-4
 
 ---@alias peak.Sum table<integer, integer> how often each effect counts; negative where it is subtracted
 
@@ -127,16 +127,21 @@ function Beliefs:learn(sum, value, variance)
     end
   end
   local spread, miss = math.max(0, self:covariance(sum, sum)) + variance, value - self:mean(sum)
+  local is_moved = {}
   for id, covariance in pairs(with_sum) do
-    self.means[id] = self.means[id] + covariance / spread * miss
-    if sum[id] or covariance ^ 2 > FAINT * spread * math.min(self.covariances[id][id], spread) then
-      ids[#ids + 1], values[#ids + 1] = id, covariance
-    end
+    ids[#ids + 1], values[#ids + 1] = id, covariance
+    is_moved[#ids] = sum[id] ~= nil or covariance ^ 2 > FAINT * spread * math.min(self.covariances[id][id], spread)
   end
   for i, id in ipairs(ids) do
-    local weight, row = values[i] / spread, self.covariances[id]
-    for j = 1, #ids do
-      row[ids[j]] = (row[ids[j]] or 0) - weight * values[j]
+    if is_moved[i] then
+      local weight, row = values[i] / spread, self.covariances[id]
+      self.means[id] = self.means[id] + weight * miss
+      for j, other in ipairs(ids) do
+        row[other] = (row[other] or 0) - weight * values[j]
+        if not is_moved[j] then
+          self.covariances[other][id] = row[other]
+        end
+      end
     end
   end
 end
