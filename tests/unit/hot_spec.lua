@@ -39,11 +39,11 @@ describe("the search for hot files", function()
 
   it("pools runs until the profile rests on enough stops", function()
     assert.same({ 8, "a.c 0.50", "b.c 0.50" }, find(1, 0.02))
-    assert.same({ 3, "a.c 0.67", "b.c 0.33" }, find(70, 0.02))
+    assert.same({ 3, "a.c 0.67", "b.c 0.33" }, find(350, 0.02))
   end)
 
   it("runs a workload once if that is enough, or if it is long", function()
-    assert.same({ 1, "a.c 1.00" }, find(500, 0.02))
+    assert.same({ 1, "a.c 1.00" }, find(1000, 0.02))
     assert.same({ 1, "a.c 1.00" }, find(1, 3))
   end)
 end)
