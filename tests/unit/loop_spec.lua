@@ -245,7 +245,7 @@ describe("on the recorded programs", function()
   it(
     "the levers reach 0.98 of the best recipe on each, and all of it on average, on a slow and noisy machine",
     function()
-      local sum, names = 0, tablex.insertvalues(tablex.copy(worlds.FITTED), worlds.HELD_OUT)
+      local sum, names = 0, worlds.RECORDED
       for _, name in ipairs(names) do
         local world = worlds.slower(worlds.recorded(name), 1.5)
         local run = replay.tune(world, { allow = "all", search = "none", budget = name == "cadical" and "auto" or 300 })

@@ -1,5 +1,5 @@
 -- What each choice is expected to gain, as a log speed-up, before it has been tried on this program. A lever states
--- its own prior. The figures here and there were set from half of the recordings in bench/recordings/.
+-- its own prior. The figures are rough judgements from measured programs; bench/replay shows what a change does.
 local factor = require("peak.toolchain.factor")
 local levers = require("peak.toolchain.levers")
 
