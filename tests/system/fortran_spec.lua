@@ -49,14 +49,14 @@ describe("Fortran beside C", function()
     expect.lacks(listed, "not tried")
   end)
 
-  for _, case in ipairs({ { "FCFLAGS", "plain", "auto" }, { "OPT", "shim", "no" } }) do
-    local variable, delivery, mount = table.unpack(case)
+  for _, case in ipairs({ { "FCFLAGS", "auto" }, { "OPT", "no" } }) do
+    local variable, mount = table.unpack(case)
     it(("is tuned with its flags in %s and PEAK_MOUNT=%s"):format(variable, mount), function()
       local p = project.new(MIXED)
       p:write("Makefile", RULES:format(variable, variable, variable, variable) .. project.INCLUDES)
       assert.equal("4\n", p:must("make -s && ./prog").stdout)
       local result = p:tune("PEAK_FLAGS='-fdefault-real-8 -funsigned-char' PEAK_MOUNT=" .. mount)
-      assert.same({ 6, delivery, {} }, { result.speedup, result.delivery, result.rejected })
+      assert.same({ 6, {} }, { result.speedup, result.rejected })
       assert.equal("24\n", p:must("make -s -j2 && make -q && ./prog").stdout)
       local clone = "mkdir ../clone && cp Makefile *.mk *.[cf] *.?90 *.inc ../clone && cd ../clone"
       assert.equal("24\n", p:must(clone .. " && make -s -j2 && ./prog").output)

@@ -11,10 +11,13 @@ describe("the hot code", function()
 
   it("alone gets the flags under peak_hot, which peak reads back", function()
     local ballast = "#ifndef FAST\n__attribute__((used)) static const char ballast[9000] = {1};\n#endif\n"
-    local p = project.new({ ["work.c"] = ballast .. project.WORK_C })
+    local p = project.new({
+      ["main.c"] = ballast:gsub("ifndef", "ifdef") .. project.MAIN_C,
+      ["work.c"] = ballast .. project.WORK_C,
+    })
     p:write("peak-flags.mk", recorder.result("peak-flags.mk") .. "peak_hot := work.c\n")
     local result = p:tune("PEAK_OBJECTIVE=size PEAK_FLAGS=-DIDLE")
-    assert.same({ "kept", { "-DFAST" }, { "work.c" } }, { result.verdict, result.flags, result.hot })
+    assert.same({ { "-DFAST" }, { "work.c" } }, { result.flags, result.hot })
     local commands = p:must("make -s PEAK_VERBOSE=1").stdout
     expect.contains(commands, "main.c\n", "work.c -DFAST\n", "work.o -DFAST\n")
   end)

@@ -53,25 +53,19 @@ describe("an allocator", function()
   local REWARD = "PEAK_RUN='./prog; grep -ao libmimalloc prog; true' PEAK_FILTER='head -1' PEAK_METRIC='wc -l'"
     .. " PEAK_OBJECTIVE=max-metric PEAK_TIMING=auto"
   local objects = "all: prog libwork.so\nlibwork.so: work.o ; $(CC) $(CFLAGS) -shared -o $@ $^\n"
-  for way, rules in pairs({
-    plain = "CFLAGS = -O2 -fPIC\n" .. objects .. "prog: main.o work.o ; $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^\n",
-    shim = objects .. "prog: main.o work.o ; $(CC) $(LDFLAGS) -o $@ $^\n%.o: %.c ; $(CC) -O2 -fPIC -c $<\n",
-  }) do
-    it("is linked into programs only, and only where it is installed, by " .. way, function()
-      local p = new(rules)
-      local result, output = p:tune(REWARD .. " PEAK_ALLOW=malloc")
-      assert.equal(way, result.delivery, output)
-      expect.contains(output, "peak memory")
-      assert.same({ "gcc plain", 0 }, { built(p, "make -j2") })
-      expect.contains(p:must("readelf -d prog").stdout, "libmimalloc")
-      expect.lacks(p:must("readelf -d libwork.so").stdout, "libmimalloc")
-      assert.equal("gcc plain", (built(p, "rm prog && make LDFLAGS=-static")))
+  it("is linked into programs only, and only where it is installed", function()
+    local p = new("CFLAGS = -O2 -fPIC\n" .. objects .. "prog: main.o work.o ; $(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^\n")
+    local _, output = p:tune(REWARD .. " PEAK_ALLOW=malloc")
+    expect.contains(output, "peak memory")
+    assert.same({ "gcc plain", 0 }, { built(p, "make -j2") })
+    expect.contains(p:must("readelf -d prog").stdout, "libmimalloc")
+    expect.lacks(p:must("readelf -d libwork.so").stdout, "libmimalloc")
+    assert.equal("gcc plain", (built(p, "rm prog && make LDFLAGS=-static")))
 
-      p:must("sed -i 's/:= mimalloc/:= absentmalloc/' peak-flags.mk")
-      assert.same({ "gcc plain", 1 }, { built(p, "make -j2") })
-      expect.refusal(p:run("make peak-verify"), "libabsentmalloc is not installed")
-    end)
-  end
+    p:must("sed -i 's/:= mimalloc/:= absentmalloc/' peak-flags.mk")
+    assert.same({ "gcc plain", 1 }, { built(p, "make -j2") })
+    expect.refusal(p:run("make peak-verify"), "libabsentmalloc is not installed")
+  end)
 end)
 
 describe("a fragment for two compilers", function()
@@ -83,7 +77,7 @@ describe("a fragment for two compilers", function()
     local p = new(rules)
     p:tune("PEAK_FLAGS=-DFAST")
     local header = p:read("peak-flags.mk"):match("#   compiler.-\npeak_flags := %-DFAST\n")
-    assert.equal("plain", p:tune("CC=clang PEAK_FLAGS=-DMORE").delivery)
+    p:tune("CC=clang PEAK_FLAGS=-DMORE")
     expect.contains(p:read("peak-flags.mk"), header)
     assert.same({ "gcc fast", 0 }, { built(p, "make -B") })
     assert.same({ "clang more", 0 }, { built(p, "make -B CC=clang") })
@@ -98,10 +92,11 @@ describe("a fragment for two compilers", function()
   it("switches compilers, unless CC is given, the build is for debugging or the other is missing", function()
     local tagged = "\npeak_compiler@x := %s\npeak_switch@x := clang clang++\npeak_flags@x := -DMORE"
     local p = new(rules, seed("gcc", "peak_flags := -DFAST" .. tagged:format(identity("clang"))))
-    assert.equal("shim", p:tune("").delivery)
+    p:tune("")
     assert.same({ "clang more", 0 }, { built(p, "make -j2") })
     p:must("make -q")
-    assert.same({ "gcc fast", 0 }, { built(p, "make CC=gcc") })
+    assert.same({ "gcc fast", 0 }, { built(p, "make -B CC=gcc") })
+    p:must("make -q")
     assert.same({ "gcc plain", 0 }, { built(p, "make PEAK_TUNED=no") })
     assert.same({ "gcc plain", 0 }, { built(p, "make CFLAGS=-O0") })
     expect.contains(p:must("make peak-list PEAK_ALLOW=compiler CC=gcc").output, "you gave CC, and it stands")
@@ -133,8 +128,9 @@ describe("the stored fragment of format 2", function()
     local sample = require("pl.utils").readfile("tests/formats/fragment-2.mk")
     local blocks = require("peak.deliver.read")("tests/formats/fragment-2.mk").blocks
     local spell = require("peak.toolchain.candidate").spell
+    -- Format 2 names sources from the project's folder, and they are read back as seen from the file's.
     assert.same(
-      { flags = { "-DFAST" }, files = { ["main.c"] = { "-DONLY" } }, malloc = "mimalloc" },
+      { flags = { "-DFAST" }, files = { ["../../main.c"] = { "-DONLY" } }, malloc = "mimalloc" },
       spell(blocks[1].candidate)
     )
     assert.same(

@@ -24,18 +24,15 @@ local cases = {
       ["lib/Makefile"] = "CC = gcc -std=gnu99\noverride CFLAGS := -O2\nHERE := $(dir $(firstword $(MAKEFILE_LIST)))\n"
         .. "libwork.a: work.o\n\ttest -f $(HERE)work.c && $(AR) rcs $@ $^\n",
     }),
-    delivery = "shim",
   },
   {
     "flags in another variable, a later -Os and a link that names gcc",
     rules = "OPT := -O2\nprog: main.o work.o\n\tgcc -o $@ $^\n%.o: %.c\n\t$(CC) $(CFLAGS) $(OPT) -c $< -Os\n",
-    delivery = "shim",
   },
   {
     "an early copy of CFLAGS with ccache, in a CRLF checkout",
     rules = crlf("CFLAGS = -O2\nCOMPILE := $(CC) $(CFLAGS)\n" .. LINK .. "%.o: %.c\n\t$(COMPILE) -c $<\n"),
     make = 'CCACHE_DIR="$PWD/../ccache" make CC="ccache gcc"',
-    delivery = "shim",
     crlf = true,
   },
   { "CC=clang and -Werror", rules = "CFLAGS = -O2 -Wall -Wextra -Werror\n" .. LINK, make = "make CC=clang" },
@@ -48,13 +45,11 @@ local cases = {
     "CC=/usr/bin/gcc and CFLAGS on the command line",
     rules = LINK,
     make = "make CC=/usr/bin/gcc CFLAGS='-O1 -g'",
-    delivery = "shim",
   },
   {
     "an absolute compiler and no variable at the end",
     both_modes = true,
     rules = "CC = /usr/bin/gcc -std=gnu11\n" .. LINK .. "%.o: %.c\n\t$(CC) -c $< -O2\n",
-    delivery = "shim",
   },
   {
     "C++ under .ONESHELL, with a response file and quoted values",
@@ -81,7 +76,6 @@ local cases = {
     "a host tool, a generated source, a probe at parse time, and a compiled-in date and branch",
     both_modes = true,
     setup = "git init -q .",
-    delivery = "shim",
     rules = "CFLAGS := -O2 $(shell $(CC) -Wall -c -x c /dev/null -o /dev/null && echo -Wall)\n"
       .. "CFLAGS += $(if $(file <.git/HEAD),-DUNDER_GIT,$(error no history))\n"
       .. LINK
