@@ -36,7 +36,8 @@ describe("a damaged journal", function()
     assert.is_nil(html:match('="%-?nan') or html:match('="%-?inf'))
     local opened = journal.open(folder, 0, { context = "a" })
     local budget, store = budgets.new(1), { keep = tostring, room = { builds = 1 } }
-    local builder = builders.new({ project = { build_s = 1, compile_s = 1, steps = {} }, store = store }, budget)
+    local observed = { build_s = 1, compile_s = 1, steps = {}, built = {}, products = {}, base = { root = folder } }
+    local builder = builders.new({ project = observed, store = store }, budget)
     builder:resume(opened, {})
     for _, known in ipairs(opened:recall("build")) do
       assert.is_true(known.status ~= "ok" or #known.program.id >= 0)

@@ -25,7 +25,7 @@ describe("peak.mk as a guest", function()
 
   it("works under the host's shell, recipe prefix and .ONESHELL", function()
     local p = project.new({ Makefile = ".RECIPEPREFIX = >\n.ONESHELL:\nSHELL = /bin/false\nall:\n>true\n" .. include })
-    expect.contains(p:must("make peak-help").stdout, "peak-tune", "PEAK_BUDGET", "(10m)")
+    expect.contains(p:must("make peak-help").stdout, "peak-tune", "PEAK_BUDGET", "(auto)")
   end)
 
   it("runs from a folder whose name has spaces and brackets", function()

@@ -137,7 +137,7 @@ return {
   end,
   instruction = function(project, name)
     if is_generated(project) and files.kind("Makefile.am") then
-      return ("end Makefile.am with `-include $(top_srcdir)/%s`"):format(name)
+      return ("end Makefile.am with `-include $(top_srcdir)/%s`, then run `autoreconf -i`"):format(name)
     elseif is_generated(project) and files.kind("Makefile.in") then
       return ("end Makefile.in with `-include @top_srcdir@/%s`"):format(name)
     end

@@ -2,6 +2,7 @@
 -- those that were measured. peak-cc only watches, and serves equal commands from the cache.
 local artifacts = require("peak.build.artifacts")
 local backends = require("peak.deliver.backends")
+local candidate = require("peak.toolchain.candidate")
 local equation = require("peak.deliver.equation")
 local files = require("peak.files")
 local fragments = require("peak.deliver.fragment")
@@ -131,14 +132,16 @@ end
 ---@param got peak.Program?
 ---@return string? problem
 local function other_program(rater, subject, edition, got)
-  local measured = rater.builder:build({ subject })[1].program
+  local builder = rater.builder -- its own builds would stop at the end of the budget
+  local measured = (builder.known[candidate.key(subject)] or {}).program
+    or builder.workspace:build({ subject }, deadline_for(builder.project))[1].program
   if not (got and measured) then
     return "the build does not make the program"
   elseif got.id == measured.id then
     return nil
-  elseif got.id == rater.builder.store.baseline.id then
+  elseif got.id == builder.store.baseline.id then
     return "the build is the same as without them"
-  elseif got.code ~= measured.code and edition.format == fragments.FORMAT and not controls[rater.builder.project] then
+  elseif got.code ~= measured.code and edition.format == fragments.FORMAT and not controls[builder.project] then
     return "the commands are right, but they give other code than was measured"
   end
   return failed_workload(rater, got)

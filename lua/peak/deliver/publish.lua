@@ -24,6 +24,7 @@ local publish = {}
 ---@class peak.Delivery
 ---@field fragment string the file's name
 ---@field written boolean?
+---@field withheld boolean? by PEAK_WRITE
 ---@field profile string? the folder of its profile
 ---@field instruction string? how to have the build read it, unless it does
 ---@field reminder string? what else the user must do
@@ -161,6 +162,8 @@ function publish.deliver(decision, before, settings, rater)
   if project.by_hand then
     delivery.by_hand = text.join(builder.compiler:resolve(candidate.spell(subject, true).flags))
     return delivery
+  elseif settings.write == "no" then
+    return { fragment = name, withheld = true }
   end
   delivery.instruction = not project.reads_fragment and backend.instruction(project, name) or nil
   if is_current(decision, before, settings, builder) then

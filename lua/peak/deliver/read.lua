@@ -150,7 +150,10 @@ return function(name)
   for _, tag in ipairs(text.keys(written)) do
     -- A block is deleted by deleting its lines, but peak_format stays.
     local own = written[tag]
-    if own.values.compiler or own.lines[1] or tablex.size(written) == 1 then
+    local has_choice = tablex.find_if(own.lines, function(line)
+      return not (line.variable == "level" or line.variable == "usual" or line.variable:match("^safe_"))
+    end)
+    if own.values.compiler or has_choice or tablex.size(written) == 1 then
       local block = variables.block(name, format, own.values, "\n" .. table.concat(own.header, "\n"), tag)
       table.insert(blocks, tablex.update(block, { header = own.header, lines = own.lines }))
     end

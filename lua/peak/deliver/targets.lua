@@ -19,12 +19,15 @@ local function merged(globs)
 end
 
 ---@param project peak.Project
----@return string[] # globs for objects, and other targets by name, each as its own make spells it
+---@return string[] # globs for objects, and other targets by name, each as its own make spells it. A first /
+---stands for the absolute path of the build's folder.
 return function(project)
   local globs, named, seen = {}, {}, project.base.seen
   ---@param name string
   local function add(name)
-    if not name:match("^[%w_.+@-][%w_./+@-]*$") then
+    local below = files.within(name, path.normpath(seen .. "/" .. project.build_dir))
+    name = below and "/" .. below or name
+    if not name:match("^[%w_./+@-]+$") or (path.isabs(name) and not below) then
       return
     elseif name:match("%.l?o$") or name:match("%.obj$") then
       globs[name:gsub("[^/]*(%.[^./]*)$", "*%1")] = true

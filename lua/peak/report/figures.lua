@@ -218,6 +218,15 @@ function figures.flag_lines(result)
   if result.profile then
     table.insert(lines, ("with the profile in %s/"):format(result.profile))
   end
+  if type(result.hot) == "table" then
+    table.insert(lines, "only on the links and " .. table.concat(result.hot, ", "))
+  end
+  if result.compiler then
+    table.insert(lines, ("compiled by %s"):format(result.compiler))
+  end
+  if result.malloc then
+    table.insert(lines, ("linked with %s"):format(result.malloc))
+  end
   return lines
 end
 

@@ -58,7 +58,11 @@ end
 ---@return string
 local function circumstances(result)
   local with, items = result.measured_with or {}, {}
-  for _, fact in ipairs({ { "Compiler", with.compiler }, { "CPU", with.cpu }, { "Figures", figures.basis(result) } }) do
+  for _, fact in ipairs({
+    { result.compiler and "Compiler before" or "Compiler", with.compiler },
+    { "CPU", with.cpu },
+    { "Figures", figures.basis(result) },
+  }) do
     if fact[2] then
       table.insert(items, ("- %s: %s"):format(fact[1], plain(fact[2])))
     end
@@ -100,7 +104,8 @@ local function contributions(result)
   return grid(
     { "Choice", "Files", "Adds" },
     tablex.imap(function(part)
-      return { code(part.flag), part.files and code(table.concat(part.files, ", ")) or "all", evidence(part) }
+      local everywhere = result.hot and "as above" or "all"
+      return { code(part.flag), part.files and code(table.concat(part.files, ", ")) or everywhere, evidence(part) }
     end, result.contributions)
   )
 end

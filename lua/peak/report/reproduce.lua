@@ -5,7 +5,7 @@ local text = require("peak.text")
 local reproduce = {}
 
 local PROFILE = require("peak.toolchain.choice").valued("profile").id
-local ASIDE = "PEAK_WORK_DIR=.peak/again PEAK_FRAGMENT=.peak/again/peak-flags.mk"
+local ASIDE = "PEAK_WORK_DIR=.peak/again PEAK_WRITE=no"
 
 ---Flags are shell text inside a make variable inside a shell word.
 ---@param name string
@@ -21,7 +21,7 @@ end
 function reproduce.command(make, rejection)
   if rejection.candidate and rejection.candidate.profile and tablex.find(rejection.flags, PROFILE) then
     -- Only peak-tune trains a profile. In a folder of its own it cannot recall the failure from the
-    -- journal, or touch the fragment. An idle macro keeps the catalogue out if no other flag is at fault.
+    -- journal. An idle macro keeps the catalogue out if no other flag is at fault.
     local others = tablex.filter(rejection.flags, function(flag)
       return flag ~= PROFILE
     end)

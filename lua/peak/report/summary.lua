@@ -7,6 +7,8 @@ local text = require("peak.text")
 local summary = {}
 
 local MOST_LISTED = 5
+---A candidate that was this much faster, and yet was not confirmed, is worth another run.
+local PROMISING = 1.05
 
 ---@param lever {outcome: string}
 ---@return boolean
@@ -54,6 +56,8 @@ local function next_step(result, delivery)
   if delivery.by_hand then
     local added = "No file was written. Add to the end of every compile and link command: " .. delivery.by_hand
     return delivery.by_hand == "" and "Leave the build as it is." or added
+  elseif delivery.withheld then
+    return ("%s is untouched, as PEAK_WRITE=no asks."):format(name)
   elseif result.verdict == "kept" then
     local upgraded = ("Commit %s: it was written again, with the same choices.%s"):format(
       name,
@@ -61,7 +65,13 @@ local function next_step(result, delivery)
     )
     return delivery.written and upgraded or ("Nothing to commit: %s is untouched."):format(name)
   elseif result.verdict == "no_gain" then
-    return ("%s holds no flags; commit it only if it was committed before."):format(name)
+    local best = result.unconfirmed
+    local is_promising = best and best.speedup > PROMISING
+    local again = " The best candidate looked faster: run the same command again, or with a larger PEAK_BUDGET."
+    return ("%s holds no flags; commit it only if it was committed before.%s"):format(
+      name,
+      is_promising and again or ""
+    )
   end
   return ("Commit %s%s%s.%s"):format(
     name,

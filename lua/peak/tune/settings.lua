@@ -55,6 +55,7 @@ local LEVERS, HARMLESS = require("peak.toolchain.levers").names, require("peak.t
 ---@field launch string[]?
 ---@field jobs integer?
 ---@field work_dir string
+---@field write "yes"|"no"
 ---@field max_disk number bytes
 ---@field max_disk_given boolean
 ---@field fragment string
@@ -370,6 +371,7 @@ settings.specs = {
   { "ROOT", place, "folder to copy for each variant, if the build reaches above this one" },
   { "MOUNT", one_of("auto", "no"), "no: do not show variants at the project's own path", default = "auto" },
   { "LUA", verbatim, "Lua 5.4 interpreter, if it is not lua5.4, lua54, lua-5.4 or lua" },
+  { "WRITE", yes_or_no, "no: tune and give the verdict, but leave the result file as it is", default = "yes" },
   { "TUNED", yes_or_no, "no: build without the tuned flags", default = "yes" },
   {
     "VERBOSE",

@@ -13,7 +13,7 @@ _peak.off := $(if $(filter-out y% Y% t% T% on On ON 1,$(if $(value PEAK_TUNED),$
 _peak.now := $(_peak.off) $(value peak_flags) $(notdir $(wildcard $(dir $(_peak.file))peak-profile/*)) $(file <$(_peak_result))
 # Sub-makes read these lines too. The wrapper lists the targets that it makes, and new choices make them again.
 MAKEFILE_LIST := $(filter-out $(lastword $(MAKEFILE_LIST)),$(MAKEFILE_LIST))
-_peak.targets := $(sort $(value peak_targets) $(file <$(_peak_state)/targets))
+_peak.targets := $(sort $(patsubst /%,$(dir $(_peak_state))%,$(value peak_targets)) $(file <$(_peak_state)/targets))
 $(wildcard $(_peak.targets)): .EXTRA_PREREQS += $(_peak_state)/choices $(wildcard $(_peak_result))
 \% $(_peak_state)/choices $(wildcard $(filter %.o %.lo %.obj,$(_peak.targets))):
 $(eval export _peak_making = $$(filter-out $$(_peak.targets),$(value _peak_making) $$@))
@@ -28,7 +28,7 @@ _peak.choices = $(if $(_peak.off),,$(foreach v,$(sort $(filter $(_peak.data),$(.
 _peak.names := s?ccache|distcc|(.+-)?(cc|c\+\+|gcc|g\+\+|clang|clang\+\+|gfortran|f77|f95)(-[0-9.]+)?#
 _peak.found = $(shell IFS=: path='$(subst ','\'',$(PATH))'; ls $$path 2>&- | grep -xE '$(_peak.names)')
 _peak.write = $(file >$1/run,#!/bin/sh -f)$(file >>$1/run,choices() { :; $(_peak.choices) })
-_peak.write += $(file >>$1/run,$(value _peak.wrapper))$(file >>$1/targets,$(value peak_targets))
+_peak.write += $(file >>$1/run,$(value _peak.wrapper))$(file >$1/targets,$(_peak.targets))
 _peak.write += $(file >$1/new,$(_peak.now))$(shell cd $1 && sed -i 's/ *$$//' run && sed -n /^MAKEFILE_LIST/,/^GPATH/p new >sub-make.mk)
 _peak.write += $(shell cd $1 && for name in $(_peak.found); do ln -sf run $$name; done; chmod -R a+rx .; mv new choices)
 _peak.folder = $(shell mkdir -p .peak-state && echo '*' >.peak-state/.gitignore && echo made)#
