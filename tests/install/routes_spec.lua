@@ -86,7 +86,7 @@ describe("peak", function()
 
     local manual = p:must("groff -man -ww -Tascii -P-cbou -rHY=0 " .. shell.quote(prefix .. "/share/man/man7/peak.7"))
     assert.equal("", manual.stderr)
-    expect.contains(manual.stdout, "peak " .. VERSION, "(default: 10m)")
+    expect.contains(manual.stdout, "peak " .. VERSION, "(default: auto)")
     local names = 0
     for name in help:gmatch("\n  ([Pp][Ee][Aa][Kk][-_]%S+)") do
       expect.contains(manual.stdout, "\n       " .. name)

@@ -39,7 +39,11 @@ section_of() {
 warn_once() {
   pid=$$ build=$_peak_run
   while [ -z "$_peak_run" ] && IFS=' ' read -r _ program _ parent _ 2>&- <"/proc/$pid/stat"; do
-    case $program in *make\) | *ninja*) build=$pid ;; esac
+    case $program in
+      *cmake\) | *sh\)) ;;
+      *make\) | *ninja*) build=$pid ;;
+      *) [ -z "$build" ] || break ;;
+    esac
     pid=${parent:-0}
   done
   (set -C && : >"$state/warned-profile-$build") 2>&- || return 0
