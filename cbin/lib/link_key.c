@@ -50,13 +50,11 @@ static void digest_input(const char *path, uint64_t *key)
     free(bytes);
 }
 
-/* What follows a two-letter option at `index`, in the same word or in the next; or NULL. */
-static const char *value_of(const struct words *line, size_t index, const char *option)
+/* What follows the two-letter option at `index`, in the same word or in the next. */
+static const char *value_at(const struct words *line, size_t index)
 {
     const char *word = line->items[index];
-    if (!starts_with(word, option))
-        return NULL;
-    return word[2] ? word + 2 : line->items[index + 1];
+    return word[2] || index + 1 == line->count ? word + 2 : line->items[index + 1];
 }
 
 /* Of each file that -lNAME could stand for, in the folders that the command names. */
@@ -64,9 +62,10 @@ static void digest_library(const struct words *line, const char *name, uint64_t 
 {
     static const char *const suffixes[] = {"so", "a"};
     for (size_t i = 0; i < line->count; i++) {
-        const char *folder = value_of(line, i, "-L");
-        for (size_t j = 0; folder && j < sizeof suffixes / sizeof *suffixes; j++) {
-            char *path = format_text("%s/lib%s.%s", folder, name, suffixes[j]);
+        if (!starts_with(line->items[i], "-L"))
+            continue;
+        for (size_t j = 0; j < sizeof suffixes / sizeof *suffixes; j++) {
+            char *path = format_text("%s/lib%s.%s", value_at(line, i), name, suffixes[j]);
             digest_input(path, key);
             free(path);
         }
@@ -85,12 +84,12 @@ char *link_key_entry(const char *cache, const char *tree, const struct record *r
     const char *run_path = setting("LD_RUN_PATH"), *library_path = setting("LIBRARY_PATH");
     key = digest_text(digest_text(key, run_path ? run_path : ""), library_path ? library_path : "");
     for (size_t i = 0; cacheable && i < all.count; i++) {
-        const char *word = all.items[i], *library = value_of(&all, i, "-l");
+        const char *word = all.items[i];
         char *neutral = wrapper_neutral(word);
         key = digest_text(key, neutral);
         free(neutral);
-        if (library)
-            digest_library(&all, library, &key);
+        if (starts_with(word, "-l"))
+            digest_library(&all, value_at(&all, i), &key);
         else if (strcmp(word, command->output) != 0 && is_file(word))
             digest_input(word, &key);
     }
