@@ -16,7 +16,7 @@ from .layout import SHIM, Layout
 from .programs import Program
 from .system import cores, fresh_folder, run, write_file
 
-COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
+COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++", "gfortran")
 
 
 @dataclass(frozen=True)

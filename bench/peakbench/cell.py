@@ -60,7 +60,7 @@ class Cell(TypedDict):
     claimed: float | None
     claimed_over: Baseline
     history: list[dict[str, Any]]
-    # For peak, its whole result.json, and `search_s`.
+    # For peak, its whole result.json.
     details: dict[str, Any]
     judged: Verdict
     checkpoints: list[Checkpoint]

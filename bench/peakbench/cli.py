@@ -162,7 +162,7 @@ def _parser() -> ArgumentParser:
     option("--core-count", type=_at_least(1), metavar="N", help="report the searches that had this many cores")
 
     option = command("record", _record, "record costs and speeds for bench/replay", timed=True)
-    option("--programs", type=_some_of(names), default=programs.upstream_names(), help="(the ten upstream programs)")
+    option("--programs", type=_some_of(names), default=programs.upstream_names(), help="(the upstream programs)")
     option("--allowance", type=_duration, default="2m", metavar="TIME", help="CPU time for each program (2m)")
 
     option = command("noise", _noise, "compare shared-core timing with back-to-back runs", timed=True)

@@ -64,3 +64,12 @@ def generate(bits: int, seed: int) -> bytes:
     lines = [f"p cnf {circuit.wires} {len(circuit.clauses)}"]
     lines += [" ".join(map(str, [*clause, 0])) for clause in circuit.clauses]
     return ("\n".join(lines) + "\n").encode()
+
+
+def uniform(variables: int, seed: int) -> bytes:
+    """Random clauses of three literals, a few more than can usually be satisfied."""
+    rng, count = random.Random(seed), round(4.4 * variables)
+    lines = [f"p cnf {variables} {count}"]
+    for _ in range(count):
+        lines.append(" ".join(str(rng.choice((v, -v))) for v in rng.sample(range(1, variables + 1), 3)) + " 0")
+    return ("\n".join(lines) + "\n").encode()

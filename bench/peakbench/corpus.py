@@ -126,3 +126,50 @@ def markdown(size: int, seed: int) -> bytes:
     while len(out) < size:
         out += writer.markdown_block()
     return bytes(out)
+
+
+def source_code(size: int, seed: int) -> bytes:
+    """C functions that have lost their indentation."""
+    writer = Writer(seed)
+    out = bytearray()
+    while len(out) < size:
+        out += b"\n".join(line.strip() for line in writer.function().split(b"\n"))
+    return bytes(out)
+
+
+def records(count: int, seed: int) -> bytes:
+    """One small JSON object a line."""
+    writer = Writer(seed)
+    pick, draw = writer.rng.choice, writer.rng.randrange
+    return "".join(f'{{"item":"{pick(writer.names)}","cents":{draw(9000)}}}\n' for _ in range(count)).encode()
+
+
+AFFIXES = b"""TRY eaoitnsrldmcpbfghwvkuy
+SFX S Y 2
+SFX S 0 s [^s]
+SFX S 0 es s
+SFX G Y 2
+SFX G e ing e
+SFX G 0 ing [^e]
+PFX U Y 1
+PFX U 0 un .
+"""
+# Every text for the spelling checker is in this language.
+LANGUAGE_SEED = 7
+
+
+def dictionary() -> bytes:
+    """Hunspell's word list. Every tenth word is missing from it."""
+    words = sorted({word for rank, word in enumerate(Writer(LANGUAGE_SEED).vocabulary) if rank % 10})
+    return "\n".join([str(len(words)), *(f"{word}/SGU" for word in words), ""]).encode()
+
+
+def inflected(words: int, seed: int) -> bytes:
+    """Lines of text for the spelling checker."""
+    writer = Writer(LANGUAGE_SEED)
+    writer.rng.seed(seed)
+    forms = ("{}", "{}", "{}", "{}s", "{}ing", "un{}")
+    text: list[str] = []
+    while len(text) < words:
+        text += [writer.rng.choice(forms).format(word) for word in writer.sentence().decode().split()]
+    return "".join(" ".join(text[start : start + 10]) + "\n" for start in range(0, words, 10)).encode()

@@ -13,9 +13,10 @@ Baseline = Literal["own", "O3"]
 MIN_PAIRS = 4
 # Shares of the judging time. The headline figure, over -O3, gets the most.
 OVER_O3_SHARE = 0.4
-OVER_OWN_SHARE = 0.25
-SOLO_SHARE = 0.2
+OVER_OWN_SHARE = 0.1
+SOLO_SHARE = 0.1
 TRAINING_SHARE = 0.15
+OTHER_JOB_SHARE = 0.25
 
 
 class Verdict(TypedDict):
@@ -24,6 +25,7 @@ class Verdict(TypedDict):
     over_O3: Estimate
     over_own: Estimate
     solo_over_O3: Estimate
+    other_job_over_O3: Estimate
     # On the tuner's own workload and over the baseline of its claim: like for like with that claim.
     on_training: Estimate
 
@@ -37,6 +39,7 @@ class Judge:
         self._seconds = seconds
         self._baselines: dict[Baseline, Path] = {"own": builder.baseline(OWN), "O3": builder.baseline(O3)}
         self._reference = Expectation(builder.program.ref.command, self._baselines["own"])
+        self._other_job = Expectation(builder.program.other.command, self._baselines["own"])
         self.training = Expectation(training_command, self._baselines["own"])
 
     def verdict(self, tree: Path | None, claimed_over: Baseline) -> Verdict:
@@ -64,6 +67,7 @@ class Judge:
             "over_O3": self._over_o3(tree),
             "over_own": self._compare(tree, "own", self._reference, OVER_OWN_SHARE),
             "solo_over_O3": self._compare(tree, "O3", self._reference, SOLO_SHARE, shared=False),
+            "other_job_over_O3": self._compare(tree, "O3", self._other_job, OTHER_JOB_SHARE),
             "on_training": self._compare(tree, claimed_over, self.training, TRAINING_SHARE),
         }
 

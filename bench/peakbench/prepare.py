@@ -39,7 +39,7 @@ def unpack(program: Program, layout: Layout, folder: Path, release: str | None =
     if (folder / "makefile").exists():
         # One command line, `make -f Makefile ...`, then serves every program.
         (folder / "Makefile").symlink_to("makefile")
-    generate_inputs([program.train, program.ref], layout)
+    generate_inputs([program.train, program.ref, program.other], layout)
     if not (folder.parent / "data").exists():
         (folder.parent / "data").symlink_to(layout.data)
     return folder

@@ -59,7 +59,7 @@ def _build(builder: Builder, choice: Choice) -> Built:
     for path in builder.times.iterdir():
         command, *_, children = path.read_text().splitlines()
         seconds = sum(60 * int(minutes) + float(rest) for minutes, rest in re.findall(r"(\d+)m([\d.]+)s", children))
-        sources = [Path(word).stem for word in command.split() if word.endswith((".c", ".cc", ".cpp"))]
+        sources = [Path(word).stem for word in command.split() if word.endswith((".c", ".cc", ".cpp", ".cxx", ".f"))]
         for source in sources:
             compile_s[source] += seconds / len(sources)
         if not sources:

@@ -15,6 +15,7 @@ FIGURES: dict[Figure, str] = {
     "over_O3": "Speed over `-O3`",
     "over_own": "Speed over the project's own flags",
     "solo_over_O3": "Speed over `-O3` in solo runs",
+    "other_job_over_O3": "Speed over `-O3` on a job of another kind",
 }
 FAILED_MARK = " †"
 

@@ -10,7 +10,7 @@ from .stats import Estimate
 from .system import BenchError, read_json
 from .tuners import FIXED, TUNERS
 
-Figure = Literal["over_O3", "over_own", "solo_over_O3", "on_training"]
+Figure = Literal["over_O3", "over_own", "solo_over_O3", "other_job_over_O3", "on_training"]
 
 
 class Results:

@@ -52,3 +52,24 @@ def sums(digits: int, rounds: int, seed: int, unseen: bool) -> bytes:
 def queries(rows: int, seed: int, unseen: bool) -> bytes:
     """SQL that fills two tables, then joins, searches and changes them."""
     return (SHOP.format(rows=rows, seed=seed) + (SHOP_UNSEEN if unseen else "")).encode()
+
+
+# Whole numbers in arrays, recursion and output in another base, where `sums` has long fractions.
+COUNTING = b"""
+define gcd(a, b) { if (b == 0) return a; return gcd(b, a % b); }
+for (i = 0; i < 30000; i++) count[gcd(i * 7919 % 10007, 360)] += 1
+for (i = 1; i <= 360; i++) if (count[i]) print i, " ", count[i], "\\n"
+obase = 7
+3 ^ 4000
+quit
+"""
+
+# Text and a walk through a graph, where `queries` has tables and indexes.
+WALKING = b"""
+CREATE TABLE edge(a INTEGER, b INTEGER, PRIMARY KEY(a, b)) WITHOUT ROWID;
+WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 40000)
+  INSERT OR IGNORE INTO edge SELECT i % 20011, i * i % 20011 FROM n;
+WITH RECURSIVE seen(v) AS (SELECT 2 UNION SELECT (b + v) % 20011 FROM edge JOIN seen ON a = v) SELECT count(*) FROM seen;
+SELECT sum(json_extract(json_object('from', a, 'to', json_array(b, a + b)), '$.to[1]')) FROM edge;
+SELECT max(replace(hex(date(2451545 + a)), '2D', '-')), count(DISTINCT strftime('%W', 2451545 + b)) FROM edge;
+"""

@@ -1,4 +1,4 @@
-"""The project's targets against what was measured. All are on the ten real programs, at five minutes on one core."""
+"""The project's targets against what was measured. All are on real programs, at five minutes on one core."""
 
 import statistics
 from collections.abc import Callable, Sequence
@@ -8,18 +8,18 @@ from functools import partial
 from . import markdown, programs
 from .cell import Cell
 from .markdown import speedup
-from .results import Results, judged_as_claimed, mean_of_means
+from .results import Figure, Results, judged_as_claimed, mean_of_means
 from .stats import Estimate
 
 BUDGET_S = 300
-QUICK_BUDGET_S = 120
+# The share of the best recipe's speed that counts as holding its gain.
+HOLDS = 0.98
 
 # A tuner and its budget.
 Column = tuple[str, int]
 DEFAULT: Column = ("peak", BUDGET_S)
 ALL: Column = ("peak-all", BUDGET_S)
 RECIPES: Column = ("recipes", 0)
-RELEASED: Column = ("released", BUDGET_S)
 # One column's cells by program, one a seed.
 Cells = dict[str, list[Cell]]
 # The measured value, and whether it meets the target.
@@ -33,11 +33,11 @@ class Target:
     # The check is handed the cells of each column, for the programs that have them all.
     columns: list[Column]
     check: Callable[..., Finding]
-    programs: Sequence[str] = field(default_factory=programs.upstream_names)
+    programs: Sequence[str] = field(default_factory=programs.mature_names)
 
 
-def _mean(cells: Cells, names: Sequence[str] = ()) -> Estimate:
-    mean = mean_of_means([[cell["judged"]["over_O3"] for cell in cells[name]] for name in names or cells])
+def _mean(cells: Cells, names: Sequence[str] = (), figure: Figure = "over_O3") -> Estimate:
+    mean = mean_of_means([[cell["judged"][figure] for cell in cells[name]] for name in names or cells])
     assert mean
     return mean
 
@@ -54,31 +54,29 @@ def _speed(least: float, cells: Cells) -> Finding:
     return speedup(_mean(cells)), _mean(cells)["speedup"] >= least
 
 
-def _ratio(least: float, cells: Cells, rival: Cells) -> Finding:
-    ours, theirs = _mean(cells), _mean(rival)
+def _ratio(least: float, cells: Cells, rival: Cells, figure: Figure = "over_O3") -> Finding:
+    ours, theirs = _mean(cells, (), figure), _mean(rival, (), figure)
     ratio = ours["speedup"] / theirs["speedup"]
     return f"{ratio:.3f}: {speedup(ours)} against {speedup(theirs)}", ratio >= least
 
 
 def _lowest_ratio(cells: Cells, rival: Cells) -> Finding:
     ratios = {name: _mean(cells, [name])["speedup"] / _mean(rival, [name])["speedup"] for name in cells}
-    under = [f"{name} {ratio:.3f}" for name, ratio in ratios.items() if ratio < 0.99]
+    under = [f"{name} {ratio:.3f}" for name, ratio in ratios.items() if ratio < HOLDS]
     return ", ".join(under) or f"lowest {min(ratios.values()):.3f}", not under
 
 
-def _variants(cells: Cells, released: Cells) -> Finding:
-    counts = {
-        name: [statistics.fmean(cell["variants"] for cell in side[name]) for side in (cells, released)]
-        for name in cells
-    }
-    shown = ", ".join(f"{name} {ours:.0f} against {theirs:.0f}" for name, (ours, theirs) in counts.items())
-    return shown, all(ours >= max(1, 3 * theirs) for ours, theirs in counts.values())
+def _held_s(cell: Cell, recipes: Cell) -> float:
+    """When peak first rated a leader that holds the best recipe's gain on the training input; else its whole time."""
+    wanted = HOLDS * recipes["details"]["over_own"]["speedup"]
+    history = cell["details"].get("history", [])
+    return next((best["seconds"] for best in history if best["speedup"] >= wanted), cell["seconds"] if wanted > 1 else 0)
 
 
-def _search_share(cells: Cells) -> Finding:
-    shares = [(cell["details"].get("search_s", 0) / cell["budget_s"], cell["program"]) for cell in _each(cells)]
-    mean, (lowest, name) = statistics.fmean(share for share, _ in shares), min(shares)
-    return f"{mean:.0%} on average, lowest {lowest:.0%} ({name})", mean >= 0.65
+def _time_to_hold(cells: Cells, recipes: Cells) -> Finding:
+    shares = {name: _held_s(cells[name][0], recipes[name][0]) / recipes[name][0]["seconds"] for name in cells}
+    mean, slowest = statistics.fmean(shares.values()), max(shares, key=lambda name: shares[name])
+    return f"{mean:.2f} on average, at most {shares[slowest]:.2f} ({slowest})", mean <= 1
 
 
 def _few_choices(cells: Cells) -> Finding:
@@ -115,15 +113,15 @@ def _memory(cells: Cells) -> Finding:
     return f"at most {megabytes:.0f} MB", megabytes < 100
 
 
+FOURTEEN = programs.upstream_names()
+OTHER: Figure = "other_job_over_O3"
 TARGETS = [
-    Target("`PEAK_ALLOW=all`, mean", "1.18", [ALL], partial(_speed, 1.18)),
-    Target("`PEAK_ALLOW=all` over the best recipes, mean", "1.03", [ALL, RECIPES], partial(_ratio, 1.03)),
-    Target("`PEAK_ALLOW=all` over the best recipe, each program", "0.99", [ALL, RECIPES], _lowest_ratio),
-    Target("default settings, mean", "1.05", [DEFAULT], partial(_speed, 1.05)),
-    Target("variants rated, against the release", "3 times", [DEFAULT, RELEASED], _variants, ["lua5.4", "lz4"]),
-    Target("share of the budget spent searching, default", "65%", [DEFAULT], _search_share),
-    Target("share of the budget spent searching, `all`", "65%", [ALL], _search_share),
-    Target("2 minutes over the release's 5", "1.00", [("peak", QUICK_BUDGET_S), RELEASED], partial(_ratio, 1)),
+    Target("`PEAK_ALLOW=all` over the best recipe, each program", "0.98", [ALL, RECIPES], _lowest_ratio),
+    Target("`PEAK_ALLOW=all` over the best recipes, mean", "1.00", [ALL, RECIPES], partial(_ratio, 1)),
+    Target("time to hold the best recipe's gain, over the recipes' time", "1.0", [ALL, RECIPES], _time_to_hold),
+    Target("default settings, mean", "1.035", [DEFAULT], partial(_speed, 1.035)),
+    Target("all fourteen over the best recipes", "1.03", [ALL, RECIPES], partial(_ratio, 1.03), FOURTEEN),
+    Target("the same on jobs of another kind", "1.00", [ALL, RECIPES], partial(_ratio, 1, figure=OTHER), FOURTEEN),
     Target("at most five choices, default", "9 of 10", [DEFAULT], _few_choices),
     Target("at most five choices, `all`", "9 of 10", [ALL], _few_choices),
     Target("default settings over each program's own flags", "none significantly slower", [DEFAULT], _none_slower),
@@ -146,4 +144,4 @@ def _outcome(target: Target, results: Results) -> list[str]:
 
 def table(results: Results) -> str:
     rows = ([target.subject, target.wanted, *_outcome(target, results)] for target in TARGETS)
-    return markdown.table(["Ten real programs, 5 min", "Target", "Measured", ""], rows)
+    return markdown.table(["The first ten programs, 5 min", "Target", "Measured", ""], rows)

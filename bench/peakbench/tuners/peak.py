@@ -1,6 +1,5 @@
 """Runs peak as a user would, through make."""
 
-import json
 import shutil
 import time
 from pathlib import Path
@@ -32,7 +31,7 @@ def tune(task: Task, search: str = "auto", allow: str = "") -> Outcome:
         return Outcome(OWN, seconds=time.monotonic() - start, claimed_over="own", stopped=True)
     seconds = time.monotonic() - start
     result = read_json(work / "result.json")
-    journal = Path(shutil.copy(work / "journal.jsonl", task.log.with_suffix(".jsonl")))
+    shutil.copy(work / "journal.jsonl", task.log.with_suffix(".jsonl"))
     # Any other verdict delivers the project's own flags, whatever the last candidate measured.
     improved = result["verdict"] == "improved"
     return Outcome(
@@ -44,13 +43,8 @@ def tune(task: Task, search: str = "auto", allow: str = "") -> Outcome:
         history=[Incumbent(best["seconds"], _choice(best)) for best in result["history"]],
         history_buildable=not allow,
         as_fragment=improved,
-        details={**result, "search_s": _search_s(journal)},
+        details=result,
     )
-
-
-def _search_s(journal: Path) -> float:
-    records = map(json.loads, journal.read_text().splitlines())
-    return sum(record["wall_s"] for record in records if record["kind"] == "search_cost")
 
 
 def _choice(record: dict[str, Any]) -> Choice:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .. import stats
-from ..builder import O3, Choice
+from ..builder import O3, OWN, Choice
 from ..stats import Estimate
 from ..system import BenchError, fresh_folder, note, run
 from ..timing import log_ratios, time_runs
@@ -56,8 +56,7 @@ def tune(task: Task) -> Outcome:
     for program in (*CLANG.values(), PROFDATA):
         if not shutil.which(program):
             raise BenchError(f"the recipes need {program}; see bench/README.md")
-    start = time.monotonic()
-    baseline = task.builder.baseline(O3)
+    baseline, start = task.builder.baseline(O3), time.monotonic()
     built: dict[str, tuple[Choice, Path]] = {}
     gains: dict[str, Estimate] = {}
     failures: dict[str, str] = {}
@@ -73,13 +72,15 @@ def tune(task: Task) -> Outcome:
     if not gains:
         raise BenchError("no recipe worked")
     best = max(gains, key=lambda name: gains[name]["speedup"])
+    seconds = time.monotonic() - start
+    over_own = _rate(task, built[best][1], task.builder.baseline(OWN))
     return Outcome(
         winner=built[best][0],
         tree=built[best][1],
-        seconds=time.monotonic() - start,
+        seconds=seconds,
         variants=len(gains),
         claimed=gains[best]["speedup"],
-        details={"best": best, "gains": gains, "failures": failures},
+        details={"best": best, "gains": gains, "failures": failures, "over_own": over_own},
     )
 
 
