@@ -271,6 +271,11 @@ function Rater:sample(subjects, reference, request)
     result.by_workload[1] = tablex.sub(series[i] or {}, 1, request.runs)
     result.status = result.status == "ok" and not result.same and not result.by_workload[1][1] and "unrated"
       or result.status
+    if self.world.tilt then
+      local tilt, means =
+        self.world.tilt(tokens(subjects[i])) - self.world.tilt(tokens(reference)), result.by_workload[1]
+      result.by_workload = { tablex.imap("+", means, tilt), tablex.imap("-", means, tilt) }
+    end
   end
   return results
 end
@@ -318,6 +323,7 @@ function replay.machine(world, options)
   local project, heat, hot_set = project_of(world, cores)
   local rater = { world = world, project = project, seed = options.seed or 1, cores = cores, now = 0 }
   rater.width, rater.workloads = math.min(64, 2 * cores), { { name = "PEAK_RUN" } }
+  rater.workloads[2] = world.tilt and { name = "PEAK_RUN_other" }
   rater.objects, rater.series, rater.pairs, rater.built = {}, {}, {}, {}
   rater.programs = { [""] = { id = "", gain = 0, luck = world.luck * normal(rater.seed .. "") } }
   local budget = budgets.new(options.budget or 300, {

@@ -29,6 +29,7 @@ local PLAIN = {
   flags = { mean = -0.006, deviation = 0.02 },
   planted = {}, -- further gains by flag, for all sources or by source; a string is how the flag fails
   together = nil, -- a function from the set of all choices to a further gain
+  tilt = nil, -- the same to what one of two workloads gains more than their mean, and the other less
 }
 
 function worlds.made_up(name, fields)

@@ -30,9 +30,9 @@ PEAK_FLAGS = -DUNUSED
 local ABSOLUTE = "CC = clang\n%.o: %.c ; $(CC) $(CFLAGS) -c $(CURDIR)/$<\n"
 local GIT = "git -c user.name=t -c user.email=t@example.invalid "
 
-local function tuned(rules)
+local function tuned(rules, more_code)
   local p = project.new({
-    ["work.c"] = WORK_C,
+    ["work.c"] = WORK_C .. (more_code or ""),
     ["ballast.c"] = "__attribute__((used)) static const char ballast[50000] = {1};\n",
     [".gitignore"] = "*.o\nprog\n*.gc??\n*.profdata\n",
     Makefile = MAKEFILE .. rules .. project.INCLUDES,
@@ -61,6 +61,14 @@ describe("a result with a profile", function()
       return row.name == "drag"
     end)[1]
     assert.is_true(drag ~= nil and drag.before.share > 0.3 and drag.after.share == 0, output)
+  end)
+
+  it("says how little of the program one workload trains, and nothing of that once there are two", function()
+    local p = tuned("", 'void idle(void) { __asm__(".skip 1500"); }\n')
+    local share = tonumber(p:read(".peak/summary.md"):match("RUN trains only (%d+)%%.-A second workload"))
+    assert.is_true(share ~= nil and share > 5 and share < 20, p:read(".peak/summary.md"))
+    local _, output = p:tune("PEAK_ALLOW=pgo PEAK_RUN_short='./prog 9'")
+    assert.is_nil(output:find("trains only"), output)
   end)
 end)
 

@@ -72,6 +72,19 @@ describe("the levers", function()
     end
   end)
 
+  it("give the result that is good on both workloads, and not the one with the higher mean", function()
+    local gains = { pgo = 0.2, clang = 0.03, clang_recipe = 0.03 }
+    local function only_the_first_gains_under_clang(has)
+      return has.clang and has.pgo and 0.2 or 0
+    end
+    for seed = 1, 3 do
+      local options = { allow = { "pgo", "compiler" }, search = "none", seed = seed }
+      assert.matches("clang", (shipped(quiet({ gains = gains }), options)))
+      local even = shipped(quiet({ gains = gains, tilt = only_the_first_gains_under_clang }), options)
+      assert.same({ true, false }, { even:find("profile") ~= nil, even:find("clang") ~= nil }, even)
+    end
+  end)
+
   it("measure more where the interval is wide, and do not give up", function()
     for seed = 1, 3 do
       local run = replay.tune(MADE_UP.noisy, { allow = { "pgo" }, search = "none", budget = 600, seed = seed })

@@ -6,6 +6,8 @@ local estimators = {}
 
 ---How many samples the machine's usual noise is worth, beside a candidate's own spread.
 local PRIOR_SAMPLES = 4
+---Standard errors from which one workload is taken to gain more than another.
+local TILT_ERRORS = 2
 
 ---@class peak.Estimator
 ---@field clock peak.Clock is told the noise
@@ -46,6 +48,18 @@ function Estimator:estimate(key, values)
   return mean, math.sqrt((PRIOR_SAMPLES * self:noise() ^ 2 + squares) / (PRIOR_SAMPLES + #values - 1) / #values)
 end
 
+---@param by_workload number[][]
+---@param std_error number of their pooled mean
+---@return number[] # as in peak.Rating
+local function tilts_of(by_workload, std_error)
+  local tilts, pooled = {}, stats.moments(stats.pool(by_workload))
+  for i, values in ipairs(by_workload) do
+    local tilt = stats.moments(values) - pooled
+    tilts[i] = math.abs(tilt) > TILT_ERRORS * std_error * math.sqrt(#by_workload - 1) and tilt or 0
+  end
+  return tilts
+end
+
 ---@param samples peak.Samples
 ---@param reference peak.Candidate
 ---@param precision peak.Precision
@@ -61,6 +75,7 @@ function Estimator:rating(samples, reference, precision)
       values = precision.trim and stats.trim(values) or stats.tame(values, 2.5 * math.max(self:noise(), 0.004))
     end
     rating.log_ratio, rating.std_error = self:estimate(key, values)
+    rating.tilts = samples.by_workload[2] and tilts_of(samples.by_workload, rating.std_error)
   end
   return rating
 end

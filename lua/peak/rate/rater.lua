@@ -16,6 +16,7 @@
 ---@field log_ratio number the reference's cost over the candidate's; above 0 is better. 0 unless ok.
 ---@field std_error number
 ---@field pairs? integer of whole runs that it rests on; nil if it is by sections
+---@field tilts? number[] of several workloads: how far each one's log ratio lies above their mean, if beyond noise
 ---@field bias? number the deviation of an error of its method, which `std_error` does not cover
 ---@field cut_short? boolean time ran out before the precision was reached
 ---@field same? boolean its code is the reference's

@@ -3,6 +3,7 @@
 -- A candidate's gain is the sum of the effects of its choices, each on the code that it covers, plus what those do
 -- differently in its company. It inherits that second part from the candidate that it was derived from, and adds a step
 -- of its own. A rating also holds the luck of where the code lies, which only another layout can tell from a gain.
+-- With several workloads, "gain" here lies half way between the mean gain and the least, so that an even result wins.
 local beliefs = require("peak.search.beliefs")
 local candidate = require("peak.toolchain.candidate")
 local priors = require("peak.search.priors")
@@ -39,6 +40,7 @@ local UNMEASURED = { price = 0, distance = math.huge, pairs = 0, looks = 0 }
 ---@field ready peak.Candidate? as it is built
 ---@field pairs integer of whole runs that it took part in
 ---@field looks integer
+---@field tilts number[]? how much more than its mean each workload gains over the project's own flags
 ---@field failure string? why it is out
 ---@field barred boolean? it may be measured, but not shipped
 ---@field hopeless? {leader: peak.Contender, mean: number} its lead when it was last found not worth a look
@@ -151,6 +153,18 @@ function Field:mean(entry)
 end
 
 ---@param entry peak.Contender
+---@return number # what its gain is marked down by, since one workload gains less than the others
+local function unevenness(entry)
+  return -math.min(0, table.unpack(entry.tilts or {})) / 2
+end
+
+---@param entry peak.Contender
+---@return number # the log ratio that a confirmation should show
+function Field:speed(entry)
+  return self:mean(entry) + unevenness(entry)
+end
+
+---@param entry peak.Contender
 ---@param rival peak.Contender
 ---@return number mean of its gain over the rival
 ---@return number deviation
@@ -193,8 +207,15 @@ function Field:learn(entry, rival, layout, rating)
   if added <= 0 or entry == rival then
     return false
   end
-  self.taken[name] = { pairs = count, log_ratio = rating.log_ratio }
-  local value = (count * rating.log_ratio - before.pairs * before.log_ratio) / added
+  if entry ~= self.own and (rating.tilts or not entry.tilts) then
+    entry.tilts = tablex.copy(rival.tilts or {})
+    for workload, tilt in ipairs(rating.tilts or {}) do
+      entry.tilts[workload] = (entry.tilts[workload] or 0) + tilt
+    end
+  end
+  local log_ratio = rating.log_ratio - unevenness(entry) + unevenness(rival)
+  self.taken[name] = { pairs = count, log_ratio = log_ratio }
+  local value = (count * log_ratio - before.pairs * before.log_ratio) / added
   local variance = math.max(EXACT, rating.std_error ^ 2 * count / added + (rating.bias or 0) ^ 2)
   local gain = beliefs.combine(entry.gain, rival.gain, -1)
   local sum = rating.same and gain or beliefs.combine(gain, self:luck(entry, rival, place), 1)

@@ -88,10 +88,10 @@ function Search:elect()
   local field, before = self.field, self.field.leader
   field.leader = field:best()
   if field.leader ~= before then
-    self:announce(assert(field.leader.ready), field:mean(field.leader))
+    self:announce(assert(field.leader.ready), field:speed(field.leader))
   end
-  progress.best(field.leader ~= field.own and field:mean(field.leader) or nil)
-  self.machine.budget:tell(self:costs(field.leader, field:mean(field.leader)))
+  progress.best(field.leader ~= field.own and field:speed(field.leader) or nil)
+  self.machine.budget:tell(self:costs(field.leader, field:speed(field.leader)))
 end
 
 ---@param entry peak.Contender
@@ -105,7 +105,7 @@ end
 ---@param gain? number what it would have shown by then; what is now believed unless given
 ---@return number # seconds to check, confirm and prove it
 function Search:shipping_s(entry, gain)
-  gain = gain or self.field:mean(entry)
+  gain = gain or self.field:speed(entry)
   if gain <= 0 and self.machine.budget.costs.confirmations == 1 then
     return 0
   end

@@ -242,7 +242,7 @@ function counts.spell(sources, others)
 end
 
 ---@param spelt string
----@return {key: string, flow: string, total: number}[] # the functions that ran; a key outlasts a new folder
+---@return {key: string, name: string, flow: string, total: number}[] # those that ran; a key outlasts a new folder
 function counts.functions(spelt)
   local found, source = {}, ""
   for line in spelt:gmatch("[^\r\n]+") do
@@ -250,7 +250,7 @@ function counts.functions(spelt)
     local name, flow, total = line:match("^function (%S+) (%d+) (%d+)$")
     if name then
       local key = ("%s %s %s"):format(path.basename(source), name, flow)
-      table.insert(found, { key = key, flow = flow, total = tonumber(total) })
+      table.insert(found, { key = key, name = name, flow = flow, total = tonumber(total) })
     end
   end
   return found

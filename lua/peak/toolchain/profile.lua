@@ -157,6 +157,16 @@ function profiles.own_files(folder)
   return names
 end
 
+---@param folder string
+---@return table<string, true> # the functions that have counts there; what follows a dot names a clone or a part
+function profiles.ran(folder)
+  local names = {}
+  for _, counted in ipairs(counts.functions(files.read(folder .. "/" .. FUNCTIONS) or "")) do
+    names[counted.name:match("[^.]*")] = true
+  end
+  return names
+end
+
 ---Counts by object do not name their functions, so only their control flows can be compared.
 ---@param compiler peak.Compiler
 ---@param folder string

@@ -5,6 +5,7 @@ local calibrate = require("peak.tune.calibrate")
 local candidate = require("peak.toolchain.candidate")
 local check = require("peak.tune.check")
 local committed = require("peak.tune.committed")
+local coverage = require("peak.tune.coverage")
 local edits = require("peak.project.edits")
 local explain = require("peak.tune.explain")
 local functions = require("peak.tune.functions")
@@ -79,6 +80,7 @@ return function(settings)
     end,
   })
   edits.note(builder.project)
+  coverage.note(decision.candidate, rater)
 
   -- Report.
   functions.offer_patch(wishes, decision.candidate, rater, trial, series .. "-patch")
