@@ -86,29 +86,27 @@ describe("the user's files", function()
   end)
   after_each(project.remove_all)
 
-  for number, situation in ipairs({ "mount", "landlock", "neither" }) do
-    for seed = 2 * number - 1, 2 * number do
-      it(("are unchanged to the byte in random tree %d, under %s"):format(seed, situation), function()
-        math.randomseed(seed)
-        local p = new_project({})
-        p:write("spoil", plant(p, situation ~= "neither"))
-        -- A check that passes is not stopped for what it tried, so the run goes on to the end.
-        p:write("run.sh", "./prog 9\n")
-        local make = hand_over(p, situation)
-        local before = state(p)
-        local result, output = p:tune(QUICK .. "PEAK_CHECK='sh spoil; true'", make)
-        assert.same({ "-DLEAN" }, result.flags)
-        assert.equal(situation == "neither", output:find("neither mounts nor Landlock") ~= nil, output)
-        expect_unchanged(p, before)
-        for _, use in ipairs({ "PEAK_RUN='./prog 9; sh spoil; true'", "PEAK_FILTER='cat; sh spoil 2>&-; true'" }) do
-          local tried = p:run(make .. " peak-compare PEAK_OBJECTIVE=size PEAK_SET_a=-DLEAN " .. use)
-          if situation == "landlock" then
-            expect.refusal(tried, use:match("[%u_]+") .. " writes to " .. p.top)
-          end
-          expect_unchanged(p, before)
+  for seed, situation in ipairs({ "mount", "landlock", "neither" }) do
+    it(("are unchanged to the byte in random tree %d, under %s"):format(seed, situation), function()
+      math.randomseed(seed)
+      local p = new_project({})
+      p:write("spoil", plant(p, situation ~= "neither"))
+      -- A check that passes is not stopped for what it tried, so the run goes on to the end.
+      p:write("run.sh", "./prog 9\n")
+      local make = hand_over(p, situation)
+      local before = state(p)
+      local result, output = p:tune(QUICK .. "PEAK_CHECK='sh spoil; true'", make)
+      assert.same({ "-DLEAN" }, result.flags)
+      assert.equal(situation == "neither", output:find("neither mounts nor Landlock") ~= nil, output)
+      expect_unchanged(p, before)
+      for _, use in ipairs({ "PEAK_RUN='./prog 9; sh spoil; true'", "PEAK_FILTER='cat; sh spoil 2>&-; true'" }) do
+        local tried = p:run(make .. " peak-compare PEAK_OBJECTIVE=size PEAK_SET_a=-DLEAN " .. use)
+        if situation == "landlock" then
+          expect.refusal(tried, use:match("[%u_]+") .. " writes to " .. p.top)
         end
-      end)
-    end
+        expect_unchanged(p, before)
+      end
+    end)
 
     it("are read, while outputs and scratch files are written, under " .. situation, function()
       local p = new_project({

@@ -20,6 +20,11 @@ describe("the builder", function()
     end
   end)
 
+  -- luv crashes if Lua ends while a timer is still being closed.
+  teardown(function()
+    require("luv").run("nowait")
+  end)
+
   local function rate_with_the_next_expected()
     local future = builder:submit(next_one)
     builder:build({ now })

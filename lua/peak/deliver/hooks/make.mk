@@ -30,7 +30,7 @@ _peak.found = $(shell IFS=: path='$(subst ','\'',$(PATH))'; ls $$path 2>&- | gre
 _peak.write = $(file >$1/run,#!/bin/sh -f)$(file >>$1/run,choices() { :; $(_peak.choices) })
 _peak.write += $(file >>$1/run,$(value _peak.wrapper))$(file >$1/targets,$(_peak.targets))
 _peak.write += $(file >$1/new,$(_peak.now))$(shell cd $1 && sed -i 's/ *$$//' run && sed -n /^MAKEFILE_LIST/,/^GPATH/p new >sub-make.mk)
-_peak.write += $(shell cd $1 && for name in $(_peak.found); do ln -sf run $$name; done; chmod -R a+rx .; mv new choices)
+_peak.write += $(shell cd $1 && tee $(_peak.found) <run >/dev/null; chmod -R a+rx .; mv new choices)
 _peak.folder = $(shell mkdir -p .peak-state && echo '*' >.peak-state/.gitignore && echo made)#
 _peak.is_due = $(and $@,$(filter-out peak-% %clean,$(or $(value MAKECMDGOALS),all)),$(_peak.stale),$(_peak.folder))#
 _peak.is_dry = $(findstring n,$(subst q,n,$(firstword -$(MAKEFLAGS))))#
