@@ -60,10 +60,13 @@ package.preload["peak.command.tune"] = function()
       assert(builder:build({ winner }, true)[1].program)
     end
 
-    costs.check = cost_of(function()
-      local tried = rebuild:try(winner)
-      return tried.status == "ok" or error(tried.detail)
-    end)
+    -- The first check compiles what the search never needed: other programs, and the plain objects of archives.
+    for _, name in ipairs({ "check", "check_again" }) do
+      costs[name] = cost_of(function()
+        local tried = rebuild:try(winner)
+        return tried.status == "ok" or error(tried.detail)
+      end)
+    end
     costs.shift = cost_of(function()
       local sides = {}
       for _, side in ipairs({ winner, candidate.NONE }) do
