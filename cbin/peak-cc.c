@@ -54,7 +54,10 @@ static void compile_part(struct record *whole, size_t index, const char *object,
                           .output = output,
                           .messages = whole->messages};
     words_add(&part.sources, whole->sources.items[index]);
-    words_add_all(&part.added, &whole->added);
+    /* What is added for the linker alone must not make the object look new to the cache. */
+    for (size_t i = 0; i < whole->added.count; i++)
+        if (!starts_with(whole->added.items[i], "-Wl,"))
+            words_add(&part.added, whole->added.items[i]);
     if (!whole->why)
         plan_add_for(plan, "source", part.sources.items[0], &part.added);
     split_keep_name(whole->command, index, &part.added);
@@ -113,8 +116,13 @@ static void run_in_parts(struct record *record, const struct words *objects,
         compile_part(record, i, objects->items[i], plan, tree);
     bool links = record->command->kind == LINK, cached = record->cached;
     if (links && record->status == 0) {
-        struct words arguments = split_link(record->command, objects);
+        const struct command *whole = record->command;
+        struct words arguments = split_link(whole, objects);
+        struct command link = command_parse(arguments.items, arguments.count);
+        record->command = &link;
         run_command(record, arguments.items, plan, tree);
+        record->command = whole;
+        command_free(&link);
         words_free(&arguments);
     }
     record->cached = cached;
@@ -205,7 +213,7 @@ static int wrap(struct record record, char **arguments, const char *slot, const 
         plan_add(&plan, "link", &record.added);
     /* A lone source's object tells the profile its functions from those of the other inputs. */
     bool splits = split_pays(command) || setting("_PEAK_KEEP_SYMBOLS");
-    struct words objects = splits ? split_objects(command, &record.added) : (struct words){0};
+    struct words objects = splits ? split_objects(command) : (struct words){0};
 
     /* The wrapper's own compiles, such as that of an object's twin, are no steps of the build. */
     bool is_step = !setting("_peak_unlogged");

@@ -9,14 +9,6 @@
 /* Each part is handed options meant for the other stage, and Clang would warn of them. */
 static const char quiet[] = "-Wno-unused-command-line-argument";
 
-static bool relinks_whole(const struct words *words)
-{
-    for (size_t i = 0; i < words->count; i++)
-        if (option_has(words->items[i], "RELINKS_WHOLE"))
-            return true;
-    return false;
-}
-
 /* GCC names the profile of a.c in `cc a.c b.c -o prog` prog-a, as it does that of prog-a.o. */
 static char *object_for(const struct command *command, const char *source)
 {
@@ -37,10 +29,10 @@ bool split_pays(const struct command *command)
     return stem != strcspn(output, ".") || strncmp(source, output, stem) != 0;
 }
 
-struct words split_objects(const struct command *command, const struct words *added)
+struct words split_objects(const struct command *command)
 {
     struct words objects = {0};
-    bool sound = command->separable && !relinks_whole(&command->arguments) && !relinks_whole(added);
+    bool sound = command->separable;
     for (size_t i = 0; sound && i < command->sources.count; i++) {
         char *object = object_for(command, command->sources.items[i]);
         sound = command->kind == COMPILE || access(object, F_OK) != 0;

@@ -7,9 +7,8 @@
 /* Whether the cache could serve a part of the command, though not the whole. */
 bool split_pays(const struct command *command);
 
-/* An object for each source, or none if the parts might not give the code that the whole does.
- * `added` are the flags that every part will get. */
-struct words split_objects(const struct command *command, const struct words *added);
+/* An object for each source, or none if the parts might not give the code that the whole does. */
+struct words split_objects(const struct command *command);
 
 /* The arguments that compile source `index` into `object`. */
 struct words split_compile(const struct command *command, size_t index, const char *object);

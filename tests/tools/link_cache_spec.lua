@@ -26,7 +26,8 @@ end
 local function link(p, arguments)
   local settings =
     "_PEAK_TREE=$PWD _PEAK_SLOT=$PWD/slot _PEAK_CACHE=$PWD/cache _PEAK_WRAPPER=$PWD/peak-cc _PEAK_TARGET=x"
-  local printed = p:must(("rm -f prog slot/log; %s shims/gcc -Bslow/ -o prog %s && ./prog"):format(settings, arguments))
+  local format = "rm -f prog slot/log; COMPILER_PATH=$PWD/slow %s shims/gcc -o prog %s && ./prog"
+  local printed = p:must(format:format(settings, arguments))
   return { printed.stdout, json.decode(p:read("slot/log")).cached }
 end
 
@@ -49,6 +50,19 @@ describe("the cache of links", function()
       assert.same({ "2", false }, link(p, case[1]))
     end)
   end
+
+  it("makes no code again for a link that also compiles", function()
+    local p, command = new(), "-O2 -flto main.c value.o"
+    compile_value(p, 1, "-flto")
+    assert.same({ "1", false }, link(p, command))
+    local generated = assert(p:read("../generated"))
+    assert.same({ "1", true }, link(p, command))
+    assert.equal(generated, p:read("../generated"))
+    p:must("gcc -o direct " .. command)
+    assert.equal(p:code("direct"), p:code("prog"))
+    p:must("sed -i 's/value())/value() + 1)/' main.c")
+    assert.same({ "2", false }, link(p, command))
+  end)
 
   it("leaves out a link that also writes a map", function()
     local p = new()

@@ -154,9 +154,11 @@ end
 ---@param subject peak.Candidate
 ---@return {whole: number, relink: number, is_joined: boolean} # as in peak.Costs
 function Prices:again(subject)
-  local whole = self:work(subject, {})
-  local relink_s = self:seconds(self:work(subject, tablex.makeset(whole.artifacts)))
-  local whole_s = math.max(self:seconds(whole), self.machine.project.build_s)
+  local relink_s = self:seconds(self:work(subject, tablex.makeset(self:work(subject, {}).artifacts)))
+  local whole_s = math.max(self:seconds(self:work(subject, {})), self.machine.project.build_s)
+  if candidate.having(subject, "confines") then
+    whole_s = self:seconds(self:work(subject, { cold = true }))
+  end
   return { whole = whole_s, relink = relink_s, is_joined = candidate.having(subject, "relinks_whole") ~= nil }
 end
 

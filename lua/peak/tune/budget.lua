@@ -12,7 +12,7 @@ local budgets = {}
 ---@class peak.Costs in seconds of wall time, but for the counts
 ---@field build number one more candidate, among others
 ---@field link number a build that compiles nothing
----@field whole number the leading candidate, without the cache
+---@field whole number the leading candidate, when the cache has only the baseline
 ---@field relink number the leader, when its objects are at hand
 ---@field proof number a clean build in which every command is served from the cache
 ---@field gain number the leader's log ratio
@@ -34,7 +34,7 @@ local budgets = {}
 ---What PEAK_BUDGET=auto comes to, unless the allowed recipes need more: this long, or so many pairs of runs.
 local AUTO_S, AUTO_ROUNDS = 600, 40
 ---The most of the whole budget for each.
-local SHARES = { confirm = 0.3, calibrate = 0.02, copies = 0.1 }
+local SHARES = { confirm = 0.3, calibrate = 0.02, copies = 0.1, remarks = 0.1 }
 ---A budget may be passed by 5%. Work that can be cut short uses this much of that.
 local GRACE = 0.02
 ---Without the check and the least confirmation the whole run is lost, so they may end this much of the budget late.

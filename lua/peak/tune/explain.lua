@@ -62,9 +62,10 @@ end
 ---@return string? # why they do not
 local function add_changes(rows, subject, builder, files, budget)
   local needed_s = remarked.seconds(builder, candidate.NONE, files) + remarked.seconds(builder, subject, files)
-  if needed_s > budget:left() then
+  local allowed_s = math.min(budget:left(), budget:share("remarks"))
+  if needed_s > allowed_s then
     return ("the compiler's remarks would take %.0f s more than PEAK_BUDGET allows"):format(
-      math.ceil(needed_s - budget:left())
+      math.ceil(needed_s - allowed_s)
     )
   end
   local after = remarked.build(builder, subject, files, budget:ends_at())
