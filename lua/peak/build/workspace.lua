@@ -45,8 +45,6 @@ Workspace.__index = Workspace
 ---@param store peak.Store
 ---@return peak.Workspace
 function workspaces.new(project, compiler, store)
-  project.make.env._PEAK_MEMO = project.trees.annex .. "/tmp/memos"
-  files.make_folder(project.make.env._PEAK_MEMO)
   local self = { project = project, compiler = compiler, store = store, slots = {}, logged = {}, word_lists = {} }
   self.spare = {}
   return setmetatable(self, Workspace)

@@ -143,6 +143,10 @@ end
 ---@return table<string, table> # the status of each compiled file that it was given
 local function build(project, settings, deadline, env)
   local prebuilt = prepare_base(project, settings, deadline)
+  -- Later builds use what this one has preprocessed, but not what a failed attempt has.
+  project.make.env._PEAK_MEMO = project.trees.annex .. "/tmp/memos"
+  files.remove(project.make.env._PEAK_MEMO)
+  files.make_folder(project.make.env._PEAK_MEMO)
   local job = { tree = project.base, plan = {}, serial = project.serial, watched = true }
   job.env = tablex.update({ _PEAK_OBSERVING = "1", _PEAK_KEEP_SYMBOLS = "1" }, env or {})
   local outcome = project.make:run({ job }, deadline)[1]

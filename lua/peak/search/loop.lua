@@ -9,8 +9,8 @@ local loop = {}
 
 ---Under PEAK_BUDGET=auto, an action that would gain less than this in the usual budget is not worth the wait.
 local LEAST_GAIN = 0.02
----It gives a recipe this many times what it is expected to need, so that it can also be taken apart.
-local ROOM = 2
+---It lets an action that is due take this many times its estimate, even past the deadline.
+local PATIENCE = 3
 
 ---@param action peak.Action
 ---@return number
@@ -90,7 +90,7 @@ local function make_room(search, list)
     urgency
   )[1]
   local shipping_s = search:shipping_s(search.field.leader)
-  search.machine.budget:extend(recipe and ROOM * (recipe.seconds + math.max(shipping_s, recipe.after_s())) or 0)
+  search.machine.budget:extend(recipe and recipe.seconds + math.max(shipping_s, recipe.after_s()) or 0)
 end
 
 ---A run that is resumed takes the steps of the one before it, whose builds and samples it then gets for nothing.
@@ -130,7 +130,7 @@ function loop.run(search)
       return
     end
     action = retraced(search, action, list)
-    budget:keep(reserve_s)
+    budget:keep(reserve_s, budget.is_auto and action.is_due and PATIENCE * action.seconds or nil)
     search.spent[action.name] = not action.run(search, action, list) or nil
   end
 end

@@ -100,8 +100,9 @@ function Budget:extend(seconds)
 end
 
 ---@param seconds number that the present work must leave of the budget
-function Budget:keep(seconds)
-  self.kept_s, self.at_least = seconds, 0
+---@param granted_s? number that it may take in any case
+function Budget:keep(seconds, granted_s)
+  self.kept_s, self.at_least = seconds, granted_s and self.now() + granted_s or 0
 end
 
 ---For the work after the search, which may use the grace that a budget has.
