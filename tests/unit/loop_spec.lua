@@ -244,6 +244,17 @@ describe("the time", function()
     assert.is_true(run.seconds < 3 * run.machine.project.build_s)
   end)
 
+  it("spends what auto added for a recipe on nothing else, though the recipe was quicker than expected", function()
+    local world = tablex.deepcopy(MADE_UP.large)
+    world.slowed.instrumented, world.slowed.lto_link = 0.5, 0.5
+    for _, source in ipairs(world.sources) do
+      source[2] = 2 * source[2]
+    end
+    local run = replay.tune(world, { allow = { "pgo" }, budget = "auto" })
+    assert.equal("kept", outcomes(run).pgo)
+    assert.matches("no single flags were tried", run.said)
+  end)
+
   it("buys nearly in proportion with more cores", function()
     local function variants(cores)
       local world = worlds.made_up("", { flags = NO_FLAGS, noise = 0.005, solo_noise = 0.02, run_s = 0.1 })

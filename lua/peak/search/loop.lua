@@ -90,7 +90,7 @@ local function make_room(search, list)
     urgency
   )[1]
   local shipping_s = search:shipping_s(search.field.leader)
-  search.machine.budget:extend(recipe and recipe.seconds + math.max(shipping_s, recipe.after_s()) or 0)
+  search.machine.budget:earmark(recipe and recipe.seconds + math.max(shipping_s, recipe.after_s()) or 0)
 end
 
 ---A run that is resumed takes the steps of the one before it, whose builds and samples it then gets for nothing.
@@ -123,7 +123,7 @@ function loop.run(search)
     end
     local reserve_s, left_s = search:shipping_s(search.field.leader), budget:left()
     local action = loop.choose(list, function(action, kept_s)
-      local spare_s = left_s - kept_s - action.seconds
+      local spare_s = left_s - kept_s - action.seconds - (action.is_due and 0 or budget.earmarked_s)
       return spare_s >= reserve_s and (not action.after_s or spare_s >= action.after_s())
     end, budget.is_auto and LEAST_GAIN / budget:usual_s() or 0)
     if not action then

@@ -49,6 +49,7 @@ local ZERO_AT_FIRST = "build link whole relink proof gain round full_round check
 ---@field deadline number
 ---@field is_open boolean? there is no deadline to speak of, or none yet
 ---@field kept_s number
+---@field earmarked_s number the part of `total_s` that PEAK_BUDGET=auto has added for what is due
 ---@field at_least number the present work may go on until then, whatever the deadline
 ---@field costs peak.Costs
 ---@field now fun(): number
@@ -62,7 +63,7 @@ function budgets.new(total, options)
   local now, is_auto = options and options.now or process.now, total == "auto"
   local self = { total_s = is_auto and AUTO_S or total, now = now, started = now(), kept_s = 0, at_least = 0 }
   local is_unlimited = options and options.unlimited
-  self.is_auto, self.is_open = is_auto and not is_unlimited, is_auto or is_unlimited
+  self.is_auto, self.is_open, self.earmarked_s = is_auto and not is_unlimited, is_auto or is_unlimited, 0
   self.deadline = self.started + (self.is_open and UNLIMITED_S or total)
   self.costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone", check_joined = 0, check_pace = 1 }
   for name in ZERO_AT_FIRST:gmatch("%S+") do
@@ -97,6 +98,14 @@ function Budget:extend(seconds)
     self.deadline, self.is_open = self.started + self.total_s, false
     progress.ends_at(self.deadline)
   end
+end
+
+---Like `extend`, for one piece of work. What that leaves of the added time is not there to be spent on other work.
+---@param seconds number
+function Budget:earmark(seconds)
+  local before_s = math.max(self.total_s, self:usual_s())
+  self:extend(seconds)
+  self.earmarked_s = self.earmarked_s + self.total_s - before_s
 end
 
 ---@param seconds number that the present work must leave of the budget

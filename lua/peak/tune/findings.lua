@@ -44,6 +44,12 @@ function findings.of_search(search, cost)
   if joined and not was_tried and search.field:is_sound(joined) then
     progress.note("link-time optimisation was not tried, since its builds take too long. Raise PEAK_BUDGET.")
   end
+  local has_screened = tablex.find_if(tablex.values(search.rows), function(source)
+    return source.count > 0
+  end)
+  if search.machine.settings.search == "auto" and not space.custom and not has_screened then
+    progress.note("no single flags were tried, since the larger steps took all the time. Raise PEAK_BUDGET.")
+  end
 end
 
 ---Each is timed on fresh runs of two built candidates that differ by it alone, the largest doubts last.
