@@ -4,22 +4,42 @@ local project = require("support.project")
 local recorder = require("support.recorder")
 
 local LOGGING_GCC = '#!/bin/sh\necho "$*" >>"$LOG"\nexec /usr/bin/gcc "$@"\n'
+local BALLAST = "#ifndef FAST\n__attribute__((used)) static const char ballast[9000] = {1};\n#endif\n"
 local WITH_LOG = 'LOG="$PWD/../log" PATH="$PWD/../bin:$PATH" make PEAK_WRITABLE=..'
 
 describe("the hot code", function()
   after_each(project.remove_all)
 
   it("alone gets the flags under peak_hot, which peak reads back", function()
-    local ballast = "#ifndef FAST\n__attribute__((used)) static const char ballast[9000] = {1};\n#endif\n"
     local p = project.new({
-      ["main.c"] = ballast:gsub("ifndef", "ifdef") .. project.MAIN_C,
-      ["work.c"] = ballast .. project.WORK_C,
+      ["main.c"] = BALLAST:gsub("ifndef", "ifdef") .. project.MAIN_C,
+      ["work.c"] = BALLAST .. project.WORK_C,
     })
     p:write("peak-flags.mk", recorder.result("peak-flags.mk") .. "peak_hot := work.c\n")
     local result = p:tune("PEAK_OBJECTIVE=size PEAK_FLAGS=-DIDLE")
     assert.same({ { "-DFAST" }, { "work.c" } }, { result.flags, result.hot })
     local commands = p:must("make -s PEAK_VERBOSE=1").stdout
     expect.contains(commands, "main.c\n", "work.c -DFAST\n", "work.o -DFAST\n")
+  end)
+
+  it("is optimised at link time only in the programs that are run, and in libraries", function()
+    local rules = "CC = gcc\nCFLAGS = -O2 -fPIC\nall: prog other libwork.so\nprog other: main.o lib.a ; $(CC) -o $@ $^\n"
+      .. "libwork.so: work.o ; $(CC) -shared -o $@ $^\nlib.a: work.o ; ar rcs $@ $^\n"
+    local p = project.new({
+      Makefile = rules .. project.INCLUDES,
+      ["main.c"] = BALLAST:gsub("ifndef", "ifdef") .. project.MAIN_C,
+      ["work.c"] = BALLAST .. "const char only_a_link_drops[9000] = {1};\n" .. project.WORK_C,
+    })
+    p:write("peak-flags.mk", recorder.result("peak-flags.mk") .. "peak_flags += -flto\npeak_hot := work.c\n")
+    local result, output = p:tune("PEAK_OBJECTIVE=size PEAK_FLAGS=-DIDLE")
+    assert.same({ "work.c" }, result.hot, output)
+    expect.contains(output, "no workload runs other")
+    local commands = p:must("make -s PEAK_VERBOSE=1").stdout
+    for name, is_optimised in pairs({ prog = true, ["libwork%.so"] = true, other = false }) do
+      assert.equal(is_optimised, commands:match("%-o " .. name .. " [^\n]*"):find("-flto", 1, true) ~= nil, commands)
+    end
+    assert.equal(p:must("./prog 9").stdout, p:must("./other 9").stdout)
+    expect.contains(p:must("make peak-verify PEAK_OBJECTIVE=size").stdout, "verified")
   end)
 
   it("is found in a program that the build strips", function()

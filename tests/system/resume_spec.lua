@@ -41,7 +41,8 @@ end
 describe("an interrupted run", function()
   after_each(project.remove_all)
 
-  local hang = "make peak-tune PEAK_BUDGET=1h PEAK_WRITABLE=.. PEAK_RUN='./prog; touch ../hanging; setsid sleep 600 & sleep 600'"
+  local hang =
+    "make peak-tune PEAK_BUDGET=1h PEAK_WRITABLE=.. PEAK_RUN='./prog; touch ../hanging; setsid sleep 600 & sleep 600'"
   for name, signal in pairs({
     ["Ctrl-C"] = function(pid)
       uv.kill(-pid, "sigint")

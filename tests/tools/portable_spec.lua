@@ -10,7 +10,8 @@ local PLATFORMS = {
   { name = "musl", cc = "musl-gcc", cflags = "", has_sections = true },
   { name = "i386", cc = "gcc", cflags = "-m32", has_sections = false },
 }
-local LINKED = "bin/{peak-cc,peak-code,peak-copy,peak-limit,peak-oa,peak-profile,peak-same,peak-time,hasten.so,intercept.so}"
+local LINKED =
+  "bin/{peak-cc,peak-code,peak-copy,peak-limit,peak-oa,peak-profile,peak-same,peak-time,hasten.so,intercept.so}"
 local COMPILED = "obj/peak-{fit,interval,model,mwu,trim}.o"
 -- musl-gcc searches only musl's own headers.
 local HEADERS = "/usr/include/{linux,asm-generic,x86_64-linux-gnu/asm,gsl,gelf.h,libelf.h,xxhash.h}"

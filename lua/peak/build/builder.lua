@@ -1,9 +1,12 @@
 -- Turns candidates into programs. `submit` returns at once; builds run in waves, when one is awaited
 -- or, on cores that rating leaves free, in the background.
 local candidate = require("peak.toolchain.candidate")
+local commands = require("peak.toolchain.commands")
 local find_spare = require("peak.build.spare")
+local path = require("pl.path")
 local process = require("peak.process")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
 
 local builders = {}
 
@@ -57,6 +60,23 @@ function builders.new(workspace, clock, distcc)
   return setmetatable(self, Builder)
 end
 
+---@param project peak.Project
+---@param spare table<peak.Step, true>
+---@return string[]? # of the programs that are not spare; nil if one could not stand in a result
+local function program_names(project, spare)
+  local names = {}
+  for _, step in ipairs(project.steps) do
+    if commands.links_program(step) and not spare[step] then
+      local name = path.basename(step.output)
+      if not name:match("^[%w_.+-]+$") then
+        return nil
+      end
+      names[name] = true
+    end
+  end
+  return text.keys(names)
+end
+
 ---Takes up the builds of earlier runs, and records new ones from here on.
 ---@param journal peak.Journal
 ---@param products string[] the files that make up a program
@@ -64,6 +84,7 @@ function Builder:resume(journal, products)
   local store = self.store
   self.journal, store.products = journal, products
   self.workspace.spare = find_spare(self.project, products)
+  self.project.loaded_programs = program_names(self.project, self.workspace.spare)
   for _, record in ipairs(journal:recall("build")) do
     -- Another compiler may have been upgraded since.
     local switched = record.candidate.compiler and self.compiler:named(record.candidate.compiler)

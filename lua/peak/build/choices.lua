@@ -184,6 +184,16 @@ function choices.safeguards(project, compiler, subject)
   return variables
 end
 
+---Every link that optimises makes the hot code again. Where objects have twins, the other programs can do without.
+---@param project peak.Project
+---@param compiler peak.Compiler the one that builds the candidate
+---@param subject peak.Candidate
+---@return string[] # the names of the only programs that get its link-time optimisation; empty if all do
+function choices.hot_programs(project, compiler, subject)
+  local has_twins = safeguards.of(project, compiler:under(candidate.NONE), subject).twins
+  return has_twins and candidate.having(subject, "confines") and project.loaded_programs or {}
+end
+
 ---@param project peak.Project
 ---@param compiler peak.Compiler the one that builds the candidate
 ---@param subject peak.Candidate
@@ -206,6 +216,7 @@ function choices.lines(project, compiler, subject)
     table.insert(hot, project.source_at[file] and name_of(project, project.source_at[file]) or file)
   end
   add("hot", hot)
+  add("hot_programs", choices.hot_programs(project, compiler, subject))
   add("malloc", { spelt.malloc })
   add("profile", { spelt.profile })
   local safe = choices.safeguards(project, compiler, subject)

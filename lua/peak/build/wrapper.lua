@@ -15,7 +15,7 @@ local wrapper = {}
 ---what is above it at EARLY.
 local EARLY, LEVERS, RUN = "# {{early}}\n", "# {{levers}}\n", "# {{run}}\n"
 ---The levers' paragraphs stand at 0, after those that decide which sources are tuned.
-local ORDER = { hot = -3, safeguards = -2, ["safe-fortran"] = -1, runtime = -1, mllvm = 1 }
+local ORDER = { hot = -3, ["hot-programs"] = -3, safeguards = -2, ["safe-fortran"] = -1, runtime = -1, mllvm = 1 }
 ---The paragraphs that read a variable of `choices.safeguards`.
 local READERS = {
   safe_flags = { "safeguards" },
@@ -23,6 +23,7 @@ local READERS = {
   safe_untuned = { "safeguards" },
   safe_fortran = { "safeguards", "safe-fortran" },
   safe_twins = { "twins" },
+  hot_programs = { "hot-programs" },
 }
 
 ---@param name string

@@ -11,7 +11,8 @@ local text = require("peak.text")
 local variables = {}
 
 local KNOWN = tablex.makeset(assert(text.split([[format compiler target native flags profile malloc switch keep level
-  usual hot targets build_type safe_flags safe_fortran safe_no_lto safe_untuned safe_twins safe_malloc safe_static]])))
+  usual hot hot_programs targets build_type safe_flags safe_fortran safe_no_lto safe_untuned safe_twins safe_malloc
+  safe_static]])))
 
 ---@param variable string without peak_ and its block's tag
 ---@return boolean

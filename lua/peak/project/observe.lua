@@ -34,6 +34,7 @@ local observe = {}
 ---@field source_at table<string, peak.Source> by path
 ---@field built table<string, string|true> files that the build wrote, with their kind if compiled
 ---@field products string[] the programs and shared libraries among them
+---@field loaded_programs string[]? the file names of the linked programs that the workloads need, once that is known
 ---@field build_s number wall time of a whole build without the cache
 ---@field compile_s number the compilers' share of it, summed
 ---@field serial boolean the Makefile is not safe under -j

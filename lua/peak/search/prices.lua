@@ -152,14 +152,17 @@ function Prices:of(subject, is_trained)
 end
 
 ---@param subject peak.Candidate
----@return {whole: number, relink: number, is_joined: boolean} # as in peak.Costs
+---@return {whole: number, relink: number, is_joined: boolean, is_confined: boolean} # as in peak.Costs
 function Prices:again(subject)
   local relink_s = self:seconds(self:work(subject, tablex.makeset(self:work(subject, {}).artifacts)))
   local whole_s = math.max(self:seconds(self:work(subject, {})), self.machine.project.build_s)
-  if candidate.having(subject, "confines") then
-    whole_s = self:seconds(self:work(subject, { cold = true }))
-  end
-  return { whole = whole_s, relink = relink_s, is_joined = candidate.having(subject, "relinks_whole") ~= nil }
+  local is_confined = candidate.having(subject, "confines") ~= nil
+  return {
+    whole = is_confined and self:seconds(self:work(subject, { cold = true })) or whole_s,
+    relink = relink_s,
+    is_joined = candidate.having(subject, "relinks_whole") ~= nil,
+    is_confined = is_confined,
+  }
 end
 
 ---@return number # seconds for a row of flags, which compiles one scope, among others that are built at once

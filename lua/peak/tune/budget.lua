@@ -21,9 +21,11 @@ local budgets = {}
 ---@field check number PEAK_CHECK and the other checks of a winner
 ---@field check_links integer how often those link it again
 ---@field check_builds number what else they compile, in whole builds
----@field check_joined number and what they compile besides under link-time optimisation, for other links and archives
+---@field check_twins number and what they compile besides under link-time optimisation: plain objects for archives
+---@field check_others number likewise, the code of other links
 ---@field check_pace number what checks have taken, over their estimates
 ---@field is_joined boolean? the leader has link-time optimisation
+---@field is_confined boolean? it is on the hot set alone
 ---@field tidy number to remove the copies
 ---@field lanes integer pairs at once
 ---@field cores integer compiles at once
@@ -65,7 +67,8 @@ function budgets.new(total, options)
   local is_unlimited = options and options.unlimited
   self.is_auto, self.is_open, self.earmarked_s = is_auto and not is_unlimited, is_auto or is_unlimited, 0
   self.deadline = self.started + (self.is_open and UNLIMITED_S or total)
-  self.costs = { lanes = 1, cores = 1, confirmations = 1, mode = "alone", check_joined = 0, check_pace = 1 }
+  self.costs =
+    { lanes = 1, cores = 1, confirmations = 1, mode = "alone", check_twins = 0, check_others = 0, check_pace = 1 }
   for name in ZERO_AT_FIRST:gmatch("%S+") do
     self.costs[name] = 0
   end
@@ -145,7 +148,11 @@ end
 ---@return number # to check the leader
 function Budget:check_s(costs)
   costs = costs or self.costs
-  local builds = costs.check_builds + (costs.is_joined and costs.check_joined or 0)
+  local builds = costs.check_builds
+  if costs.is_joined then
+    local others_are_plain = costs.is_confined and costs.check_twins > 0
+    builds = builds + costs.check_twins + (others_are_plain and 0 or costs.check_others)
+  end
   return costs.check_pace * (costs.check + costs.check_links * costs.relink + builds * costs.whole)
 end
 

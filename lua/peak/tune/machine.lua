@@ -3,6 +3,7 @@ local candidate = require("peak.toolchain.candidate")
 local hot_set = require("peak.tune.hot_set")
 local levers = require("peak.toolchain.levers")
 local opening = require("peak.tune.levers")
+local path = require("pl.path")
 local progress = require("peak.progress")
 local publish = require("peak.deliver.publish")
 local rebuild = require("peak.tune.rebuild")
@@ -99,16 +100,22 @@ end
 ---@param builder peak.Builder
 ---@param budget peak.Budget
 local function tell_shipping_costs(builder, budget)
-  local project, costs, spare_s, has_links = builder.project, budget.costs, 0, false
-  for step in pairs(builder.workspace.spare) do
-    spare_s, has_links = spare_s + step.compile_ns / 1e9, has_links or step.link == true
+  local project, costs, spare_s = builder.project, budget.costs, 0
+  local spare_bytes, needed_bytes = 0, 1
+  for _, step in ipairs(project.steps) do
+    local bytes = step.link and step.output and path.getsize(project.base.root .. "/" .. step.output) or 0
+    if builder.workspace.spare[step] then
+      spare_s, spare_bytes = spare_s + step.compile_ns / 1e9, spare_bytes + bytes
+    else
+      needed_bytes = needed_bytes + bytes
+    end
   end
   local uncached_s = math.max(0, project.build_s - project.compile_s / costs.cores)
   budget:tell({
     check_links = math.max(1, costs.check_links),
     check_builds = costs.check_builds + spare_s / math.max(project.compile_s, 0.01),
-    -- The plain objects for an archive are one more build, and so is the code of the other links.
-    check_joined = (has_links and 1 or 0) + (project.makes_archives and 1 or 0),
+    check_twins = project.makes_archives and 1 or 0,
+    check_others = spare_bytes / needed_bytes, -- what a link makes takes time in proportion to its size
     proof = uncached_s + CACHED_COMMAND_S * #project.steps / costs.cores,
   })
 end

@@ -1,12 +1,15 @@
 -- Builds all that a plain `make` would with a candidate's flags, and holds the result against the plain build.
 local artifacts = require("peak.build.artifacts")
 local candidate = require("peak.toolchain.candidate")
+local choices = require("peak.build.choices")
 local diagnose = require("peak.build.diagnosis")
 local hazards = require("peak.toolchain.hazards")
 local interface = require("peak.build.interface")
 local inventory = require("peak.toolchain.inventory")
 local layouts = require("peak.toolchain.layouts")
 local levers = require("peak.toolchain.levers")
+local links_program = require("peak.toolchain.commands").links_program
+local path = require("pl.path")
 local progress = require("peak.progress")
 local process = require("peak.process")
 local safeguards = require("peak.toolchain.safeguards")
@@ -208,6 +211,22 @@ function Rebuild:try(subject)
   return { status = detail and "build_differs" or "ok", detail = detail }
 end
 
+---@param builder peak.Builder
+---@param subject peak.Candidate
+local function note_plain_programs(builder, subject)
+  local optimised, plain = choices.hot_programs(builder.project, builder.compiler, subject), {}
+  for _, step in ipairs(optimised[1] and inventory.of(builder.project).steps or {}) do
+    if links_program(step) and not tablex.find(optimised, path.basename(step.output)) then
+      plain[path.basename(step.output)] = true
+    end
+  end
+  if next(plain) then
+    local format = "no workload runs %s, so those get the other choices but no link-time optimisation. To give one "
+      .. "that too, add a workload for it as PEAK_RUN_<name>."
+    progress.note(format, text.some(text.keys(plain)))
+  end
+end
+
 ---Says what the user should know of the candidate that ships.
 ---@param builder peak.Builder
 ---@param subject peak.Candidate
@@ -222,6 +241,7 @@ function rebuild.announce(builder, subject)
     end
   end
   safeguards.note(project, builder.compiler, subject)
+  note_plain_programs(builder, subject)
   for _, caution in ipairs(levers.answers("caution", subject)) do
     progress.note("%s", caution)
   end
