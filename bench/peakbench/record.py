@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from .builder import OWN, Builder, Choice
-from .layout import BENCH, REPO, Layout
+from .layout import BENCH, REPO, WORKLOADS, Layout
 from .programs import Program
 from .system import BenchError, fresh_folder, note, read_json, run, write_file
 from .timing import Expectation, log_ratios, time_runs
@@ -28,18 +28,26 @@ PAIRS = 6
 SAMPLED_RUNS = 3
 MOST_ROWS, FLAGS_IN_A_ROW = 6, 5
 FLAGS = {"O2": ("-O2",), "O3": ("-O3",), "lto": ("-flto",), "native": NATIVE, "clang": ("-w",)}
+FLAGS["runtime"] = ("-w", "-fno-plt", "-static-libstdc++", "-static-libgfortran", f"-isystem{WORKLOADS}/own-strings")
 # The first two are recorded whatever they cost.
 GRID = (
     "O3 lto pgo",
     "O3",
+    "O3 runtime",
     "clang O3 lto pgo",
+    "clang O3 lto pgo context",
     "O3 lto",
     "O3 pgo",
     "O3 native",
     "clang O3",
     "O2",
 )
-ALLOCATORS = {"mimalloc": "libmimalloc.so.2", "jemalloc": "libjemalloc.so.2"}
+ALLOCATORS = {
+    "mimalloc": "LD_PRELOAD=libmimalloc.so.2",
+    "jemalloc": "LD_PRELOAD=libjemalloc.so.2",
+    "mimalloc+hugepages": "LD_PRELOAD=libmimalloc.so.2 MIMALLOC_LARGE_OS_PAGES=1",
+    "jemalloc+hugepages": "LD_PRELOAD=libjemalloc.so.2 MALLOC_CONF=thp:always",
+}
 
 
 @dataclass(frozen=True)
@@ -118,8 +126,8 @@ class Recorder:
 
     @property
     def command(self) -> str:
-        """The training run, under the allocator that a tree names in a file."""
-        return f"[ ! -f allocator ] || {{ read -r LD_PRELOAD <allocator; export LD_PRELOAD; }}; {self.training.command}"
+        """The training run, under the allocator that a tree sets up in a file."""
+        return f"[ ! -f allocator ] || . ./allocator; {self.training.command}"
 
     def cells(self, name: str, extra: tuple[str, ...] = ()) -> Iterator[dict[str, Any]]:
         """One cell of the grid, after the instrumented build that it needs."""
@@ -129,12 +137,13 @@ class Recorder:
         if "pgo" in words:
             if is_clang not in self._profiles:
                 yield self._train(is_clang, tools)
-            flags += [f"-fprofile-use={self._profiles[is_clang]}", "-w"]
+            profile = self._train_in_context(flags) if "context" in words else self._profiles[is_clang]
+            flags += [f"-fprofile-use={profile}", "-w"]
             flags += [] if is_clang else ["-fprofile-partial-training"]
         built = _build(self.builder, Choice([*flags, *extra], tools=tools))
         yield {"with": [*words, *extra], **_costs(built), **self.rate(built.tree)}
-        for allocator, library in ALLOCATORS.items() if name == GRID[0] else ():
-            write_file(built.tree / "allocator", f"{library}\n".encode())
+        for allocator, settings in ALLOCATORS.items() if name == GRID[0] else ():
+            write_file(built.tree / "allocator", f"export {settings}\n".encode())
             yield {"with": [*words, allocator], **self.rate(built.tree)}
 
     def _train(self, is_clang: bool, tools: dict[str, str]) -> dict[str, Any]:
@@ -147,6 +156,17 @@ class Recorder:
             run([PROFDATA, "merge", "--output", self._profiles[is_clang], counts])
         words = ["clang", "O3", "instrumented"] if is_clang else ["O3", "instrumented"]
         return {"with": words, **_costs(built), "run_s": round(training.cpu_s, 3)}
+
+    def _train_in_context(self, flags: list[str]) -> Path:
+        """Clang's second profile, joined to its first."""
+        first, counts = self._profiles[True], self.builder.work / "counts-in-context"
+        built = self.builder.build(
+            Choice([*flags, f"-fprofile-use={first}", f"-fcs-profile-generate={counts}"], tools=CLANG)
+        )
+        fresh_folder(counts)
+        time_runs(self.training.command, [built], 1, 10 * self.training.timeout_s)
+        run([PROFDATA, "merge", "--output", counts.with_suffix(".profdata"), counts, first])
+        return counts.with_suffix(".profdata")
 
     def rows(self) -> Iterator[tuple[str, ...]]:
         """Seeded rows of a few flags from peak's own space."""

@@ -16,9 +16,16 @@ local replay = {}
 local MAKE_S, SOURCE_S, PAIR_S = 0.1, 0.005, 0.015
 -- What confining to the hot set leaves of a gain.
 local CONFINED = 0.97
-local LEVERS = { "compiler", "malloc", "native", "pgo" }
+local LEVERS = { "compiler", "malloc", "native", "pgo", "runtime" }
 local TOKENS = { ["-O3"] = "O3", ["-O2"] = "O2", ["-fprofile-use"] = "pgo", ["CC=clang"] = "clang" }
-TOKENS["-march=native -ffp-contract=off"], TOKENS["-lmimalloc"], TOKENS["-ljemalloc"] = "native", "mimalloc", "jemalloc"
+TOKENS["-march=native -ffp-contract=off"] = "native"
+-- One word stands for all the choices of the runtime lever.
+local RUNTIME, CONTEXT = "-DPEAK_OWN_STRINGS", "-DPEAK_CONTEXT_PROFILE"
+TOKENS[RUNTIME], TOKENS[CONTEXT] = "runtime", "context"
+local ALLOCATORS = { "mimalloc", "jemalloc", "mimalloc+hugepages", "jemalloc+hugepages" }
+for _, name in ipairs(ALLOCATORS) do
+  TOKENS[choice.valued("malloc", name).id] = name
+end
 
 -- Uniform and standard normal values that depend only on `key`, and on `index`.
 local function uniform(key, index)
@@ -53,7 +60,8 @@ local function large_gain(gains, has)
   local level = has.O3 and of("O3") or has.pgo and (gains.O3 or 0) / 2 or of("O2")
   local own = level + of("lto") + of("pgo") + of("native") + (recipe == 1 and gains.joint or 0)
   local compiler = has.clang and recipe * (gains.clang_recipe or 0) + (1 - recipe) * (gains.clang or 0) or 0
-  return (has.confined and CONFINED or 1) * own + compiler + of("mimalloc") + of("jemalloc")
+  own = own + of("runtime") + (has.pgo and of("context") or 0)
+  return (has.confined and CONFINED or 1) * own + compiler + tablex.reduce("+", tablex.imap(of, ALLOCATORS))
 end
 
 -- The best of an expert's five recipes, as in bench/peakbench/tuners/recipes.py.
@@ -91,23 +99,40 @@ local function truth(world, seed, subject)
   return gain
 end
 
-local function lever_factors(name, heat)
-  local made = {
-    compiler = { choice.valued("compiler", "clang") },
-    malloc = { choice.valued("malloc", "mimalloc"), choice.valued("malloc", "jemalloc") },
-    native = { choice.flag("-march=native -ffp-contract=off", { group = "isa", order = 0 }) },
-    pgo = { choice.valued("profile") },
-  }
-  return tablex.imap(function(on)
+-- The priors are those of the real levers, as far as a recording tells what they depend on.
+local function lever_factors(name, world, family)
+  local factors, shares = {}, world.shares
+  local function offer(on, mean, deviation)
     on.traits = tablex.merge(on.traits, { keeps_profile = on.stage == "link" or nil }, true)
-    local saved = name == "malloc" and (on.value == "mimalloc" and 0.3 or 0.2) * (1 - heat.own_share)
-    local prior = saved and { mean = saved, deviation = 0.02 + saved } or nil
-    return factor.new(on, on.group, factor.STRONG, name, { lever = name, prior = prior })
-  end, made[name])
+    local prior = mean and { mean = mean, deviation = deviation or 0.02 + mean }
+    table.insert(factors, factor.new(on, on.group, factor.STRONG, name, { lever = name, prior = prior }))
+  end
+  if name == "compiler" then
+    offer(choice.valued("compiler", "clang"))
+  elseif name == "native" then
+    offer(choice.flag("-march=native -ffp-contract=off", { group = "isa", order = 0 }))
+  elseif name == "runtime" and world.gains.runtime then
+    offer(choice.flag(RUNTIME, { group = "strings", order = 0 }), 0.25 * shares.libraries)
+  elseif name == "pgo" then
+    offer(choice.valued("profile"))
+    if family == "clang" and world.gains.context then
+      offer(choice.flag(CONTEXT, { group = "context", order = 0 }), 0.002, 0.03)
+    end
+  elseif name == "malloc" then
+    for _, allocator in ipairs(ALLOCATORS) do
+      local saved = (allocator:match("^mi") and 0.3 or 0.2) * (1 - shares.own)
+      if not allocator:find("+", 1, true) then
+        offer(choice.valued("malloc", allocator), saved)
+      elseif world.gains[allocator] then
+        offer(choice.valued("malloc", allocator), saved + shares.kernel)
+      end
+    end
+  end
+  return factors
 end
 
 -- The real catalogue, in which a switch is on unless it is known to be off. `flags` stands for PEAK_FLAGS.
-local function space_of(family, allow, flags, heat)
+local function space_of(family, allow, flags, world)
   local catalogue = require("peak.toolchain." .. family)
   local level = factor.new("-O3", "level", factor.STRONG, "", { default = true })
   local space = { factors = { level }, levels = { level }, levers = {}, obstacles = {}, floor = {}, lowest = {} }
@@ -136,7 +161,7 @@ local function space_of(family, allow, flags, heat)
     factor.choices(space.factors)
   end
   for _, name in ipairs(LEVERS) do
-    tablex.insertvalues(space.levers, allow[name] and lever_factors(name, heat) or {})
+    tablex.insertvalues(space.levers, allow[name] and lever_factors(name, world, family) or {})
   end
   return space
 end
@@ -341,7 +366,7 @@ function replay.machine(world, options)
   rater.now = 1 + project.build_s + math.min(12 * round_s, 3 * round_s + budget:share("calibrate"))
 
   local spaces =
-    { gcc = space_of("gcc", allow, options.flags, heat), clang = space_of("clang", allow, options.flags, heat) }
+    { gcc = space_of("gcc", allow, options.flags, world), clang = space_of("clang", allow, options.flags, world) }
   local machine = { budget = budget, project = project, heat = heat, rater = setmetatable(rater, Rater) }
   machine.settings = { search = options.search or "auto", seed = rater.seed, objective = "time", min_gain = 0.01 }
   machine.hot_set, machine.train, machine.notes, machine.closed =
@@ -349,8 +374,9 @@ function replay.machine(world, options)
   machine.division =
     scopes.divide(project, { own_with = function() end }, heat.files, options.flags ~= nil, 2 * round_s)
   for _, name in ipairs(LEVERS) do
-    if not allow[name] then
-      table.insert(machine.closed, { allow = name, advised = true, choice = lever_factors(name, heat)[1].on })
+    local main = not allow[name] and lever_factors(name, world, "gcc")[1]
+    if main then
+      table.insert(machine.closed, { allow = name, advised = true, choice = main.on })
     end
   end
   function machine.space(subject)

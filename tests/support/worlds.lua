@@ -1,9 +1,9 @@
 -- The programs that a replay tunes: those recorded in bench/recordings/, and made-up ones.
 --
 -- A recording measured the compile time and the share of the run time of each source, the length and noise of a run, and
--- the build time and gain of up to ten combinations of level, link-time optimisation, profile, compiler, instruction
--- set and allocator. Other combinations are modelled as sums of the differences between those. Single flags, the luck of
--- placement and the hot set are modelled throughout.
+-- the build time and gain of a grid of levels, link-time optimisation and levers. Other combinations are modelled as
+-- sums of the differences between those. Single flags, the luck of placement and the hot set are modelled throughout.
+-- Huge pages, `runtime` and Clang's second profile are offered only where the recording has them.
 local json = require("dkjson")
 local tablex = require("pl.tablex")
 local utils = require("pl.utils")
@@ -49,9 +49,10 @@ function worlds.recorded(name)
   gains.lto, gains.pgo = over("O3 lto", "O3") or 0.25 * both, over("O3 pgo", "O3") or 0.7 * both
   gains.joint, gains.clang_recipe = both - gains.lto - gains.pgo, over("clang O3 lto pgo", "O3 lto pgo") or -0.01
   gains.clang = over("clang O3", "O3") or gains.clang_recipe
-  for _, allocator in ipairs({ "mimalloc", "jemalloc" }) do
+  for _, allocator in ipairs({ "mimalloc", "jemalloc", "mimalloc+hugepages", "jemalloc+hugepages" }) do
     gains[allocator] = over("O3 lto pgo " .. allocator, "O3 lto pgo")
   end
+  gains.runtime, gains.context = over("O3 runtime", "O3"), over("clang O3 lto pgo context", "clang O3 lto pgo")
   -- A link that also compiles a source was recorded as a compile.
   local link_s = recipe.link_s > 0 and recipe.link_s or 0.8 * recipe.compile_s
   local clang = cells["clang O3 instrumented"]

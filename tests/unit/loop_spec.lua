@@ -66,6 +66,16 @@ describe("the levers", function()
     assert.equal("-fprofile-use -flto=auto", (shipped(MADE_UP.only_together, ONLY):gsub(" on the hot.*", "")))
   end)
 
+  it("go past the recipes with huge pages, the run-time libraries and Clang's second profile", function()
+    local gains = { pgo = 0.1, clang = 0.05, clang_recipe = 0.05, context = 0.06, runtime = 0.15, mimalloc = 0.1 }
+    gains["mimalloc+hugepages"] = 0.2
+    local world = quiet({ gains = gains, shares = { own = 0.5, libraries = 0.4, kernel = 0.1 } })
+    for seed = 1, 3 do
+      local run = replay.tune(world, tablex.merge(ONLY, { seed = seed }, true))
+      assert.near(0.31, run.gain - replay.best_recipe(world), 0.02, candidate.describe(run.candidate))
+    end
+  end)
+
   it("never give less than plain -O3, though every recipe with it loses", function()
     for seed = 1, 3 do
       assert.is_true(replay.tune(MADE_UP.only_level, { allow = "all", budget = 120, seed = seed }).gain > 0.18)
