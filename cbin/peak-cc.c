@@ -46,7 +46,7 @@ static bool is_scratch(const char *output)
 static void compile_part(struct record *whole, size_t index, const char *object,
                          const struct plan *plan, const char *tree)
 {
-    struct words arguments = split_compile(whole->command, index, object), line = {0};
+    struct words arguments = split_compile(whole->command, index, object), line = {0}, cold = {0};
     struct command command = command_parse(arguments.items, arguments.count);
     char *output = path_in_tree(tree, object);
     struct record part = {.command = &command,
@@ -54,8 +54,9 @@ static void compile_part(struct record *whole, size_t index, const char *object,
                           .output = output,
                           .messages = whole->messages};
     words_add(&part.sources, whole->sources.items[index]);
+    plan_add_for(plan, "cold", part.sources.items[0], &cold);
     /* What is added for the linker alone must not make the object look new to the cache. */
-    for (size_t i = 0; i < whole->added.count; i++)
+    for (size_t i = 0; cold.count == 0 && i < whole->added.count; i++)
         if (!starts_with(whole->added.items[i], "-Wl,"))
             words_add(&part.added, whole->added.items[i]);
     if (!whole->why)
@@ -72,6 +73,7 @@ static void compile_part(struct record *whole, size_t index, const char *object,
 
     words_free(&line);
     words_free(&arguments);
+    words_free(&cold);
     words_free(&part.sources);
     words_free(&part.added);
     command_free(&command);

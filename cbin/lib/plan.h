@@ -5,6 +5,7 @@
  *   compile         added to every compile that the wrapper tunes
  *   link            added to every link that it tunes
  *   source PATH     added when that source is compiled alone, if it is tuned
+ *   cold PATH       that source gets no additions, where its command can be run in parts
  *   padding         an object put first on every link
  *   object PATH     a file that then replaces that source's object
  *   unreached STEP  the build system would not run the wrapper on it

@@ -22,6 +22,7 @@ local OWN_FORMAT = ('^{"format":%d,'):format(FORMAT)
 ---@field [string] any as SHAPES says for its kind
 
 ---@class peak.Journal
+---@field context string
 ---@field path string
 ---@field started number
 ---@field earlier peak.Record[] from earlier runs in the same context
@@ -261,6 +262,11 @@ local function path_in(work)
   return work .. "/journal.jsonl"
 end
 
+---@return peak.Record[] # all in its context, those of this run too
+function Journal:read()
+  return records_in(self.path, self.context)
+end
+
 ---Every record in the context of the last `make peak-tune`, finished or not.
 ---@param work string
 ---@return peak.Record[]
@@ -293,7 +299,7 @@ end
 function journal.open(work, started, start)
   local path, opened = path_in(work), process.now()
   local self = setmetatable({ path = path, started = started, earlier = records_in(path, start.context) }, Journal)
-  self.by_kind, self.reading_s = {}, process.now() - opened
+  self.context, self.by_kind, self.reading_s = start.context, {}, process.now() - opened
   local file <close> = io.open(path, "rb")
   if file and file:seek("end", -1) and file:read(1) ~= "\n" then
     files.write(path, "\n", "ab")

@@ -42,6 +42,18 @@ describe("the hot code", function()
     expect.contains(p:must("make peak-verify PEAK_OBJECTIVE=size").stdout, "verified")
   end)
 
+  it("alone is instrumented, though the link also compiles a cold source", function()
+    local p = project.new({
+      Makefile = "CC = gcc\nCFLAGS = -O2\nprog: main.c work.o ; $(CC) $(CFLAGS) -o $@ $^\n" .. project.INCLUDES,
+      ["work.c"] = BALLAST .. project.WORK_C,
+    })
+    p:write("peak-flags.mk", recorder.result("peak-flags.mk") .. "peak_hot := work.c\npeak_profile := lost\n")
+    -- As in a fresh clone, no peak-tune has run here.
+    expect.contains(p:must("make peak-refresh PEAK_OBJECTIVE=size").stdout, "improved")
+    expect.contains(p:read("peak-profile/functions.counts"), "work.c")
+    expect.lacks(p:read("peak-profile/functions.counts"), "main.c")
+  end)
+
   it("is found in a program that the build strips", function()
     local p = project.new({ Makefile = project.RULES .. "\tstrip $@\n" .. project.INCLUDES })
     p:tune("PEAK_OBJECTIVE=size PEAK_FLAGS=-DIDLE")

@@ -2,6 +2,7 @@
 local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
 local process = require("peak.process")
+local profiles = require("peak.toolchain.profile")
 local tablex = require("pl.tablex")
 local wrapper = require("peak.build.wrapper")
 
@@ -34,6 +35,25 @@ local function padding_object(annex, compiler, layout)
   return object
 end
 
+---A link must get the option that instruments, but a cold source that it also compiles can stay as the cache has it.
+---Not so with Clang, whose link later needs the profile, and gets it only if that source has counts.
+---@param subject peak.Candidate
+---@param project peak.Project
+---@param own peak.Compiler
+---@return string[] # the keys of those sources
+local function left_uninstrumented(subject, project, own)
+  local keys, profile = {}, (candidate.having(subject, "needs_training") or {})[1]
+  local is_training = profile and tostring(profile.value):find(profiles.TRAINING, 1, true)
+  if is_training and own:under(subject).family == "gcc" then
+    for _, source in ipairs(project.sources) do
+      if not candidate.reaches(candidate.having(subject, "confines") or {}, source.path) then
+        table.insert(keys, source.key)
+      end
+    end
+  end
+  return keys
+end
+
 ---A source that shares its command can have flags of its own only while the search measures it. One that reads a
 ---precompiled header never can, so its flags go on every command.
 ---@param subject peak.Candidate
@@ -59,6 +79,9 @@ return function(subject, project, own, tree)
       plan[key] = tablex.insertvalues(plan[key] or {}, own:under(subject):resolve(made.words))
       table.insert(for_measuring, made)
     end
+  end
+  for _, key in ipairs(left_uninstrumented(subject, project, own)) do
+    plan["cold " .. key] = { "yes" }
   end
   local wrapped = candidate.with(candidate.without(subject, for_measuring), widened)
   return plan, wrapper.for_variant(project, own, wrapped, tree)

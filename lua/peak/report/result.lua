@@ -1,7 +1,6 @@
 -- result.json and summary.md: the verdict, and what the journal holds about the run that reached it.
 local candidate = require("peak.toolchain.candidate")
 local files = require("peak.files")
-local journal = require("peak.journal")
 local json = require("dkjson")
 local machine = require("peak.machine")
 local markdown = require("peak.report.markdown")
@@ -159,7 +158,7 @@ function record.write(decision, contributions, delivery, settings, rater, log)
   for _, name in ipairs({ "reference", "shared", "solo", "padded" }) do
     result[name] = record.gain(comparison[name])
   end
-  local records, builder = journal.latest(work), rater.builder
+  local records, builder = log:read(), rater.builder
   add_findings(result, records)
   values.add(result, records, {
     before = builder.store.baseline.id,
