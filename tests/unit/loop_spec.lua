@@ -76,6 +76,18 @@ describe("the levers", function()
     end
   end)
 
+  it("come in one recipe where there is no time to add the profile afterwards", function()
+    local gains, sources = { O3 = 0.02, lto = 0.05, pgo = 0.1, runtime = 0.05 }, { { "a", 18, 0.3 }, { "b", 18, 0.3 } }
+    local world = quiet({ gains = gains, sources = sources, shares = { own = 0.6, libraries = 0.4, kernel = 0 } })
+    for budget = 200, 260, 20 do
+      assert.near(
+        0.22,
+        replay.tune(world, { allow = { "pgo", "runtime" }, search = "none", budget = budget }).gain,
+        0.01
+      )
+    end
+  end)
+
   it("never give less than plain -O3, though every recipe with it loses", function()
     for seed = 1, 3 do
       assert.is_true(replay.tune(MADE_UP.only_level, { allow = "all", budget = 120, seed = seed }).gain > 0.18)

@@ -28,6 +28,7 @@ local WHOLE_PROGRAM = "whole program"
 ---@field seconds number
 ---@field after_s? fun(): number seconds that must be left afterwards for it to be of any use
 ---@field is_due boolean? it is the first try of something that the user allowed or committed
+---@field first_tries integer? how many large steps it would be the first to rate
 ---@field is_yardstick boolean? PEAK_BUDGET=auto does not grow for it
 ---@field is_divisible boolean? less of it would gain in proportion
 ---@field run? fun(search: peak.Search, action: peak.Action, list: peak.Action[]): boolean false: never again.
@@ -126,14 +127,16 @@ local function add_looks(search, list, wanting)
   local known, is_any_due = tried(search.field), false
   for _, entry in ipairs(challengers(search, wanting)) do
     entry.large_steps = entry.large_steps or actions.large_steps(entry)
-    local is_due = entry.pairs == 0 and tablex.find(search.seeds, entry) ~= nil
+    local untried = {}
     for _, name in ipairs(entry.large_steps) do
-      is_due = is_due or not known[name]
+      untried[name] = not known[name] or nil
       is_any_due = is_any_due or (not known[name] and name ~= WHOLE_PROGRAM)
     end
+    local is_due = next(untried) ~= nil or (entry.pairs == 0 and tablex.find(search.seeds, entry) ~= nil)
     local look = looks.best(search, entry, wanting, is_due)
     if look then
-      table.insert(list, tablex.update(look, { name = entry.key, entry = entry, is_due = is_due, run = run_look }))
+      look.is_due, look.first_tries = is_due, tablex.size(untried)
+      table.insert(list, tablex.update(look, { name = entry.key, entry = entry, run = run_look }))
     end
   end
   return is_any_due

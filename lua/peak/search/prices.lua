@@ -9,6 +9,7 @@ local prices = {}
 local USUAL = {
   compile = 1.3,
   instrument = 1.8,
+  fit_profile = 0.4, -- besides, since the wrapper first goes over the source to learn its functions
   compile_for_link = 0.4, -- under link-time optimisation
   generate_at_link = 1.4,
   link_again = 0.03, -- when such a link has the same objects, and its code comes from the cache
@@ -90,6 +91,9 @@ function Prices:work(subject, have, training)
     end
   end
   local factor = training and USUAL.instrument or is_joined and USUAL.compile_for_link or USUAL.compile
+  if not training and candidate.having(subject, "needs_training") then
+    factor = factor + USUAL.fit_profile
+  end
   local compiler, hot_s = candidate.at(subject, nil, "compiler"), self.hot_s
   local cold_s, is_confined = self.machine.project.compile_s - hot_s, candidate.having(subject, "confines")
   local linked_s = is_joined and hot_s + (is_confined and 0 or cold_s) or 0
