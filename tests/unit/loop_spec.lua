@@ -88,6 +88,15 @@ describe("the levers", function()
     end
   end)
 
+  it("do not ship another compiler for the gain that a profile gives under both", function()
+    local world = quiet({ gains = { pgo = 0.3 }, run_s = 1, shares = { own = 0.55, libraries = 0.3, kernel = 0.15 } })
+    local first = candidate.parse({ flags = {}, compiler = "clang", profile = "old" })
+    for budget = 140, 260, 40 do
+      local flags = shipped(world, { allow = { "pgo", "compiler" }, budget = budget, first = first })
+      assert.same({ true, false }, { flags:find("profile") ~= nil, flags:find("clang") ~= nil }, flags)
+    end
+  end)
+
   it("never give less than plain -O3, though every recipe with it loses", function()
     for seed = 1, 3 do
       assert.is_true(replay.tune(MADE_UP.only_level, { allow = "all", budget = 120, seed = seed }).gain > 0.18)

@@ -51,6 +51,21 @@ function warnings.new(plain, tuned)
   return new
 end
 
+---@param list peak.Warning[]
+---@return peak.Warning[][] # those that one option controls together, in the order of each kind's first
+function warnings.by_kind(list)
+  local kinds, by_option = {}, {}
+  for _, warning in ipairs(list) do
+    local name = warning.option or warning.place
+    if not by_option[name] then
+      by_option[name] = {}
+      table.insert(kinds, by_option[name])
+    end
+    table.insert(by_option[name], warning)
+  end
+  return kinds
+end
+
 ---@param plain {messages: string?}[]
 ---@param tuned {messages: string?}[]
 ---@return string? # the first new warning that forbids link-time optimisation

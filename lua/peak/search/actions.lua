@@ -50,17 +50,23 @@ function actions.large_steps(entry)
   return names
 end
 
+---Another compiler must show its worth against the same steps under the project's own. So while one leads, the leader's
+---steps count as tried under the project's compiler only if they were rated there.
 ---@param field peak.Field
----@return table<string, true> # the large steps that have been rated
+---@return table<string, true> anywhere the large steps that have been rated
+---@return table<string, true> at_home those that need no first try under the project's compiler
 local function tried(field)
-  local names = {}
+  local anywhere, at_home, leading = {}, {}, tablex.makeset(actions.large_steps(field.leader))
   for _, entry in ipairs(field.measured) do
     entry.large_steps = entry.large_steps or actions.large_steps(entry)
     for _, name in ipairs(entry.large_steps) do
-      names[name] = true
+      anywhere[name] = true
+      if not (leading[name] and candidate.having(entry.subject, "switches_compiler")) then
+        at_home[name] = true
+      end
     end
   end
-  return names
+  return anywhere, at_home
 end
 
 ---Other tries are built at the same time, as long as they only take cores that would be idle.
@@ -124,10 +130,10 @@ end
 ---@param wanting peak.Candidate[] the leader's parts that lack evidence
 ---@return boolean # whether something that the user allowed is still untried
 local function add_looks(search, list, wanting)
-  local known, is_any_due = tried(search.field), false
+  local is_any_due, anywhere, at_home = false, tried(search.field)
   for _, entry in ipairs(challengers(search, wanting)) do
     entry.large_steps = entry.large_steps or actions.large_steps(entry)
-    local untried = {}
+    local untried, known = {}, candidate.having(entry.subject, "switches_compiler") and anywhere or at_home
     for _, name in ipairs(entry.large_steps) do
       untried[name] = not known[name] or nil
       is_any_due = is_any_due or (not known[name] and name ~= WHOLE_PROGRAM)

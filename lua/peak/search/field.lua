@@ -13,6 +13,8 @@ local fields = {}
 
 ---What a choice must gain to be worth a maintainer's attention. One that names files counts twice.
 fields.PRICE = 0.0025
+---Another compiler must be installed wherever the project is built, and brings warnings of its own.
+local PRICE_OF_A_COMPILER = 0.01
 ---Deviations by which a longer candidate must beat a shorter one: the burden of proof is on the choice.
 fields.BURDEN = 2
 ---How much an effect differs from one company to the next, as a share of its size.
@@ -133,7 +135,8 @@ function Field:entry(subject, parent)
     local parts, choices = candidate.parts(subject), self:effects(subject)
     entry = tablex.merge(UNMEASURED, { subject = subject, key = key, parts = parts, choices = choices }, true)
     for _, part in ipairs(entry.parts) do
-      entry.price = entry.price + (part[1].scope and 2 or 1) * fields.PRICE
+      local price = part[1].traits.switches_compiler and PRICE_OF_A_COMPILER or fields.PRICE
+      entry.price = entry.price + (part[1].scope and 2 or 1) * price
       entry.barred = entry.barred or (part[1].scope and self.machine.division.must_spread)
     end
     self.by_key[key] = entry
@@ -265,16 +268,27 @@ function Field:hoped_price(entry)
   return extra > 1 and self.leader.price + math.sqrt(extra) * fields.PRICE or entry.price
 end
 
+---@param entry peak.Contender
+---@return boolean
+local function keeps_compiler(entry)
+  return not candidate.having(entry.subject, "switches_compiler")
+end
+
 ---@param part peak.Candidate of the leader
 ---@return peak.Contender? with
 ---@return peak.Contender? without two that are built and differ by that part alone; the leader itself if it can be
 function Field:witnesses(part)
   if part[1].traits.switches_compiler then
-    -- The other choices were made for that compiler, so it is held against the best for the project's own.
-    return self.leader,
-      self:best(function(entry)
-        return not candidate.having(entry.subject, "switches_compiler")
+    -- The other choices were made for that compiler, so it is held against the best for the project's own. That would
+    -- credit it with the gain of a profile, unless one was tried there too.
+    local is_fair = not candidate.having(self.leader.subject, "needs_training")
+      or tablex.find_if(self.measured, function(entry)
+        return keeps_compiler(entry) and candidate.having(entry.subject, "needs_training")
       end)
+    if is_fair then
+      return self.leader, self:best(keeps_compiler)
+    end
+    return nil
   end
   for _, with in ipairs(tablex.insertvalues({ self.leader }, self.measured)) do
     local rest = with.key:find(part[1].id, 1, true) and candidate.without(with.subject, part)

@@ -253,12 +253,14 @@ function rebuild.announce(builder, subject)
     local modules = "-fintrinsic-modules-path=$(gfortran -print-file-name=finclude)"
     progress.note("to keep the results, add %s %s to the flags for Fortran", text.join(needs.fortran), modules)
   end
-  local new = warnings.new(inventory.of(project).steps, commands)
-  for i = 1, math.min(#new, MOST_WARNINGS) do
-    progress.note("the choices bring a new warning: %s", new[i].line)
+  local kinds = warnings.by_kind(warnings.new(inventory.of(project).steps, commands))
+  for i = 1, math.min(#kinds, MOST_WARNINGS) do
+    local alike = #kinds[i] > 1 and (" (and %d more like it)"):format(#kinds[i] - 1) or ""
+    progress.note("the choices bring a new warning%s: %s", alike, kinds[i][1].line)
   end
-  if #new > MOST_WARNINGS then
-    progress.note("the choices bring %s, which `make` will show", text.count(#new - MOST_WARNINGS, "more warning"))
+  if #kinds > MOST_WARNINGS then
+    local more = text.count(#kinds - MOST_WARNINGS, "more kind")
+    progress.note("the choices bring %s of warning, which `make` will show", more)
   end
   if found.libraries[1] then
     progress.note("the tuned build also needs %s to run", table.concat(found.libraries, " and "))
