@@ -36,7 +36,7 @@ local function worth(action)
 end
 
 ---Large steps overlap: a cheap one gains little that a larger one would not. So time counts for less among them.
----A recipe that leaves a step out also leaves another build to be done, so its time is shared among those that it tries.
+---A recipe that leaves a step out leaves another build to be done, so its time is shared among the steps that it tries.
 ---@param action peak.Action
 ---@return number
 local function urgency(action)
