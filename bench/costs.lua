@@ -69,10 +69,9 @@ package.preload["peak.command.tune"] = function()
     end
     costs.shift = cost_of(function()
       local sides = {}
-      for _, side in ipairs({ winner, candidate.NONE }) do
-        for layout = 1, LAYOUTS do
-          table.insert(sides, candidate.padded(side, layout))
-        end
+      for layout = 1, LAYOUTS do
+        table.insert(sides, candidate.padded(winner, layout))
+        table.insert(sides, candidate.padded(candidate.NONE, layout))
       end
       return builder:build(sides, true)[1].program
     end)

@@ -75,10 +75,13 @@ local RULES = {
     end,
   },
   {
-    -- Within one file, Clang promises no such thing.
+    -- Within one file, Clang promises no such thing. GCC keeps the promise when it links too, but there it drops unused
+    -- functions, and their calls go with them.
     says = "%s no longer lets a client override %s",
     find = function(before, now, it)
-      if not it.has("binds_locally") and (it.own_family == "gcc" or it.has("relinks_whole")) then
+      local is_promised = it.own_family == "gcc" or it.has("relinks_whole")
+      local is_gcc_link = it.own_family == "gcc" and it.has("relinks_whole") and not it.has("switches_compiler")
+      if is_promised and not is_gcc_link and not it.has("binds_locally") then
         return missing(before.overridable, now.overridable)
       end
     end,
