@@ -125,6 +125,18 @@ int main(void) {
     expect.refusal(p:run(verify), "verify failed", "rest.o")
   end)
 
+  it("may drop a library's unused function, with its call of one that a client can override", function()
+    local p = new(
+      "all: prog libdemo.so\nprog: main.o ; $(CC) -o $@ $<\nlibdemo.so: lib.c ; $(CC) $(CFLAGS) -shared -fPIC -o $@ $<",
+      {
+        ["main.c"] = BALLAST .. "int main(void) {}",
+        ["lib.c"] = 'int api(void) { return 1; }\n__attribute__((visibility("hidden"))) int idle(void) { return api() + 1; }',
+      }
+    )
+    local result, output = p:tune(BY_SIZE .. "PEAK_FLAGS=-flto")
+    assert.same({ "-flto" }, result.flags, output)
+  end)
+
   it("is refused where files disagree on a type, even if the project silences warnings", function()
     local p = new("prog: main.o other.o ; $(CXX) $(CXXFLAGS) -w -Werror -o $@ $^", {
       ["main.c"] = false,
