@@ -297,6 +297,22 @@ libdemo.so: lib.c ; $(CC) $(CFLAGS) -shared -fPIC -o $@ $<]],
     p:must("make -s && gcc ../client.c -L. -ldemo -o ../client && LD_LIBRARY_PATH=. ../client")
   end)
 
+  it("may leave out a library's copy of an inline function", function()
+    local p = new(
+      [[
+all: prog libdemo.a
+prog: main.o ; $(CC) -o $@ $<
+libdemo.a: api.o ; ar rcs $@ $<]],
+      {
+        ["main.c"] = MAIN_C .. ("int main(void) { %s }"):format(cost),
+        ["api.cc"] = "#ifndef __clang__\n__attribute__((noinline))\n#endif\n"
+          .. "inline int twice(int x) { return 2 * x; }\nint api(int x) { return twice(x); }",
+      }
+    )
+    local result, output = p:tune(settings)
+    assert.equal("improved", result.verdict, output)
+  end)
+
   it("is refused if it renames a template that a library exports", function()
     local p = new(
       [[

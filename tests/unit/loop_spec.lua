@@ -234,6 +234,17 @@ describe("the search of flags", function()
     assert.equal("-DB", (custom({ ["-DA"] = 0.5, ["-DB"] = 0.1 }, {}, { check = check })))
   end)
 
+  it("keeps time for the next best when a slow check fails at the end", function()
+    local function check(subject)
+      return tablex.find(candidate.words(subject), "-fprofile-use") and "check_failed"
+    end
+    local world = quiet({ gains = { O3 = 0.05, lto = 0.05, pgo = 0.2, mimalloc = 0.1 }, sources = { { "a", 20, 1 } } })
+    for budget = 150, 270, 40 do
+      local run = replay.tune(world, { allow = { "pgo", "malloc" }, budget = budget, check = check, check_s = 15 })
+      assert.same({ "improved", true }, { run.verdict, run.seconds < 1.2 * budget }, budget)
+    end
+  end)
+
   it("finds one flag among the catalogue's, and ships none that only rode along with it", function()
     local world =
       quiet({ planted = { ["-fno-gcse"] = 0.1 }, sources = { { "a", 0.5, 1 } }, run_s = 0.05, luck = 0.002 })

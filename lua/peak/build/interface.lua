@@ -1,6 +1,7 @@
 -- Holds the programs, libraries and archives of a tuned build against the plain ones, as other code meets them.
 local candidate = require("peak.toolchain.candidate")
 local inventory = require("peak.toolchain.inventory")
+local remarks = require("peak.toolchain.remarks")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
 
@@ -16,6 +17,29 @@ local interface = {}
 ---@return string[] # those of `before` that are not there now
 local function missing(before, now)
   return text.keys(tablex.difference(tablex.makeset(before), tablex.makeset(now)))
+end
+
+---@param symbols string[]
+---@return (string|false)[] # for each instance of a template of the project's, the name without any arguments
+local function templates_of(symbols)
+  return tablex.imap(function(name)
+    local bare = name:gsub("%b<>", ""):gsub("%[abi:[%w_]+%]", "")
+    return name:find("<", 1, true) and not bare:find("std::", 1, true) and not bare:find("__gnu_cxx::") and bare
+      or false
+  end, symbols[1] and remarks.names(symbols) or {})
+end
+
+---@param before string[]
+---@param now string[]
+---@return string[] # the instances that are gone, where the same template has a new one
+local function renamed(before, now)
+  local gone, has_new, found = missing(before, now), tablex.makeset(templates_of(missing(now, before))), {}
+  for i, template in ipairs(templates_of(gone)) do
+    if template and has_new[template] then
+      table.insert(found, gone[i])
+    end
+  end
+  return found
 end
 
 ---@param file peak.Linkage
@@ -56,12 +80,12 @@ local RULES = {
     end,
   },
   {
-    -- Copies of inline functions come and go with inlining, and one compiler keeps those that a source asks for by
-    -- name. Another may give them other names.
+    -- Copies of inline functions come and go with inlining, and a client makes its own. Every compiler keeps the
+    -- templates that a source asks for by name, but another may spell their symbols differently.
     says = "%s no longer exports the weak symbol %s",
     find = function(before, now, it)
       if it.has("switches_compiler") and has_clients(before) then
-        return missing(before.copies, tablex.insertvalues(tablex.copy(now.copies), now.exports))
+        return renamed(before.copies, tablex.insertvalues(tablex.copy(now.copies), now.exports))
       end
     end,
   },

@@ -93,6 +93,12 @@ local function favourites(field, compiler)
   return chosen
 end
 
+---@param made peak.Choice
+---@return boolean # false for the steps that a short budget may not hold
+local function takes_one_build(made)
+  return not (made.traits.needs_training or made.traits.relinks_whole)
+end
+
 ---@alias peak.Offer fun(subject: peak.Candidate, parent: peak.Contender): peak.Contender
 
 ---Each half of its choices and each one of them taken out, taken off one scope, or put on every command.
@@ -184,6 +190,7 @@ function recipes.prepare(field, moves, wanting)
         for _, confining in ipairs({ {}, machine.hot_set and { machine.hot_set } }) do
           local whole = field.guard:repair(recipes.with(candidate.with(expert.compiler, confining), expert.choices))
           local recipe = offer(whole, leader)
+          offer(tablex.filter(whole, takes_one_build), recipe)
           for _, part in ipairs(recipe.parts) do
             if not part[1].traits.switches_compiler then
               offer(candidate.without(whole, part), recipe)

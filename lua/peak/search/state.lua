@@ -178,7 +178,7 @@ function Search:rate(entry, rival, layout, more, beside)
   return self:take(entry, rival, layout, self.guard:rate({ ready[1] }, ready[2], { runs = runs })[1])
 end
 
----If it fails, the fewest choices that are to blame are barred.
+---If it fails, the fewest choices that are to blame are barred, as far as that leaves time to ship the next best.
 ---@param entry peak.Contender that is ready
 ---@return peak.Status
 function Search:check(entry)
@@ -193,6 +193,7 @@ function Search:check(entry)
   end
   if guards.is_failure(tried.status) then
     entry.failure = tried.detail or tried.status
+    budget:keep(self:shipping_s(self.field:best()), budget.is_auto and budget.total_s or nil)
     self.guard:isolate(assert(entry.ready), tried, self.machine.check)
     table.insert(self.seeds, self.field:entry(self.guard:repair(entry.subject), entry))
   end

@@ -137,13 +137,14 @@ function machines.new(rater, heat, budget, means)
     progress.note("per-file flags cannot apply: %s", division.obstacle)
   end
   tell_shipping_costs(builder, budget)
+  local other_links = budget.costs.check_twins * budget.costs.check_others
   return {
     settings = settings,
     budget = budget,
     project = project,
     heat = heat,
     division = division,
-    hot_set = not space.custom and settings.objective ~= "size" and hot_set(project, heat) or nil,
+    hot_set = not space.custom and settings.objective ~= "size" and hot_set(project, heat, other_links) or nil,
     space = space_under,
     closed = closed_levers(settings, builder, heat),
     rater = rater,
