@@ -238,10 +238,12 @@ describe("the search of flags", function()
     local function check(subject)
       return tablex.find(candidate.words(subject), "-fprofile-use") and "check_failed"
     end
-    local world = quiet({ gains = { O3 = 0.05, lto = 0.05, pgo = 0.2, mimalloc = 0.1 }, sources = { { "a", 20, 1 } } })
-    for budget = 150, 270, 40 do
-      local run = replay.tune(world, { allow = { "pgo", "malloc" }, budget = budget, check = check, check_s = 15 })
-      assert.same({ "improved", true }, { run.verdict, run.seconds < 1.2 * budget }, budget)
+    local world = quiet({ gains = { O3 = 0.05, lto = 0.05, pgo = 0.2, mimalloc = 0.1 }, sources = { { "a", 30, 1 } } })
+    world.shares = { own = 0.6, libraries = 0.4, kernel = 0 }
+    for budget = 170, 210, 20 do
+      local options = { allow = { "pgo", "malloc" }, search = "none", budget = budget, check = check, check_s = 5 }
+      local flags, run = shipped(world, options)
+      assert.same({ "-lmimalloc", true }, { flags, run.seconds < 1.05 * budget }, budget)
     end
   end)
 
