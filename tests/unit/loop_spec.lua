@@ -236,7 +236,7 @@ describe("the search of flags", function()
 
   it("keeps time for the next best when a slow check fails at the end", function()
     local function check(subject)
-      return tablex.find(candidate.words(subject), "-fprofile-use") and "check_failed"
+      return candidate.having(subject, "needs_training") and "check_failed"
     end
     local world = quiet({ gains = { O3 = 0.05, lto = 0.05, pgo = 0.2, mimalloc = 0.1 }, sources = { { "a", 30, 1 } } })
     world.shares = { own = 0.6, libraries = 0.4, kernel = 0 }
