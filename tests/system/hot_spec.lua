@@ -56,8 +56,9 @@ describe("the hot code", function()
 
   it("is found in a program that the build strips", function()
     local p = project.new({ Makefile = project.RULES .. "\tstrip $@\n" .. project.INCLUDES })
-    p:tune("PEAK_OBJECTIVE=size PEAK_FLAGS=-DIDLE")
+    local result = p:tune()
     assert.same({ "work.c" }, { p:journal("heat")[1].files[1].path })
+    expect.contains(result.unexplained, "the build strips the result")
   end)
 
   it("is all that a variant builds, though the goal has other programs; those are checked once", function()

@@ -78,6 +78,20 @@ local function add_changes(rows, subject, builder, files, budget)
   end
 end
 
+---@param spots peak.Spot[]
+---@return boolean # whether most of the project's own time lies in code without names
+local function is_stripped(spots)
+  local named, unnamed = 0, 0
+  for _, spot in ipairs(spots) do
+    if spot.product and spot.name then
+      named = named + spot.share
+    elseif spot.product then
+      unnamed = unnamed + spot.share
+    end
+  end
+  return unnamed > named
+end
+
 ---@param subject peak.Candidate
 ---@param rater peak.Whole
 ---@param files peak.HotFile[]
@@ -94,6 +108,9 @@ local function findings(subject, rater, files, budget)
   local before, after = hot.sample(runner, builder.store.baseline.id), hot.sample(runner, program.id)
   if not (before and after) then
     return {}, "the result could not be profiled"
+  end
+  if is_stripped(after.spots) then
+    return {}, "the build strips the result, so its functions cannot be told apart"
   end
   local rows = explain.rows({ before = before, after = after })
   if #rows == 0 then
