@@ -107,6 +107,33 @@ int main(int n, char **v) {
     expect.contains(p:must("make -s && nm -u prog").stdout, "basic_string")
   end)
 
+  it("orders strings as before, and calls memcmp only if their first characters are equal", function()
+    local rules = "all: prog prog98 prog20\nprog98: STD = -std=c++98\nprog20: STD = -std=c++20\n"
+      .. "prog prog98 prog20: main.cc ; $(CXX) $(CXXFLAGS) $(STD) -Wall -Werror -Wl,--wrap=memcmp -o $@ $<"
+    local p = new(rules, {
+      ["main.cc"] = [[
+#include <cstdio>
+#include <string>
+#if __cplusplus >= 201703L
+static_assert(std::string_view("ab") < std::string_view("b"));
+#endif
+volatile int calls;
+extern "C" int __real_memcmp(const void *, const void *, size_t);
+extern "C" int __wrap_memcmp(const void *a, const void *b, size_t n) { calls = calls + 1; return __real_memcmp(a, b, n); }
+int main(int count, char **words) {
+  for (int i = 1; i + 1 < count; i += 2) {
+    int order = std::string(words[i]).compare(std::string(words[i + 1]));
+    std::printf("%d ", (order > 0) - (order < 0));
+  }
+  std::printf("%d", calls);
+}]],
+    })
+    local folder = variant(p, "-DPEAK_OWN_STRINGS")
+    for _, name in ipairs({ "prog", "prog98", "prog20" }) do
+      assert.equal("-1 1 -1 0 1 2", p:must(("%s/%s a b é z '' a ab ab ac ab"):format(folder, name)).stdout)
+    end
+  end)
+
   it("makes calls within a library direct, unless the project overrides one; and minds plugins", function()
     local p = new(
       [[

@@ -297,6 +297,9 @@ describe("the time", function()
     local run = replay.tune(world, { allow = { "pgo" }, budget = "auto" })
     assert.equal("kept", outcomes(run).pgo)
     assert.matches("no single flags were tried", run.said)
+    assert.is_nil(tablex.find_if(notes(run, "advice"), function(advice)
+      return advice.gain
+    end))
   end)
 
   it("buys nearly in proportion with more cores", function()

@@ -126,7 +126,7 @@ end
 local function advise(search, closed, result, may_rate)
   local machine, subject, note, gain = search.machine, nil, closed.obstacle, nil
   local wanted = closed.choice and may_rate and actions.advised(closed.choice, result)
-  if wanted and search.prices:of(wanted) <= machine.budget:left() then
+  if wanted and search.prices:of(wanted) <= machine.budget:left() - machine.budget.earmarked_s then
     progress.trying("PEAK_ALLOW=" .. closed.allow)
     subject, note = machine.train(wanted)
   end
