@@ -8,7 +8,7 @@
 /* Each part of a split command compiles one source, and the link that remains has none. */
 static void check_split(const struct command *command)
 {
-    struct words none = {0}, objects = split_objects(command, &none);
+    struct words objects = split_objects(command);
     for (size_t i = 0; i <= objects.count && objects.count > 0; i++) {
         bool is_link = i == objects.count;
         struct words words =
