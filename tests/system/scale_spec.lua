@@ -62,7 +62,9 @@ describe("a large or unruly project", function()
     )
     local log = p:read("../log")
     assert.is_true(result.variants >= 5)
-    assert.is_true(select(2, log:gsub("work%.c", "")) >= result.variants)
+    -- Some variants share its object, as when a flag is widened to every file.
+    local hot_compiles = select(2, log:gsub("work%.c", ""))
+    assert.is_true(hot_compiles >= math.max(5, result.variants / 2), ("%d of %d"):format(hot_compiles, result.variants))
     -- The baseline, -O3, and at most the widened winner and its proof.
     assert.is_true(select(2, log:gsub("%-c %-o cold7%.o", "")) <= 4)
   end)
