@@ -158,11 +158,11 @@ end
 ---@param subject peak.Candidate
 ---@return {whole: number, relink: number, is_joined: boolean, is_confined: boolean} # as in peak.Costs
 function Prices:again(subject)
-  local relink_s = self:seconds(self:work(subject, tablex.makeset(self:work(subject, {}).artifacts)))
-  local whole_s = math.max(self:seconds(self:work(subject, {})), self.machine.project.build_s)
-  local is_confined = candidate.having(subject, "confines") ~= nil
+  local whole, is_confined = self:work(subject, {}), candidate.having(subject, "confines") ~= nil
+  local relink_s = self:seconds(self:work(subject, tablex.makeset(whole.artifacts)))
   return {
-    whole = is_confined and self:seconds(self:work(subject, { cold = true })) or whole_s,
+    whole = is_confined and self:seconds(self:work(subject, { cold = true }))
+      or math.max(self:seconds(whole), self.machine.project.build_s),
     relink = relink_s,
     is_joined = candidate.having(subject, "relinks_whole") ~= nil,
     is_confined = is_confined,
