@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from .builder import OWN, Builder, Choice
-from .layout import BENCH, REPO, WORKLOADS, Layout
+from .layout import BENCH, REPO, Layout
 from .programs import Program
 from .system import BenchError, fresh_folder, note, read_json, run, write_file
 from .timing import Expectation, log_ratios, time_runs
@@ -28,7 +28,7 @@ PAIRS = 6
 SAMPLED_RUNS = 3
 MOST_ROWS, FLAGS_IN_A_ROW = 6, 5
 FLAGS = {"O2": ("-O2",), "O3": ("-O3",), "lto": ("-flto",), "native": NATIVE, "clang": ("-w",)}
-FLAGS["runtime"] = ("-w", "-fno-plt", "-static-libstdc++", "-static-libgfortran", f"-isystem{WORKLOADS}/own-strings")
+FLAGS["runtime"] = ("-w", "-fno-plt", "-static-libstdc++", "-static-libgfortran")
 # The first two are recorded whatever they cost.
 GRID = (
     "O3 lto pgo",
@@ -108,6 +108,13 @@ def _heat(own: Built, training: Expectation, out: Path) -> dict[str, Any]:
     }
 
 
+def _string_headers(folder: Path) -> Path:
+    """The headers of the `runtime` lever, as its paragraph of the wrapper writes them."""
+    paragraph = REPO / "lua/peak/build/wrapper/runtime.sh"
+    run(["sh", "-c", 'like() { true; }; state=$1 sources=any; . "$0"', paragraph, folder])
+    return folder / "include"
+
+
 class Recorder:
     def __init__(self, program: Program, layout: Layout) -> None:
         self.builder = Builder(program, layout, layout.work / f"record-{program.name}")
@@ -134,6 +141,8 @@ class Recorder:
         words = name.split()
         is_clang, flags = "clang" in words, [flag for word in words for flag in FLAGS.get(word, ())]
         tools = CLANG if is_clang else {}
+        if "runtime" in words:
+            flags.append(f"-isystem{_string_headers(self.builder.work)}")
         if "pgo" in words:
             if is_clang not in self._profiles:
                 yield self._train(is_clang, tools)
