@@ -21,7 +21,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CENSUS_MS = 20, MAX_STDERR_BYTES = 1 << 20 };
+enum { TICK_MS = 20, MAX_STDERR_BYTES = 1 << 20 };
+
+/* Counting a build's processes at every tick would cost a twentieth of its time. A higher limit
+ * takes longer to reach, so they are counted after one tick for each so many that are allowed. */
+enum { PROCESSES_A_TICK = 1000 };
 
 /* A reader that waits on the pipe is woken by every write, at the writer's expense. So after a
  * small read it lets output gather for this long, which is too short to fill the pipe. */
@@ -108,9 +112,10 @@ static bool reap(int signals, pid_t shell, struct measurement *result)
     return false;
 }
 
-static bool over_limit(const struct job *job, struct measurement *result)
+static bool over_limit(const struct job *job, uint64_t tick, struct measurement *result)
 {
-    struct census census = family_census(job->max_processes);
+    bool counts = tick % ((job->max_processes - 1) / PROCESSES_A_TICK + 1) == 0;
+    struct census census = counts ? family_census(job->max_processes) : (struct census){0};
     if (census.rss_kb > result->max_rss_kb)
         result->max_rss_kb = census.rss_kb;
     if (census.processes > job->max_processes)
@@ -182,23 +187,23 @@ static struct measurement measure(const struct job *job, pid_t parent)
         family_check(phases != MAP_FAILED, "share memory");
     }
     struct measurement result = {0};
-    uint64_t start_ns = now_ns(), census_ns = 0;
+    uint64_t start_ns = now_ns(), tick_ns = 0, ticks = 0;
     pid_t shell = start_command(job, streams, &result.endings.followed);
     for (bool gather = false;;) {
         struct pollfd waiting[] = {
             {signals, POLLIN, 0}, {streams[0].pipe[0], POLLIN, 0}, {streams[1].pipe[0], POLLIN, 0}};
         if (gather)
             ppoll(waiting, 1, &(struct timespec){.tv_nsec = GATHER_NS}, NULL);
-        poll(waiting, 3, CENSUS_MS);
+        poll(waiting, 3, TICK_MS);
         result.wall_ns = now_ns() - start_ns;
         if (waiting[0].revents && reap(signals, shell, &result))
             break;
         gather = waiting[1].revents && !stream_read(&streams[0]);
         if (waiting[2].revents)
             stream_read(&streams[1]);
-        if (result.wall_ns - census_ns >= CENSUS_MS * UINT64_C(1000000)) {
-            census_ns = result.wall_ns;
-            if (over_limit(job, &result))
+        if (result.wall_ns - tick_ns >= TICK_MS * UINT64_C(1000000)) {
+            tick_ns = result.wall_ns;
+            if (over_limit(job, ++ticks, &result))
                 break;
         }
     }

@@ -121,7 +121,7 @@ function Workspace:slot(index)
   return slot
 end
 
----Deletes what must be made again. Links and archives always are: their rules often fail to name
+---Deletes what must be made again. Links always are, and archives once any object is: their rules often fail to name
 ---every input.
 ---@param slot peak.Slot
 ---@param subject peak.Candidate
@@ -152,7 +152,7 @@ function Workspace:invalidate(slot, subject, plan)
   end
   slot.has_lto = has_lto
   for name, kind in pairs(project.built) do
-    if (kind == "program" or kind == "archive") and not plan["spare " .. name] then
+    if (kind == "program" or (kind == "archive" and due[1])) and not plan["spare " .. name] then
       delete(name)
     end
   end

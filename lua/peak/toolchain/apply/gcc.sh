@@ -4,6 +4,7 @@
 # NAME FLOW ID for each function. GCC's gcov-io.h describes the notes and the data file.
 list_functions() {
   "$@" -flto -fno-fat-lto-objects -g0 -ftest-coverage -fprofile-note="$scratch/notes" \
+    -flto-compression-level=1 -fno-ipa-cp -fno-ipa-sra -fno-ipa-icf \
     >/dev/null 2>&1 || return
   od -An -v -tu1 "$scratch/notes" | LC_ALL=C awk '
     function byte() {
