@@ -76,7 +76,7 @@ end
 -- A candidate's true log speed-up without luck, or how it fails.
 local function truth(world, seed, subject)
   local has = tokens(subject)
-  local gain = large_gain(world.gains, has) + (world.together and world.together(has) or 0)
+  local gain = large_gain(world.gains, has) + (world.together and world.together(has, subject) or 0)
   for _, made in ipairs(subject) do
     local planted, is_flag = world.planted[made.id], made.factor and not TOKENS[made.id] and made.stage == "compile"
     if type(planted) == "string" then
@@ -172,6 +172,7 @@ local function project_of(world, cores)
   local covered, hot_s = 0, 0
   for i, listed in ipairs(world.sources) do
     local source = { path = listed[1], key = listed[1], compile_s = listed[2], share = listed[3], alone = true }
+    source.untuned = listed.untuned
     project.sources[i], project.source_at[source.path] = source, source
     project.compile_s, longest_s = project.compile_s + source.compile_s, math.max(longest_s, source.compile_s)
     if covered < 0.99 * heat.own_share and source.share > 0 then
@@ -371,8 +372,7 @@ function replay.machine(world, options)
   machine.settings = { search = options.search or "auto", seed = rater.seed, objective = "time", min_gain = 0.01 }
   machine.hot_set, machine.train, machine.notes, machine.closed =
     not options.flags and hot_set or nil, trainer(rater), {}, {}
-  machine.division =
-    scopes.divide(project, { own_with = function() end }, heat.files, options.flags ~= nil, 2 * round_s)
+  machine.division = scopes.divide(project, { own_with = function() end }, heat, options.flags ~= nil, 2 * round_s)
   for _, name in ipairs(LEVERS) do
     local main = not allow[name] and lever_factors(name, world, "gcc")[1]
     if main then

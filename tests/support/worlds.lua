@@ -12,7 +12,10 @@ local worlds = {}
 
 local FOLDER = debug.getinfo(1, "S").source:match("^@(.*)tests/support/worlds%.lua$") .. "bench/recordings/"
 
-worlds.RECORDED = { "bzip2", "cmark", "lua5.4", "picosat", "zopfli", "bc", "cadical", "gzip", "lz4", "sqlite3" }
+-- The priors are fitted on the first half, so only the second tells how good they are.
+worlds.FITTED = { "bzip2", "cmark", "lua5.4", "picosat", "zopfli", "jq" }
+worlds.HELD_OUT = { "bc", "cadical", "gzip", "lz4", "sqlite3", "astyle" }
+worlds.RECORDED = tablex.insertvalues(tablex.copy(worlds.FITTED), worlds.HELD_OUT)
 
 -- `gains` are log speed-ups: `joint` is what link-time optimisation and a profile add together, and `clang_recipe` takes
 -- the place of `clang` beside both. `slowed` is build time over the baseline's. A flag has an effect on a source with a

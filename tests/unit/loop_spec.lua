@@ -1,7 +1,9 @@
 -- The real search, from its first action to its verdict, on made-up and recorded programs. Every run is seeded.
 local candidate = require("peak.toolchain.candidate")
 local loop = require("peak.search.loop")
+local priors = require("peak.search.priors")
 local replay = require("support.replay")
+local stats = require("peak.stats")
 local tablex = require("pl.tablex")
 local worlds = require("support.worlds")
 
@@ -260,6 +262,25 @@ describe("the search of flags", function()
     assert.is_true(run.verdict == "no_gain" and run.seconds < 600, run.seconds)
   end)
 
+  it("stops soon where nearly all the time is in a source that gets no choices", function()
+    local world = quiet({ sources = { { "a", 1, 0.99, untuned = "it is kept" }, { "b", 1, 0.01 } } })
+    local run = replay.tune(world, { budget = "auto" })
+    assert.is_true(run.seconds < 100, run.seconds)
+    assert.not_matches("no single flags were tried", run.said)
+  end)
+
+  it("adds several flags at once only with time to tell which pay, though each takes a whole link", function()
+    local sources = { { "a", 2, 0.4 }, { "b", 2, 0.3 }, { "c", 2, 0.2 }, { "d", 2, 0.1 } }
+    local world = quiet({ gains = { lto = 0.1 }, sources = sources, flags = { mean = 0, deviation = 0.04 } })
+    local unproven = 0
+    for seed = 1, 6 do
+      for _, part in ipairs(replay.tune(world, { budget = 300, seed = seed }).contributions) do
+        unproven = unproven + (part.gain and 0 or 1)
+      end
+    end
+    assert.is_true(unproven < 5, unproven) -- a row has five
+  end)
+
   it("builds no flag under PEAK_SEARCH=none", function()
     local run = replay.tune(MADE_UP.usual, { search = "none" })
     for _, subject in ipairs(run.machine.rater.built) do
@@ -313,6 +334,26 @@ describe("the time", function()
 end)
 
 describe("on the recorded programs", function()
+  it("the priors of the large steps fit the half that they come from", function()
+    local words = { O3 = "-O3", lto = "-flto=auto", pgo = "-fprofile-use", clang_recipe = "CC=clang" }
+    for name, word in pairs(words) do
+      local misses, deviation = {}, 0
+      for i, program in ipairs(worlds.FITTED) do
+        local world = worlds.recorded(program)
+        local machine = replay.machine(world, { allow = "all" })
+        local space = machine.space({})
+        local offers = tablex.insertvalues(tablex.copy(space.factors), space.levers)
+        local offered = offers[tablex.find_if(offers, function(offer)
+          return offer.on.id == word
+        end)]
+        local prior = priors.of(tablex.merge(offered.on, { factor = offered }, true), machine)
+        misses[i], deviation = world.gains[name] - prior.mean, deviation + prior.deviation / #worlds.FITTED
+      end
+      assert.near(0, stats.moments(misses), deviation / 2, name)
+      assert.near(1, stats.deviation(misses) / deviation, 0.5, name)
+    end
+  end)
+
   it(
     "the levers reach 0.98 of the best recipe on each, and all of it on average, on a slow and noisy machine",
     function()

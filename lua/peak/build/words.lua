@@ -42,9 +42,8 @@ end
 ---@param own peak.Compiler
 ---@return string[] # the keys of those sources
 local function left_uninstrumented(subject, project, own)
-  local keys, profile = {}, (candidate.having(subject, "needs_training") or {})[1]
-  local is_training = profile and tostring(profile.value):find(profiles.TRAINING, 1, true)
-  if is_training and own:under(subject).family == "gcc" then
+  local keys = {}
+  if profiles.is_training(subject) and own:under(subject).family == "gcc" then
     for _, source in ipairs(project.sources) do
       if not candidate.reaches(candidate.having(subject, "confines") or {}, source.path) then
         table.insert(keys, source.key)

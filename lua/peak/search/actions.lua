@@ -254,7 +254,7 @@ function actions.list(search)
   local is_lever_untried = add_looks(search, list, wanting)
   add_levels(search, list)
   add_check(search, list)
-  add_claims(search, list, not is_lever_untried)
+  add_claims(search, list, not is_lever_untried and not wanting[1])
   if algorithm == "auto" then
     table.insert(list, screening.action(search, wanting))
   elseif algorithm ~= "none" then

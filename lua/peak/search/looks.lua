@@ -57,6 +57,17 @@ local function gain_of(net, burden, variance, resolved, is_rated)
   return beliefs.option(net, math.sqrt(resolved), burden * math.sqrt(math.max(0, variance - resolved))) - known
 end
 
+---@param entry peak.Contender
+---@param leader peak.Contender
+---@return integer # how many flags it has that the leader lacks; a level or a lever is none
+local function new_flags(entry, leader)
+  return #tablex.filter(entry.parts, function(part)
+    local made = part[1]
+    local is_flag = made.stage == "compile" and made.group ~= "level" and made.factor and not made.factor.lever
+    return is_flag and not leader.key:find(made.id, 1, true)
+  end)
+end
+
 ---A look that is too short to be worth doing must not hide a longer one that is.
 ---@param worth number
 ---@param seconds number
@@ -113,7 +124,10 @@ function looks.best(search, entry, wanting, is_due)
     end
   end
   function best.after_s()
-    return search:shipping_s(entry, field:mean(leader) + math.max(0, mean) + deviation)
+    -- Flags that come together must each be built without, before one can tell which of them pay.
+    local together = is_due and 0 or new_flags(entry, leader)
+    local parting_s = together > 1 and (together + #wanting) * search:build_s(entry, 0) or 0
+    return parting_s + search:shipping_s(entry, field:mean(leader) + math.max(0, mean) + deviation)
   end
   return best
 end

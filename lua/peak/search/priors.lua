@@ -1,5 +1,5 @@
 -- What each choice is expected to gain, as a log speed-up, before it has been tried on this program. A lever states
--- its own prior. The figures are rough judgements from measured programs; bench/replay shows what a change does.
+-- its own prior. Those of the large steps are fitted to half of bench/recordings/; bench/replay shows what a change does.
 local factor = require("peak.toolchain.factor")
 local levers = require("peak.toolchain.levers")
 
@@ -8,8 +8,8 @@ local priors = {}
 ---For choices of which nothing is known: those of PEAK_FLAGS and of a committed result.
 local UNKNOWN = { mean = 0, deviation = 0.04 }
 local ANY_LEVER = { mean = 0.01, deviation = 0.04 }
-local HIGHEST_LEVEL, OTHER_LEVEL = { mean = 0.015, deviation = 0.03 }, { mean = -0.005, deviation = 0.03 }
-local WITH_CALLS_ACROSS_FILES, WITHOUT = { mean = 0.04, deviation = 0.04 }, { mean = 0.005, deviation = 0.015 }
+local HIGHEST_LEVEL, OTHER_LEVEL = { mean = 0.025, deviation = 0.04 }, { mean = -0.005, deviation = 0.03 }
+local WITH_CALLS_ACROSS_FILES, WITHOUT = { mean = 0.03, deviation = 0.04 }, { mean = 0.005, deviation = 0.015 }
 local STRONG_FLAG, DEVIATION_PER_WEIGHT = { mean = 0, deviation = 0.02 }, 0.003
 ---About the largest function that a compiler inlines unasked, and the share of the time in such that makes it pay.
 local INLINABLE_BYTES, INLINABLE_SHARE = 600, 0.1

@@ -90,7 +90,7 @@ function Rows:worth(size, found)
     local made = (self.planned[place] or { choices = {} }).choices[1]
     worth = worth + (made and WORTH_OF_A_SINGLE * priors.of(made, self.machine).deviation or usual)
   end
-  return worth
+  return (1 - self.machine.division.untuned) * worth
 end
 
 ---@param scope peak.Scope

@@ -188,9 +188,10 @@ function screening.action(search, wanting)
     worth = field:is_sound(base) and not has_riders and source:worth(size, math.max(0, found)) or 0,
     seconds = (base.pairs == 0 and search:build_s(base, 0) or 0) + size * each_s,
     after_s = function()
-      local joining_s = base ~= field.leader and costs.relink or 0
-      local shipping_s = search:shipping_s(field.leader, field:mean(field.leader) + HOPED_GAIN)
-      return (source.planned[1] and 0 or FOLLOWING_BUILDS * each_s) + joining_s + shipping_s
+      -- Where rows are rated without the leader's link-time optimisation, all that follows is built with it.
+      local joining_s = base ~= field.leader and costs.whole or 0
+      local parting_s = source.planned[1] and 0 or FOLLOWING_BUILDS * math.max(each_s, joining_s)
+      return joining_s + parting_s + search:shipping_s(field.leader, field:mean(field.leader) + HOPED_GAIN)
     end,
     is_divisible = true,
     base = base,

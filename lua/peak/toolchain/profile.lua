@@ -34,6 +34,19 @@ function profiles.folder(project, id)
   return project.trees.work .. "/profiles/" .. id
 end
 
+---@param subject peak.Candidate
+---@return string? # its profile's id, or its training's name
+function profiles.name_in(subject)
+  local made = (candidate.having(subject, "needs_training") or {})[1]
+  return made and made.value --[[@as string?]]
+end
+
+---@param subject peak.Candidate
+---@return boolean # whether it asks for an instrumented build
+function profiles.is_training(subject)
+  return (profiles.name_in(subject) or ""):find(profiles.TRAINING, 1, true) ~= nil
+end
+
 ---@param compiler peak.Compiler
 ---@param for_training boolean
 ---@return string # apply.sh, whose last line calls the function that its arguments name

@@ -4,6 +4,7 @@ local actions = require("peak.search.actions")
 local candidate = require("peak.toolchain.candidate")
 local factor = require("peak.toolchain.factor")
 local levers = require("peak.toolchain.levers")
+local looks = require("peak.search.looks")
 local priors = require("peak.search.priors")
 local progress = require("peak.progress")
 local stats = require("peak.stats")
@@ -47,7 +48,7 @@ function findings.of_search(search, cost)
   local has_screened = tablex.find_if(tablex.values(search.rows), function(source)
     return source.count > 0
   end)
-  if search.machine.settings.search == "auto" and not space.custom and not has_screened then
+  if rows and not space.custom and not has_screened and rows:worth(1, 0) >= looks.NEGLIGIBLE then
     progress.note("no single flags were tried, since the larger steps took all the time. Raise PEAK_BUDGET.")
   end
 end

@@ -128,8 +128,9 @@ end
 function machines.new(rater, heat, budget, means)
   local builder, runner, journal, settings = rater.builder, rater.runner, rater.journal, rater.runner.settings
   local project, space_under = builder.project, opening.open(settings, builder, heat)
-  local space, ranked = space_under(candidate.NONE), settings.objective ~= "size" and heat.files or {}
-  local division = scopes.divide(project, builder.compiler, ranked, space.custom, 2 * budget.costs.round)
+  local space, timed =
+    space_under(candidate.NONE), settings.objective ~= "size" and heat or { files = {}, own_share = 1 }
+  local division = scopes.divide(project, builder.compiler, timed, space.custom, 2 * budget.costs.round)
   for _, name in ipairs(text.keys(space.obstacles)) do
     progress.say("%s is not tried: %s", name, space.obstacles[name])
   end

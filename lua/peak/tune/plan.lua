@@ -30,10 +30,11 @@ local function with_pairs(costs, total_s, count)
   local affordable = math.floor(math.min(MOST_PADDINGS, LINK_SHARE * total_s / link_s))
   local result = { pairs = count, solo = costs.mode == "shared" }
   result.paddings = costs.mode == "exact" and 0 or math.max(compare.FIRST_LOOK, affordable)
-  result.padded = math.max(2, math.ceil(2 * count / 3 / MOST_PADDINGS))
-  local timing_s = compare.FIRST_LOOK * math.ceil(result.padded / costs.lanes) * costs.round
+  -- Two pairs at a padding let each side start first, but more paddings say more where runs are dear.
+  local has_long_runs = compare.FIRST_LOOK * math.ceil(2 / costs.lanes) * costs.round > LINK_SHARE * total_s
+  result.padded = math.max(has_long_runs and math.min(2, costs.lanes) or 2, math.ceil(2 * count / 3 / MOST_PADDINGS))
   -- Under link-time optimisation a padding is quick only if the cache has the code, which is not to be relied on.
-  result.slow_paddings = costs.is_joined or affordable < MOST_PADDINGS or timing_s > LINK_SHARE * total_s
+  result.slow_paddings = costs.is_joined or affordable < MOST_PADDINGS or has_long_runs
 
   local paddings = result.paddings
   if gain > compare.PLACEMENT_MOST + 2 * costs.noise / math.sqrt(count) then

@@ -18,18 +18,16 @@ local HOT_ENOUGH_TO_SKIP = 0.75
 ---@field hot string[]? the files to which flags are confined; nil: every command
 ---@field must_spread boolean? flags are tried on `hot`, but can only ship on every command
 ---@field obstacle string? why files cannot have flags of their own
+---@field untuned number the share of the project's own time in sources that get no choices
 
 ---@param project peak.Project
 ---@param compiler peak.Compiler
----@param ranked peak.HotFile[] hottest first
+---@param ranked peak.HotFile[] hottest first; all may be tuned
 ---@param custom boolean the flags are the user's own
 ---@param rating_s number
----@return peak.Division
-function scopes.divide(project, compiler, ranked, custom, rating_s)
+---@return table # a peak.Division, but for `untuned`
+local function divide(project, compiler, ranked, custom, rating_s)
   local everything = { scopes = { { share = 1, cost = 1 } } }
-  ranked = tablex.filter(ranked, function(file)
-    return not project.source_at[file.path].untuned
-  end)
   local hot, hot_s, total = {}, 0, 0
   for i, file in ipairs(ranked) do
     if not file.alone then
@@ -60,6 +58,24 @@ function scopes.divide(project, compiler, ranked, custom, rating_s)
   -- A user's own flags may be macros, which every file must see alike unless shown otherwise.
   local spread = custom or not saves_time
   return spread and #divided == 1 and everything or { hot = not spread and hot or nil, scopes = divided }
+end
+
+---@param project peak.Project
+---@param compiler peak.Compiler
+---@param heat {files: peak.HotFile[], own_share: number}
+---@param custom boolean the flags are the user's own
+---@param rating_s number
+---@return peak.Division
+function scopes.divide(project, compiler, heat, custom, rating_s)
+  local tuned, untuned = {}, 0
+  for _, file in ipairs(heat.files) do
+    if project.source_at[file.path].untuned then
+      untuned = untuned + file.share / heat.own_share
+    else
+      table.insert(tuned, file)
+    end
+  end
+  return tablex.update(divide(project, compiler, tuned, custom, rating_s), { untuned = math.min(1, untuned) })
 end
 
 return scopes

@@ -170,18 +170,11 @@ local function profile_for(subject, workshop)
   return id, problem
 end
 
----@param subject peak.Candidate
----@return string? # its profile's id, or its training's name
-local function name_in(subject)
-  local made = (candidate.having(subject, "needs_training") or {})[1]
-  return made and made.value --[[@as string?]]
-end
-
 ---@type peak.Lever
 return {
   names = { "pgo" },
   prior = function(heat)
-    return { mean = 0.08 * heat.own_share, deviation = 0.06 }
+    return { mean = 0.1 * heat.own_share, deviation = 0.07 }
   end,
   offer = function(_, _, compiler)
     local problem = obstacle(compiler)
@@ -210,10 +203,10 @@ return {
     return id and with(subject, id), problem
   end,
   paragraph = function(subject)
-    return (name_in(subject) or ""):find(profiles.TRAINING, 1, true) and "pgo-training" or "pgo"
+    return profiles.is_training(subject) and "pgo-training" or "pgo"
   end,
   environment = function(subject, project)
-    local name = name_in(subject)
+    local name = profiles.name_in(subject)
     return name and { _peak_profiles = profiles.folder(project, name) }
   end,
 }
