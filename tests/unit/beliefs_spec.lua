@@ -43,7 +43,7 @@ describe("beliefs", function()
     local known = beliefs.new()
     local flag, luck = known:effect("flag", 0, 1e-4), known:effect("luck", 0, 1e-4)
     local sum = { [flag] = 1, [luck] = 1 }
-    known:allow_for(sum, 1.4, 1e-4, { [flag] = 1 }, flag)
+    known:allow_for(sum, 1.4, 1e-4, { [flag] = 1 })
     known:learn(sum, 1.4, 1e-4)
     assert.near(1.4, known:mean({ [flag] = 1 }), 0.001)
   end)

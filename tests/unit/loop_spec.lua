@@ -229,6 +229,27 @@ describe("the search of flags", function()
     assert.equal("-DA (a) -DB (b)", (custom(planted, { sources = { { "a", 1, 0.6 }, { "b", 1, 0.4 } } })))
   end)
 
+  it("takes a flag off the file that it slows, though noisy runs first credit its gain to the wrong choice", function()
+    local function together(_, subject)
+      local function time_of(file, helps, harms)
+        local function has(id)
+          return tablex.find_if(subject, function(made)
+            return made.id == id and (made.scope or file) == file
+          end)
+        end
+        return (has(helps) and 1 or 4) * (has(harms) and 2 or 1)
+      end
+      return math.log(8 / (time_of("a", "-DA", "-DB") + time_of("b", "-DB", "-DA")))
+    end
+    local sources, found = { { "a", 0.03, 0.5 }, { "b", 0.03, 0.5 } }, 0
+    local world = quiet({ together = together, sources = sources, run_s = 0.03, noise = 0.1, solo_noise = 0.1 })
+    for seed = 1, 30 do
+      local flags = shipped(world, { flags = { "-DA", "-DB" }, budget = 60, cores = 2, seed = seed })
+      found = found + (flags == "-DA (a) -DB (b)" and 1 or 0)
+    end
+    assert.is_true(found >= 29, found)
+  end)
+
   it("takes the next best when the leader fails its check", function()
     local function check(subject)
       return tablex.find(candidate.words(subject), "-DA") and "check_failed"

@@ -17,15 +17,14 @@ local FAINT = 1e-4
 ---@class peak.Beliefs
 ---@field by_name table<string, integer>
 ---@field means number[]
----@field priors number[] the variance with which each effect began
+---@field priors number[] the variance with which each effect began, and what surprises have added
 ---@field covariances table<integer, number>[] without the zeros
----@field measured table<integer, true>
 local Beliefs = {}
 Beliefs.__index = Beliefs
 
 ---@return peak.Beliefs
 function beliefs.new()
-  return setmetatable({ by_name = {}, means = {}, priors = {}, covariances = {}, measured = {} }, Beliefs)
+  return setmetatable({ by_name = {}, means = {}, priors = {}, covariances = {} }, Beliefs)
 end
 
 ---@param name string
@@ -93,25 +92,24 @@ function Beliefs:squared_size(id)
 end
 
 ---Real gains have heavier tails than a normal prior: one flag may double the speed. So a surprise widens the belief in
----`suspect`, and in those of `effects` that nothing has measured yet, until they can explain it.
+---each of `effects`, the more the less is known of it, until they can explain it.
 ---@param sum peak.Sum what was measured
 ---@param value number
 ---@param variance number of the measurement
 ---@param effects peak.Sum the part of `sum` that is no mere luck
----@param suspect integer
-function Beliefs:allow_for(sum, value, variance, effects, suspect)
+function Beliefs:allow_for(sum, value, variance, effects)
   local expected, squared_miss = self:covariance(sum, sum) + variance, (value - self:mean(sum)) ^ 2
   if squared_miss <= SURPRISE ^ 2 * expected then
     return
   end
   local shares, total = {}, 0
   for id in pairs(effects) do
-    if id == suspect or not self.measured[id] then
-      shares[id], total = self.priors[id], total + self.priors[id]
-    end
+    shares[id] = math.max(self.covariances[id][id], FAINT * self.priors[id])
+    total = total + shares[id]
   end
   for id, share in pairs(shares) do
-    self.covariances[id][id] = self.covariances[id][id] + (squared_miss - expected) * share / total
+    local widening = (squared_miss - expected) * share / total
+    self.covariances[id][id], self.priors[id] = self.covariances[id][id] + widening, self.priors[id] + widening
   end
 end
 
@@ -121,7 +119,6 @@ end
 function Beliefs:learn(sum, value, variance)
   local with_sum, ids, values = {}, {}, {}
   for id, times in pairs(sum) do
-    self.measured[id] = true
     for other, covariance in pairs(self.covariances[id]) do
       with_sum[other] = (with_sum[other] or 0) + times * covariance
     end

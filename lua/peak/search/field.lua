@@ -36,7 +36,6 @@ local UNMEASURED = { price = 0, distance = math.huge, pairs = 0, looks = 0 }
 ---@field price number
 ---@field choices peak.Sum
 ---@field steps peak.Sum its own, and those that it inherits
----@field step integer its own
 ---@field gain peak.Sum over the project's own flags: `choices` and `steps`
 ---@field distance number the variance of its steps from the nearest candidate that is measured
 ---@field ready peak.Candidate? as it is built
@@ -119,8 +118,8 @@ function Field:derive(entry, parent)
     end
   end
   if parent.distance + variance < entry.distance then
-    entry.step = self.beliefs:effect(("step\0%s\0%s"):format(parent.key, entry.key), 0, variance)
-    entry.distance, entry.steps = parent.distance + variance, beliefs.combine(parent.steps, { [entry.step] = 1 }, 1)
+    local step = self.beliefs:effect(("step\0%s\0%s"):format(parent.key, entry.key), 0, variance)
+    entry.distance, entry.steps = parent.distance + variance, beliefs.combine(parent.steps, { [step] = 1 }, 1)
     entry.gain = beliefs.combine(entry.choices, entry.steps, 1)
   end
 end
@@ -222,7 +221,7 @@ function Field:learn(entry, rival, layout, rating)
   local variance = math.max(EXACT, rating.std_error ^ 2 * count / added + (rating.bias or 0) ^ 2)
   local gain = beliefs.combine(entry.gain, rival.gain, -1)
   local sum = rating.same and gain or beliefs.combine(gain, self:luck(entry, rival, place), 1)
-  self.beliefs:allow_for(sum, value, variance, gain, gain[entry.step] and entry.step or rival.step)
+  self.beliefs:allow_for(sum, value, variance, gain)
   self.beliefs:learn(sum, value, variance)
   for _, side in ipairs({ entry, rival }) do
     if side.distance > 0 then
