@@ -43,13 +43,16 @@ function text.split(line)
   return not quote and words or nil
 end
 
----64-bit FNV-1a, for short text. Journals and committed profiles hold these, so it cannot change.
+---64-bit FNV-1a. Journals and committed profiles hold these, so it cannot change.
 ---@param bytes string
 ---@return string
 function text.digest(bytes)
-  local digest = 0xcbf29ce484222325
-  for i = 1, #bytes do
-    digest = (digest ~ bytes:byte(i)) * 0x100000001b3
+  local digest, stretch = 0xcbf29ce484222325, 4096
+  for first = 1, #bytes, stretch do -- a call for each byte would take three times as long
+    local codes = { bytes:byte(first, first + stretch - 1) }
+    for i = 1, #codes do
+      digest = (digest ~ codes[i]) * 0x100000001b3
+    end
   end
   return ("%016x"):format(digest)
 end
