@@ -398,6 +398,25 @@ describe("on the recorded programs", function()
     end
   end)
 
+  it("the leader's gain is believed as it is, though one of its choices turns out to matter far more", function()
+    local world = worlds.recorded("lua5.4")
+    function world.together(has)
+      return has.pgo and not has.lto and -0.3 or 0
+    end
+    for seed = 1, 2 do
+      local believed = {}
+      local function prepare(machine)
+        local tell = machine.budget.tell
+        function machine.budget.tell(budget, costs)
+          table.insert(believed, costs.gain)
+          tell(budget, costs)
+        end
+      end
+      local run = replay.tune(world, { allow = "all", search = "none", seed = seed, prepare = prepare })
+      assert.near(run.gain, math.max(table.unpack(believed)), 0.04)
+    end
+  end)
+
   it("nothing is shipped where nothing is to gain", function()
     for seed = 1, 10 do
       assert.equal("no_gain", replay.tune(MADE_UP.nothing, { allow = "all", budget = 100, seed = seed }).verdict)

@@ -18,13 +18,16 @@ local FAINT = 1e-4
 ---@field by_name table<string, integer>
 ---@field means number[]
 ---@field priors number[] the variance with which each effect began, and what surprises have added
+---@field first_means number[]
 ---@field covariances table<integer, number>[] without the zeros
+---@field lessons {sum: peak.Sum, value: number, variance: number}[] the measurements so far
 local Beliefs = {}
 Beliefs.__index = Beliefs
 
 ---@return peak.Beliefs
 function beliefs.new()
-  return setmetatable({ by_name = {}, means = {}, priors = {}, covariances = {} }, Beliefs)
+  local self = { by_name = {}, means = {}, priors = {}, first_means = {}, covariances = {}, lessons = {} }
+  return setmetatable(self, Beliefs)
 end
 
 ---@param name string
@@ -35,6 +38,7 @@ function Beliefs:effect(name, mean, variance)
   if not self.by_name[name] then
     local id = #self.means + 1
     self.by_name[name], self.means[id], self.priors[id], self.covariances[id] = id, mean, variance, { [id] = variance }
+    self.first_means[id] = mean
   end
   return self.by_name[name]
 end
@@ -91,6 +95,18 @@ function Beliefs:squared_size(id)
   return math.min(self.priors[id], self.means[id] ^ 2 + math.max(0, self.covariances[id][id]))
 end
 
+---Starts again from the priors, so that a wider one cannot undo what earlier measurements have settled.
+function Beliefs:relearn()
+  local lessons = self.lessons
+  self.lessons = {}
+  for id, variance in ipairs(self.priors) do
+    self.means[id], self.covariances[id] = self.first_means[id], { [id] = variance }
+  end
+  for _, lesson in ipairs(lessons) do
+    self:learn(lesson.sum, lesson.value, lesson.variance)
+  end
+end
+
 ---Real gains have heavier tails than a normal prior: one flag may double the speed. So a surprise widens the belief in
 ---each of `effects`, the more the less is known of it, until they can explain it.
 ---@param sum peak.Sum what was measured
@@ -108,15 +124,16 @@ function Beliefs:allow_for(sum, value, variance, effects)
     total = total + shares[id]
   end
   for id, share in pairs(shares) do
-    local widening = (squared_miss - expected) * share / total
-    self.covariances[id][id], self.priors[id] = self.covariances[id][id] + widening, self.priors[id] + widening
+    self.priors[id] = self.priors[id] + (squared_miss - expected) * share / total
   end
+  self:relearn()
 end
 
 ---@param sum peak.Sum what was measured
 ---@param value number
 ---@param variance number of the measurement; above 0
 function Beliefs:learn(sum, value, variance)
+  table.insert(self.lessons, { sum = sum, value = value, variance = variance })
   local with_sum, ids, values = {}, {}, {}
   for id, times in pairs(sum) do
     for other, covariance in pairs(self.covariances[id]) do
