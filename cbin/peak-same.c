@@ -1,8 +1,7 @@
-/* Finds the first difference between two outputs, in constant memory.
- * Numbers that vary from run to run, such as times, are named by their offsets in the expected
- * output. Their list has one "OFFSET KIND" on each line, in order, and is read as a stream too. */
+/* Finds the first difference between two outputs, in constant memory. */
 #include "quantity.h"
 #include "tool.h"
+#include "varying.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -14,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LOOKAHEAD = 512, EXCERPT = 60, MOST_PADDING = 200, MOST_LISTED = 256 };
+enum { LOOKAHEAD = 512, EXCERPT = 60, MOST_PADDING = 200, MOST_LISTED = 256, MOST_ODD = 64 };
 
 /* A fraction that differs by less than ROUNDING between runs is a result whose last digits vary,
  * as a parallel sum's do. It is still held to ROUNDING_ALLOWED. */
@@ -27,6 +26,8 @@ static const char usage[] =
     "  --absolute N    numbers that differ by N or less are equal too\n"
     "  --varying LIST  the numbers of EXPECTED that are in this file may have any value\n"
     "  --learn         if nothing but numbers differs, add those numbers to LIST\n"
+    "  --odd-lines N   learn from the rest even if up to N lines go on in other words after a\n"
+    "                  number that differs\n"
     "Prints {\"same\": true}, or where they part: line, and the text expected and actual there.\n"
     "With --varying it also gives the first of those numbers, with both of their values.\n";
 
@@ -109,14 +110,27 @@ static void skip_blanks(struct reader *reader)
         reader->at++;
 }
 
-/* Each allows more than the one before. A GROUPED number takes its thousands with it. */
-enum variation { STEADY, ROUNDED, FREE, GROUPED };
+/* Learning takes two passes, since it needs to know the labels and the odd lines beforehand. */
+enum purpose { CHECK, SURVEY, LEARN };
 
-struct varying {
-    FILE *known;           /* the list, until its end */
-    uint64_t offset;       /* of its next entry */
-    enum variation kind;   /* of that entry */
-    FILE *learnt;          /* the new list, under --learn */
+/* What a survey finds. An odd line differs in more than numbers. */
+struct survey {
+    struct labels labels;
+    uint64_t odd_lines[MOST_ODD];
+    size_t odd_count, most_odd;
+};
+
+/* One pass over both files. */
+struct pass {
+    enum purpose purpose;
+    struct tolerance tolerance;
+    struct varying_list list;
+    struct survey *survey;
+    uint64_t line, label;
+    uint64_t varied_line;  /* the last with a number that differs */
+    size_t odd_count;      /* so far */
+    uint64_t parting_line; /* the first odd one; 0 if there is none */
+    char excerpts[2][2 * EXCERPT + 1];
     uint64_t count, added; /* of the numbers that were met and vary */
     uint64_t compared;     /* of those that do not */
     struct {
@@ -125,24 +139,6 @@ struct varying {
         bool rounded;
     } listed[MOST_LISTED];
 };
-
-static enum variation known_variation(struct varying *varying, uint64_t offset)
-{
-    while (varying->known && (varying->kind == STEADY || varying->offset < offset)) {
-        char entry[32], *rest;
-        if (!fgets(entry, sizeof entry, varying->known)) {
-            fclose(varying->known);
-            varying->known = NULL;
-            break;
-        }
-        varying->offset = strtoull(entry, &rest, 10);
-        long kind = strtol(rest, NULL, 10);
-        if (kind < ROUNDED || kind > GROUPED)
-            die("the list of varying numbers is damaged; remove it");
-        varying->kind = (enum variation)kind;
-    }
-    return varying->offset == offset ? varying->kind : STEADY;
-}
 
 /* The number at the position or after blanks, which pad it to a width. `*start` is where it is. */
 static struct quantity padded_quantity(const struct reader *reader, size_t *start)
@@ -153,9 +149,16 @@ static struct quantity padded_quantity(const struct reader *reader, size_t *star
     return quantity_at(reader->text + *start, (char)(*start > 0 ? reader->text[*start - 1] : 0));
 }
 
+static bool may_learn(const struct pass *pass)
+{
+    const struct survey *survey = pass->survey;
+    bool is_odd =
+        pass->odd_count < survey->odd_count && survey->odd_lines[pass->odd_count] == pass->line;
+    return pass->purpose == SURVEY || (pass->purpose == LEARN && !is_odd);
+}
+
 /* Moves past a number on both sides if it may differ, or if it is spelt alike. */
-static bool pass_number(struct reader *a, struct reader *b, struct varying *varying,
-                        struct tolerance tolerance, uint64_t line)
+static bool pass_number(struct reader *a, struct reader *b, struct pass *pass)
 {
     size_t start_a, start_b;
     struct quantity x = padded_quantity(a, &start_a);
@@ -163,13 +166,18 @@ static bool pass_number(struct reader *a, struct reader *b, struct varying *vary
     if (!y.length)
         return false;
     uint64_t offset = a->dropped + start_a;
-    enum variation known = known_variation(varying, offset), needed = STEADY;
+    enum variation known = varying_at(&pass->list, offset), kind = known, needed = STEADY;
+    if (pass->purpose == LEARN && may_learn(pass) && kind < FREE &&
+        labels_vary(&pass->survey->labels, pass->label))
+        kind = FREE;
     size_t length = start_a + x.length - a->at;
-    if (length == start_b + y.length - b->at && !known &&
+    if (kind == STEADY && length == start_b + y.length - b->at &&
         memcmp(a->text + a->at, b->text + b->at, length) == 0) {
         a->at += length;
         b->at += length;
-        varying->compared++;
+        pass->compared++;
+        if (pass->purpose == SURVEY)
+            labels_count(&pass->survey->labels, pass->label, false);
         return true;
     }
     bool whole = x.whole && y.whole;
@@ -177,23 +185,25 @@ static bool pass_number(struct reader *a, struct reader *b, struct varying *vary
     struct tolerance rounding = {known ? ROUNDING_ALLOWED : ROUNDING, 0};
     if (grouped)
         needed = GROUPED;
-    else if (x.value != y.value && !is_close(x.value, y.value, tolerance))
+    else if (x.value != y.value && !is_close(x.value, y.value, pass->tolerance))
         needed = !whole && is_close(x.value, y.value, rounding) ? ROUNDED : FREE;
-    enum variation kind = known > needed ? known : needed;
-    if (kind == STEADY || (kind != known && !varying->learnt))
+    kind = kind > needed ? kind : needed;
+    if (pass->purpose == SURVEY)
+        labels_count(&pass->survey->labels, pass->label, kind >= FREE);
+    pass->varied_line = needed >= FREE ? pass->line : pass->varied_line;
+    if (kind == STEADY || (kind != known && !may_learn(pass)))
         return false;
 
-    if (varying->learnt)
-        fprintf(varying->learnt, "%" PRIu64 " %d\n", offset, (int)kind);
-    if (varying->count < MOST_LISTED) {
-        varying->listed[varying->count].line = line;
-        varying->listed[varying->count].offset = offset;
-        varying->listed[varying->count].expected = x.value;
-        varying->listed[varying->count].actual = y.value;
-        varying->listed[varying->count].rounded = kind == ROUNDED;
+    varying_set(&pass->list, offset, kind);
+    if (pass->count < MOST_LISTED) {
+        pass->listed[pass->count].line = pass->line;
+        pass->listed[pass->count].offset = offset;
+        pass->listed[pass->count].expected = x.value;
+        pass->listed[pass->count].actual = y.value;
+        pass->listed[pass->count].rounded = kind == ROUNDED;
     }
-    varying->count++;
-    varying->added += kind != known;
+    pass->count++;
+    pass->added += kind != known;
     a->at = start_a + x.length;
     b->at = start_b + y.length;
     skip_blanks(a);
@@ -201,55 +211,52 @@ static bool pass_number(struct reader *a, struct reader *b, struct varying *vary
     return true;
 }
 
-static void print_varying(const struct varying *varying)
+static void print_varying(const struct pass *pass)
 {
     printf(",\"varying\":%" PRIu64 ",\"added\":%" PRIu64 ",\"compared\":%" PRIu64 ",\"numbers\":[",
-           varying->count, varying->added, varying->compared);
-    for (size_t i = 0; i < varying->count && i < MOST_LISTED; i++) {
-        printf("%s{\"line\":%" PRIu64 ",\"offset\":%" PRIu64, i ? "," : "", varying->listed[i].line,
-               varying->listed[i].offset);
-        if (varying->listed[i].rounded)
+           pass->count, pass->added, pass->compared);
+    for (size_t i = 0; i < pass->count && i < MOST_LISTED; i++) {
+        printf("%s{\"line\":%" PRIu64 ",\"offset\":%" PRIu64, i ? "," : "", pass->listed[i].line,
+               pass->listed[i].offset);
+        if (pass->listed[i].rounded)
             printf(",\"rounded\":true");
-        if (isfinite(varying->listed[i].expected) && isfinite(varying->listed[i].actual))
-            printf(",\"expected\":%.9g,\"actual\":%.9g", varying->listed[i].expected,
-                   varying->listed[i].actual);
+        if (isfinite(pass->listed[i].expected) && isfinite(pass->listed[i].actual))
+            printf(",\"expected\":%.9g,\"actual\":%.9g", pass->listed[i].expected,
+                   pass->listed[i].actual);
         printf("}");
     }
     printf("]");
 }
 
-static void print_excerpt(const char *key, const struct reader *reader)
+static void take_excerpt(char excerpt[2 * EXCERPT + 1], const struct reader *reader)
 {
     size_t from = reader->at, length = 0;
     while (from > 0 && reader->at - from < EXCERPT && reader->text[from - 1] != '\n')
         from--;
-    char excerpt[2 * EXCERPT + 1];
-    for (; length < sizeof excerpt - 1 && from < reader->end && reader->text[from] != '\n'; from++)
+    for (; length < (size_t)2 * EXCERPT && from < reader->end && reader->text[from] != '\n'; from++)
         excerpt[length++] = isprint((unsigned char)reader->text[from]) ? reader->text[from] : '?';
     excerpt[length] = '\0';
-    printf(",\"%s\":", key);
-    json_string(stdout, length == 0 && from == reader->end ? "(end of output)" : excerpt);
+    if (length == 0 && from == reader->end)
+        snprintf(excerpt, 2 * EXCERPT + 1, "(end of output)");
 }
 
-/* The line on which the files part, with both readers there; 0 if they do not. */
-static uint64_t find_difference(struct reader *a, struct reader *b, struct tolerance tolerance,
-                                struct varying *varying)
+/* Moves both readers to where they part, and says whether they do. */
+static bool find_difference(struct reader *a, struct reader *b, struct pass *pass)
 {
-    bool tolerant = tolerance.relative > 0 || tolerance.absolute > 0;
-    bool may_vary = varying->known || varying->learnt;
-    for (uint64_t line = 1;;) {
+    bool tolerant = pass->tolerance.relative > 0 || pass->tolerance.absolute > 0;
+    bool may_vary = pass->list.known || pass->purpose != CHECK;
+    while (true) {
         int left = peek(a), right = peek(b);
-        if (may_vary && pass_number(a, b, varying, tolerance, line))
+        bool passed = may_vary && pass_number(a, b, pass);
+        enum numbers numbers =
+            tolerant && !passed ? compare_numbers(a, b, pass->tolerance) : NO_NUMBERS;
+        pass->compared += numbers == CLOSE;
+        pass->label = label_after(pass->label, passed || numbers == CLOSE ? '0' : left);
+        if (passed || numbers == CLOSE)
             continue;
-        enum numbers numbers = tolerant ? compare_numbers(a, b, tolerance) : NO_NUMBERS;
-        varying->compared += numbers == CLOSE;
-        if (numbers == CLOSE)
-            continue;
-        if (numbers == APART || left != right)
-            return line;
-        if (left == EOF)
-            return 0;
-        line += left == '\n';
+        if (numbers == APART || left != right || left == EOF)
+            return numbers == APART || left != right;
+        pass->line += left == '\n';
         a->at++;
         b->at++;
         if (tolerant && isblank(left)) {
@@ -259,16 +266,66 @@ static uint64_t find_difference(struct reader *a, struct reader *b, struct toler
     }
 }
 
+/* Returns the byte that ends it: a newline, or EOF. */
+static int skip_line(struct reader *reader)
+{
+    while (peek(reader) != EOF && peek(reader) != '\n')
+        reader->at++;
+    return peek(reader);
+}
+
+/* Returns whether the lines of the two files still pair up at their ends. */
+static bool compare_files(char *const paths[2], const char *list, struct pass *pass)
+{
+    struct reader a = {0}, b = {0};
+    if (!(a.file = fopen(paths[0], "rb")) || !(b.file = fopen(paths[1], "rb")))
+        die("cannot read %s: %s", paths[a.file ? 1 : 0], strerror(errno));
+    if (list && !(pass->list.known = fopen(list, "r")) && errno != ENOENT)
+        die("cannot read %s: %s", list, strerror(errno));
+    struct survey *survey = pass->survey;
+    bool pairs_up = true;
+    for (pass->line = 1; pairs_up && find_difference(&a, &b, pass); pass->odd_count++) {
+        if (pass->odd_count == 0) {
+            pass->parting_line = pass->line;
+            take_excerpt(pass->excerpts[0], &a);
+            take_excerpt(pass->excerpts[1], &b);
+        }
+        pairs_up = pass->odd_count < survey->most_odd && pass->varied_line == pass->line &&
+                   skip_line(&a) == skip_line(&b);
+        if (pairs_up && pass->purpose == SURVEY)
+            survey->odd_lines[survey->odd_count++] = pass->line;
+    }
+    varying_at(&pass->list, UINT64_MAX);
+    fclose(a.file);
+    fclose(b.file);
+    return pairs_up;
+}
+
+/* Others may be reading the list, so the new one takes its place only when it is complete. */
+static void learn_list(char *const paths[2], const char *list, struct pass *pass)
+{
+    char *draft = format_text("%s.%d", list, (int)getpid());
+    *pass = (struct pass){.purpose = LEARN, .tolerance = pass->tolerance, .survey = pass->survey};
+    if (!(pass->list.learnt = fopen(draft, "w")))
+        die("cannot write %s: %s", draft, strerror(errno));
+    bool keep = compare_files(paths, list, pass) && pass->added > 0;
+    if (fclose(pass->list.learnt) != 0 || (keep ? rename(draft, list) : remove(draft)) != 0)
+        die("cannot write %s: %s", list, strerror(errno));
+    free(draft);
+}
+
 int main(int argc, char **argv)
 {
     offer_help(argc, argv, usage);
     struct tolerance tolerance = {0};
     const char *list = NULL;
     bool learn = false;
+    double odd_lines = 0;
     const struct tool_option options[] = {
         {"absolute", .number = &tolerance.absolute, .low = 0, .high = 1e300},
         {"varying", .text = &list},
         {"learn", .given = &learn},
+        {"odd-lines", .number = &odd_lines, .low = 0, .high = MOST_ODD},
         {0},
     };
     while (next_option(argc, argv, options))
@@ -279,35 +336,23 @@ int main(int argc, char **argv)
     if (learn && !list)
         die("--learn needs --varying, the list to add to");
     tolerance.relative = operands[2] ? option_number("TOLERANCE", operands[2], 0, 1) : 0;
-    struct reader a = {0}, b = {0};
-    if (!(a.file = fopen(operands[0], "rb")) || !(b.file = fopen(operands[1], "rb")))
-        die("cannot read %s: %s", operands[a.file ? 1 : 0], strerror(errno));
 
-    /* Others may be reading the list, so the new one takes its place only when it is complete. */
-    struct varying varying = {.known = list ? fopen(list, "r") : NULL};
-    if (list && !varying.known && errno != ENOENT)
-        die("cannot read %s: %s", list, strerror(errno));
-    char *draft = learn ? format_text("%s.%d", list, (int)getpid()) : NULL;
-    if (draft && !(varying.learnt = fopen(draft, "w")))
-        die("cannot write %s: %s", draft, strerror(errno));
-
-    uint64_t line = find_difference(&a, &b, tolerance, &varying);
-    bool keep = line == 0 && varying.added > 0;
-    if (draft && (fclose(varying.learnt) != 0 || (keep ? rename(draft, list) : remove(draft)) != 0))
-        die("cannot write %s: %s", list, strerror(errno));
-    printf("{\"same\":%s", line ? "false" : "true");
-    if (line) {
-        printf(",\"line\":%" PRIu64, line);
-        print_excerpt("expected", &a);
-        print_excerpt("actual", &b);
-    } else if (list) {
-        print_varying(&varying);
+    static struct survey survey;
+    survey.most_odd = learn ? (size_t)odd_lines : 0;
+    struct pass pass = {
+        .purpose = learn ? SURVEY : CHECK, .tolerance = tolerance, .survey = &survey};
+    bool pairs_up = compare_files(operands, list, &pass);
+    if (learn && pairs_up)
+        learn_list(operands, list, &pass);
+    printf("{\"same\":%s", pass.parting_line ? "false" : "true");
+    if (pass.parting_line) {
+        printf(",\"line\":%" PRIu64 ",\"expected\":", pass.parting_line);
+        json_string(stdout, pass.excerpts[0]);
+        printf(",\"actual\":");
+        json_string(stdout, pass.excerpts[1]);
     }
+    if (list && pairs_up)
+        print_varying(&pass);
     puts("}");
-    free(draft);
-    if (varying.known)
-        fclose(varying.known);
-    fclose(a.file);
-    fclose(b.file);
     return finish_output();
 }

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
-from . import cnf, corpus, scenes, scripts
+from . import cnf, corpus, molecules, scenes, scripts
 from .layout import REPO, WORKLOADS
 from .system import run
 
@@ -264,6 +264,23 @@ LARGE = Program(
 )
 
 
+def _relax(atoms: int, seed: int) -> Workload:
+    name = f"polyether-{seed}-{atoms}.dat"
+    return Workload(f"FOR005=../data/{name} fortran/mopac7", {name: partial(molecules.polyether, atoms, seed)})
+
+
+# A Fortran program whose runs are long, for bench/sections. Its source predates the checks of today's gfortran.
+NUMERICAL = Program(
+    "mopac7",
+    "all",
+    train=_relax(15, 1),
+    ref=_relax(19, 2),
+    long=_relax(37, 3),
+    other=_relax(9, 4),
+    configure=("./configure", "--disable-shared", "FFLAGS=-O2 -std=legacy -fno-automatic"),
+)
+
+
 def _example(name: str) -> Program:
     """An example states its own goal and workloads; make expands them."""
     show = "bench-show: ; @: $(info $(PEAK_GOAL))$(info $(PEAK_RUN))$(info $(PEAK_REF))"
@@ -281,8 +298,8 @@ def upstream_names() -> list[str]:
 
 
 def names() -> list[str]:
-    return upstream_names() + sorted(path.parent.name for path in EXAMPLES.glob("*/Makefile"))
+    return [*upstream_names(), NUMERICAL.name, *sorted(path.parent.name for path in EXAMPLES.glob("*/Makefile"))]
 
 
 def find(name: str) -> Program:
-    return next((program for program in UPSTREAM if program.name == name), None) or _example(name)
+    return next((program for program in (*UPSTREAM, NUMERICAL) if program.name == name), None) or _example(name)

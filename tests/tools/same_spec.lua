@@ -103,6 +103,43 @@ describe("peak-same", function()
     assert.same({ false, false }, { learnt.same, compare("2 ok").same })
   end)
 
+  it("takes a logged time to vary in every step if it did in many, and still compares the results", function()
+    local function log(time_of, wrong_step)
+      local lines = {}
+      for step = 1, 40 do
+        local result = step * 3 + (step == wrong_step and 1 or 0)
+        lines[step] = ("step %d took %5.2f s, result %d\n"):format(step, time_of(step), result)
+      end
+      return table.concat(lines)
+    end
+    local function constant(time)
+      return function()
+        return time
+      end
+    end
+    for varied, passes in pairs({ [7] = false, [9] = false, [10] = true }) do
+      local compare = learn(
+        log(constant(0.06)),
+        log(function(step)
+          return step <= varied and 0.07 or 0.06
+        end)
+      )
+      assert.same({ passes, false }, { compare(log(constant(10))).same, compare(log(constant(0.06), 30)).same })
+    end
+  end)
+
+  it("learns around a few lines that are put in other words, if asked to and if the lines still pair up", function()
+    local first = "at 1\ntook 2 of 3 s\nsum 4 in 5 s\n"
+    local compare = learn(first, "at 1\ntook 2 of 7 s\nsum 4 in 5 s\n")
+    assert.is_nil(compare("at 8\ntook 2 of 3 s\nand more\nsum 4 in 9 s\n", "--learn --odd-lines 8").numbers)
+    assert.is_nil(compare("at 8\ntook 9 min\nsum 4 in 9 s\n", "--learn").numbers)
+    assert.is_nil(compare("at 8\ngave up\nsum 1 in 9 s\n", "--learn --odd-lines 8").numbers)
+    local learnt = compare("at 8\ntook 9 min\nsum 4 in 9 s\n", "--learn --odd-lines 1")
+    assert.same({ false, 2, 2 }, { learnt.same, learnt.line, learnt.added })
+    assert.is_true(compare("at 0\ntook 2 of 0 s\nsum 4 in 0 s\n").same)
+    assert.equal(2, compare("at 1\ntook 9 of 3 s\nsum 4 in 5 s\n").line)
+  end)
+
   it("leaves out exactly the numbers that varied, in random tables longer than its buffer", function()
     math.randomseed(24)
     for _ = 1, 4 do

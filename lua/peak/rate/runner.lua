@@ -222,7 +222,7 @@ end
 ---@param run peak.Run
 ---@param workload peak.Workload
 ---@param options peak.RunOptions with the run's tree first
----@return boolean # whether less is compared now
+---@return boolean # whether less is compared now, so that it is worth running again
 function Runner:doubt(id, run, workload, options)
   local expected, is_baseline = self.expected[workload.name], not id or id == (self.store.baseline or {}).id
   -- The tree of a wrong run is copied afresh, and then holds the baseline.
@@ -233,7 +233,10 @@ function Runner:doubt(id, run, workload, options)
   end
   if expected.lessons > run.measured.lessons then -- perhaps thanks to another lane
     varying.note(expected, workload.name)
-    return true
+    if control == run then -- its tree is as it left it
+      run.status, run.detail, run.in_text, run.effects = output.judge(self.settings, expected, run.measured)
+    end
+    return run.status ~= "ok"
   elseif control.effects then
     effects.leave_out(expected.effects, control.effects, workload.name)
     output.note_if_blind(expected, workload.name)

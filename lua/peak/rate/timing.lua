@@ -179,6 +179,8 @@ local function suffering_in_turn(runner, id, rounds)
       ratios[round] = (both[1].measured.cpu_ns + both[2].measured.cpu_ns) / 2 / math.max(1, solo.measured.cpu_ns)
       if solo_reading and shared_reading then
         table.insert(shifts, metric_shift(settings, solo_reading, shared_reading))
+      elseif 2 * round >= rounds and math.max(table.unpack(ratios)) <= 1 + MOST_SLOWDOWN then
+        break -- half of the rounds have cleared it, so the others could hardly move the median
       end
     end
     local slowdown, shift = stats.median(ratios) - 1, shifts[1] and math.exp(math.abs(stats.median(shifts))) - 1 or 0

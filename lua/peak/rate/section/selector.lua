@@ -12,6 +12,8 @@ local selector = {}
 
 ---A section is called this often, takes between these times, and has this share of the run.
 local FEWEST_CALLS, SHORTEST_NS, LONGEST_NS, LEAST_SHARE = 100, 100, 25000000, 0.02
+---In a long run a call may be longer, as long as the run has time for so many.
+local LONG_CALLS_IN_A_RUN = 200
 ---The share of a run in long calls that pays for a second survey, of their loops.
 local LOOP_SHARE = 0.2
 ---Keeps functions whole, under their own names and the standard calling convention.
@@ -148,16 +150,17 @@ local function survey(builder, runner, hot)
     return nil, tostring(problem)
   end
   local script, sections = { sections = #functions, versions = 0, orders = {} }, {}
-  for number = 0, #functions - 1 do
-    script.orders[number] = { method = "survey", window_ns = LONGEST_NS }
-  end
   for _, workload in ipairs(runner.training) do
+    local expected = runner.expected[workload.name]
+    local longest_ns = math.max(LONGEST_NS, math.floor(1e9 * expected.wall_s / LONG_CALLS_IN_A_RUN))
+    for number = 0, #functions - 1 do
+      script.orders[number] = { method = "survey", window_ns = longest_ns }
+    end
     local run, recording = program.run(runner, id, workload, script)
     if program.trouble(run, recording) then
       return nil, program.trouble(run, recording)
     end
     -- The hooks take time and read the wall clock, so durations are scaled to the baseline on a core of its own.
-    local expected = runner.expected[workload.name]
     local scale = math.min(1, 1e9 * math.min(expected.cpu_s, expected.wall_s) / run.measured.wall_ns)
     for _, section in ipairs(choose(functions, recording.traces, run.measured.wall_ns, named)) do
       section.workload, section.mean_ns = workload.name, section.mean_ns * scale
