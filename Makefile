@@ -11,7 +11,7 @@ tools := $(patsubst cbin/%.c,$(BUILD)/bin/%,$(wildcard cbin/peak-*.c))
 library := $(patsubst cbin/%.c,$(BUILD)/obj/%.o,$(wildcard cbin/lib/*.c))
 headers := $(wildcard cbin/lib/*.h lua/peak/toolchain/*.def)
 
-.PHONY: all tools test lint bench clean
+.PHONY: all tools test strict lint bench clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -48,7 +48,11 @@ include $(wildcard cbin/*/rules.mk packaging/rules.mk)
 test: all
 	tests/run
 
-lint:
+# The tools once more, with warnings as errors.
+strict:
+	$(MAKE) -B tools CFLAGS='$(CFLAGS) -Werror'
+
+lint: strict
 	tests/lint
 
 bench:

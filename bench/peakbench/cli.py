@@ -123,7 +123,7 @@ def _false_gains(args: Namespace, layout: Layout) -> None:
 
 def _overhead(args: Namespace, layout: Layout) -> None:
     _start_timing(args)
-    print(overhead.measure(layout, args.sources, args.budget))
+    print(overhead.measure(layout, args.sources))
 
 
 def _parser() -> ArgumentParser:
@@ -180,7 +180,6 @@ def _parser() -> ArgumentParser:
 
     option = command("overhead", _overhead, "measure peak's own cost on small and large trees", timed=True)
     option("--sources", type=_at_least(2), nargs="+", default=[200, 2000], metavar="N", help="(200 2000)")
-    option("--budget", type=_duration, default="7m", help="(7m)")
     return parser
 
 

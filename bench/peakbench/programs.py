@@ -275,7 +275,7 @@ NUMERICAL = Program(
     "all",
     train=_relax(15, 1),
     ref=_relax(19, 2),
-    long=_relax(37, 3),
+    long=_relax(35, 3),
     other=_relax(9, 4),
     configure=("./configure", "--disable-shared", "FFLAGS=-O2 -std=legacy -fno-automatic"),
 )

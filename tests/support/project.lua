@@ -57,7 +57,7 @@ project.MAIN_C = [[
 unsigned work(unsigned rounds);
 int main(int argc, char **argv)
 {
-    printf("%u\n", work(argc > 1 ? (unsigned)atoi(argv[1]) : 3000000u));
+    printf("%u\n", work(argc > 1 ? (unsigned)atoi(argv[1]) : 2000000u));
     return 0;
 }
 ]]

@@ -99,7 +99,7 @@ for _, cc in ipairs({ "gcc", "clang" }) do
         listing = p:must("llvm-profdata merge --text -o - peak-profile/clang.counts").stdout
         expect.contains(listing, "IPVK_MemOPSize:\n1\n# NumValueSites:\n1\n0\n")
       end
-      expect.contains(listing, "3000000")
+      expect.contains(listing, "2000000")
       expect.lacks(listing, "987654323")
       expect.lacks(listing, tostring(987654323 % 40000))
     end)

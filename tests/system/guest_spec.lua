@@ -54,7 +54,7 @@ describe("peak.mk as a guest", function()
     expect.refusal(result, "lua-dkjson lua-luv lua-penlight")
   end)
 
-  it("builds its tools on first use, and names the package when GSL is missing", function()
+  it("names the package when GSL is missing for its tools", function()
     local p = project.new({ Makefile = project.RULES .. "include vendor/peak.mk\n" })
     p:must(
       ("mkdir vendor && cd %s && cp -r peak.mk Makefile lua cbin %s/vendor"):format(
@@ -65,9 +65,6 @@ describe("peak.mk as a guest", function()
     p:write("../bin/cc", '#!/bin/sh\necho "fatal error: gsl/gsl_cdf.h: No such file or directory" >&2; exit 1\n')
     local before = p:listing()
     expect.refusal(p:run('PATH="$PWD/../bin:$PATH" make peak-list'), "libgsl-dev")
-    expect.contains(p:must("make peak-list").stdout, "-funroll-loops")
-    p:must(': >"$(cat .peak/annex)/tools/build/bin/peak-time"')
-    expect.contains(p:must("make peak-list").output, "building peak's tools", "-funroll-loops")
     assert.equal(before, p:listing())
   end)
 

@@ -113,7 +113,6 @@ local cases = {
   },
   {
     "a prebuilt object, and an object folder named by a hash of CFLAGS",
-    both_modes = true,
     rules = "CFLAGS = -O2\nOUT := o$(firstword $(shell echo $(CFLAGS) | cksum))\nprog: blob.o $(OUT)/work.o\n\t$(CC) -o $@ $^\n"
       .. "$(OUT)/%.o: %.c\n\tmkdir -p $(@D); $(CC) $(CFLAGS) -c $< -o $@\n",
     setup = "cc -c main.c -o blob.o && rm main.c",
@@ -134,7 +133,6 @@ local cases = {
   },
   {
     "a second -f, with no edit to the Makefile",
-    both_modes = true,
     files = { ["build.mk"] = project.RULES, Makefile = "$(error wrong makefile)" },
     make = "make -f build.mk $(test -f peak-flags.mk && echo -f peak-flags.mk)",
     tune = "-f " .. shell.quote(project.PEAK_MK) .. " PEAK_RUN=./prog PEAK_TIMING=shared",

@@ -23,7 +23,7 @@ describe("the baseline", function()
   it("keeps flags that are set by pattern, as the tuned build does", function()
     local p = new(project.RULES .. "wo%.o: CFLAGS += -DCHECK\n")
     assert.equal("improved", p:tune().verdict)
-    assert.equal("3000000\n", p:must("make -s && ./prog").stdout)
+    assert.equal("2000000\n", p:must("make -s && ./prog").stdout)
   end)
 
   it("has a vendored result in force, and ignores PEAK_TUNED in the shell", function()

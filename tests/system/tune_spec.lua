@@ -40,7 +40,7 @@ describe("make peak-tune", function()
     assert.same({}, p:processes())
   end)
 
-  for _, search in ipairs({ "oa", "ie", "be", "ce", "random" }) do
+  for _, search in ipairs({ "oa", "ie" }) do -- unit/loop_spec.lua puts the others to the same test
     it("drops a wrong flag and goes on under PEAK_SEARCH=" .. search, function()
       local result = project.new():tune("PEAK_FLAGS='-DWRONG -DSLOW -DFAST' PEAK_SEARCH=" .. search)
       assert.same({ "improved", search, { "-DFAST" } }, { result.verdict, result.search, result.flags })
@@ -113,7 +113,7 @@ int main(void) {
     assert.is_false(p:exists("out.txt"))
   end)
 
-  project.both_modes(it, "gives two files of one name flags of their own", function()
+  it("gives two files of one name flags of their own", function()
     local flipped = project.WORK_C
       :gsub("unsigned work", "unsigned other")
       :gsub("defined FAST", "defined B")

@@ -14,8 +14,7 @@ local text = require("peak.text")
 
 local actions = {}
 
----Pairs for a figure that is only shown beside the result, and what such a figure is worth.
-actions.FIGURE_PAIRS = 4
+---What a figure is worth that is only shown beside the result.
 local FIGURE = 0.002
 ---How often a leader fails its check, and how often advice is taken.
 local CHECK_FAILS, ADVICE_TAKEN = 0.05, 0.1
@@ -155,9 +154,10 @@ local function run_level(search, action)
   local machine, entry = search.machine, assert(action.entry)
   progress.trying(candidate.describe(entry.subject))
   if not entry.barred and entry ~= search.field.own then
-    search:rate(entry, search.field.own, 0, actions.FIGURE_PAIRS)
+    search:rate(entry, search.field.own, 0, machine.budget:figure_pairs())
   end
-  local result = compare.workloads(machine.rater, entry.subject, candidate.NONE, { runs = actions.FIGURE_PAIRS })
+  local result =
+    compare.workloads(machine.rater, entry.subject, candidate.NONE, { runs = machine.budget:figure_pairs() })
   if result.status == "ok" then
     machine.note("level", { flag = action.name:match("%S+$"), gain = result.gain, workloads = result.workloads })
   end
@@ -177,7 +177,7 @@ local function add_levels(search, list)
       entry.barred = offered and not tablex.find(space.factors, offered)
       local mean, deviation = field:lead(entry, field.leader)
       local gain = not entry.barred and entry.pairs == 0 and beliefs.option(mean, deviation, 0) or 0
-      local runs_s = entry == field.own and 0 or actions.FIGURE_PAIRS * costs.full_round / costs.lanes
+      local runs_s = entry == field.own and 0 or search.machine.budget:figure_pairs() * costs.full_round / costs.lanes
       table.insert(list, {
         name = name,
         entry = entry,
@@ -230,7 +230,7 @@ end
 ---@param with_advice boolean
 local function add_claims(search, list, with_advice)
   local machine, leader = search.machine, search.field.leader
-  local figure_s = actions.FIGURE_PAIRS * machine.budget.costs.round / machine.budget.costs.lanes
+  local figure_s = machine.budget:figure_pairs() * machine.budget.costs.round / machine.budget.costs.lanes
   for _, part in ipairs(#leader.parts > 1 and leader.parts or {}) do
     table.insert(list, { name = "figure " .. part[1].id, worth = FIGURE, seconds = figure_s })
   end

@@ -36,7 +36,8 @@ local budgets = {}
 ---What PEAK_BUDGET=auto comes to, unless the allowed recipes need more: this long, or so many pairs of runs.
 local AUTO_S, AUTO_ROUNDS = 600, 40
 ---The most of the whole budget for each.
-local SHARES = { confirm = 0.3, calibrate = 0.02, copies = 0.1, remarks = 0.1 }
+local SHARES = { confirm = 0.3, calibrate = 0.02, copies = 0.1, remarks = 0.1, figure = 0.05 }
+local FIGURE_PAIRS = 4
 ---A budget may be passed by 5%. Work that can be cut short uses this much of that.
 local GRACE = 0.02
 ---Without the check and the least confirmation the whole run is lost, so they may end this much of the budget late.
@@ -135,6 +136,12 @@ end
 ---@return number # seconds for the present work
 function Budget:left()
   return math.max(0, self:ends_at() - self.now())
+end
+
+---@return integer # for a figure that is only shown beside the result
+function Budget:figure_pairs()
+  local is_dear = FIGURE_PAIRS * self.costs.round / self.costs.lanes > self:share("figure")
+  return is_dear and math.max(2, math.min(FIGURE_PAIRS, self.costs.lanes)) or FIGURE_PAIRS
 end
 
 ---@param available_s number

@@ -74,7 +74,7 @@ function findings.contributions(search, decision, series)
       table.insert(together, part[1].id)
     end
   end
-  local runs = actions.FIGURE_PAIRS
+  local runs = search.machine.budget:figure_pairs()
   while runs <= MOST_PAIRS do
     for i, part in ipairs(found) do
       if sides[i] and not (part.gain and part.gain.low > 0) then
@@ -132,7 +132,7 @@ local function advise(search, closed, result, may_rate)
     subject, note = machine.train(wanted)
   end
   if subject then
-    local samples = machine.rater:sample({ subject }, result, { runs = actions.FIGURE_PAIRS })[1]
+    local samples = machine.rater:sample({ subject }, result, { runs = machine.budget:figure_pairs() })[1]
     gain, note = stats.interval(samples.same and { 0, 0 } or stats.pool(samples.by_workload)), samples.detail
   end
   note = not gain and (note or "no time was left") or nil
