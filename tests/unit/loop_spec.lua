@@ -323,6 +323,14 @@ describe("the time", function()
     end
   end)
 
+  it("keeps enough for the many solo runs that a small gain needs", function()
+    local budget = require("peak.tune.budget").new(300)
+    budget:tell({ mode = "shared", noise = 0.007, round = 0.6, full_round = 0.6, link = 0.1 })
+    local solo_noise, gain = 0.05, 0.02
+    local solo_s = 0.6 * (2.5 * solo_noise / gain) ^ 2
+    assert.is_true(budget:shipping_s({ gain = gain }) - budget:shipping_s({ gain = gain, mode = "alone" }) > solo_s)
+  end)
+
   it("grows under auto to hold a profile of a large project, within three clean builds", function()
     local run = replay.tune(MADE_UP.large, { allow = { "pgo" }, search = "none", budget = "auto" })
     assert.equal("kept", outcomes(run).pgo)

@@ -215,8 +215,13 @@ end
 ---@param subject peak.Candidate
 local function note_plain_programs(builder, subject)
   local optimised, plain = choices.hot_programs(builder.project, builder.compiler, subject), {}
+  local untuned = {}
+  for _, source in ipairs(builder.project.sources) do
+    untuned[source.key] = source.untuned
+  end
   for _, step in ipairs(optimised[1] and inventory.of(builder.project).steps or {}) do
-    if links_program(step) and not tablex.find(optimised, path.basename(step.output)) then
+    local is_untuned = untuned[step.sources[1]]
+    if links_program(step) and not is_untuned and not tablex.find(optimised, path.basename(step.output)) then
       plain[path.basename(step.output)] = true
     end
   end
