@@ -12,6 +12,7 @@ package.loaded["peak.command.sections"] = function(settings)
   local budget = require("peak.tune.budget").new(settings.budget, { unlimited = true })
   local builder = require("peak.tune.observe")(settings, budget)
   local whole, runner, heat, journal = require("peak.tune.calibrate").all("sections", settings, builder, budget)
+  BEFORE
   local rater = assert(require("peak.rate.section.rater").new(whole, builder, runner, heat, journal))
   function whole.rate(_, subjects)
     return tablex.imap(function()
@@ -28,9 +29,10 @@ end
 assert(loadfile(arg[1], "t", setmetatable({ arg = { [0] = arg[1], arg[2] } }, { __index = _G })))()
 ]]
 
-local function drive(made, arguments, body)
-  made:write("../driver", (DRIVER:gsub("BODY", { BODY = body })))
-  return json.decode(made:must(("make -s peak-sections PEAK_LUA=%s/driver %s"):format(made.top, arguments)).stdout)
+-- `before` runs before the sections are found, and `body` after.
+local function drive(made, arguments, body, before)
+  made:write("../driver", (DRIVER:gsub("B%u+", { BODY = body, BEFORE = before or "" })))
+  return (json.decode(made:must(("make -s peak-sections PEAK_LUA=%s/driver %s"):format(made.top, arguments)).stdout))
 end
 
 local SPIN = '#define SPIN(n) for (unsigned i = (n); i > 0; i--) __asm__ volatile("imul %0, %0" : "+r"(x))\n'
@@ -102,6 +104,23 @@ unsigned work(unsigned x)
     end
     assert.same({ 3, 4000 }, { #calls, calls[1] })
     assert.is_true(calls[2] < 1000 and calls[3] < 4000)
+  end)
+
+  it("are profiled for their contexts in the first part of a long run, and rated there", function()
+    local work = SPIN
+      .. "#ifndef LOAD\n#define LOAD 8000\n#endif\nunsigned work(unsigned x)\n{\n    SPIN(LOAD);\n    return 1;\n}\n"
+    local made = project.new({ ["work.c"] = work, ["main.c"] = MAIN_C })
+    local samples, gain = table.unpack(drive(
+      made,
+      "PEAK_RATING=cbr PEAK_SECTIONS=work",
+      [[
+      local rating = rater:rate({ with({}, "-DLOAD=2000") }, {}, { runs = 1 })[1]
+      return { rater.consultation.sections[1].findings.contexts[1].samples, rating.log_ratio }
+    ]],
+      'require("peak.rate.section.schedule").LONG_RUN_S = 0'
+    ))
+    assert.equal(1200, samples)
+    assert.is_true(gain > math.log(2), gain)
   end)
 
   it("are eliminated for each function of a file on its own, in the same runs", function()

@@ -1,5 +1,5 @@
 -- What each choice is expected to gain, as a log speed-up, before it has been tried on this program. A lever states
--- its own prior. Those of the large steps are fitted to half of bench/recordings/; bench/replay shows what a change does.
+-- its own prior. Those of the large steps are fitted to half of bench/recordings/, and bench/replay tests them.
 local factor = require("peak.toolchain.factor")
 local levers = require("peak.toolchain.levers")
 

@@ -3,6 +3,7 @@
 local components = require("peak.rate.section.components")
 local files = require("peak.files")
 local program = require("peak.rate.section.program")
+local schedules = require("peak.rate.section.schedule")
 local syntax = require("peak.rate.section.syntax")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -10,28 +11,14 @@ local units = require("peak.rate.section.units")
 
 local probe = {}
 
-local MOST_TURNS, MOST_VARIABLES, MOST_CONTEXTS = 8192, 32, 12
+local MOST_VARIABLES, MOST_CONTEXTS = 32, 12
 ---The samples that the most important context, or each component, needs in one run.
 local FEWEST_SAMPLES = 50
----From this length on, an invocation is timed by the thread's CPU clock. That leaves out other processes'
----time, but takes a system call of up to 1.5 us, which must be small beside the fastest version.
-local CPU_CLOCK_NS = 200000
 
 ---@class peak.Context
 ---@field label string such as "n=64"
 ---@field share number of the section's time
 ---@field samples integer
-
----@param section peak.Section
----@param method "probe"|"turns"
----@return peak.Orders
-function probe.orders(section, method)
-  return {
-    method = method,
-    spacing = math.ceil(section.calls / MOST_TURNS),
-    cpu_clock = section.mean_ns >= CPU_CLOCK_NS,
-  }
-end
 
 ---A copy of the source in which each section reports its context variables on entry.
 ---@param source string
@@ -104,6 +91,7 @@ end
 ---@field context_of integer[]?
 ---@field averages number[]? nil if MBR does not apply
 ---@field counts integer[][]?
+---@field part number? of the turns, from the first on, that all this is known of; all unless given
 
 ---@param by_turn table<integer, any>
 ---@return any[]
@@ -174,12 +162,8 @@ function probe.run(builder, runner, hosts, sections)
   end
   local findings = {}
   for _, workload in ipairs(runner.training) do
-    local script = { sections = count, versions = 1, blocks = blocks, orders = {} }
-    for _, section in ipairs(sections) do
-      if section.workload == workload.name then
-        script.orders[section.number] = probe.orders(section, "probe")
-      end
-    end
+    local schedule = schedules.for_probe(runner, sections, workload)
+    local script = tablex.update(schedule.script, { sections = count, blocks = blocks })
     local run, recording = program.run(runner, id, workload, script)
     if program.trouble(run, recording) then
       return nil, program.trouble(run, recording)
@@ -187,6 +171,7 @@ function probe.run(builder, runner, hosts, sections)
     for i, section in ipairs(sections) do
       if section.workload == workload.name then
         findings[i] = conclude(recording.traces[section.number].turns, analyses[section.number])
+        findings[i].part = schedule.part
       end
     end
   end

@@ -1,6 +1,5 @@
 -- What an instrumented run is told to do: how each section is sampled, and when the run may end.
 local assembly = require("peak.rate.section.assembly")
-local probe = require("peak.rate.section.probe")
 local tablex = require("pl.tablex")
 
 local schedules = {}
@@ -17,6 +16,12 @@ schedules.LONG_RUN_S = 5
 local TURNS_EACH = 96
 ---Samples come from at least this part of a section's calls, to get past the start. Beyond MOST_PART, little is saved.
 local LEAST_PART, MOST_PART = 0.2, 0.8
+---Counting blocks makes a run several times slower, so in a long one it is done for this part only.
+local PROBED_PART = 0.3
+local MOST_TURNS = 8192
+---From this length on, an invocation is timed by the thread's CPU clock. That leaves out other processes'
+---time, but takes a system call of up to 1.5 us, which must be small beside the fastest version.
+local CPU_CLOCK_NS = 200000
 
 ---@class peak.Schedule
 ---@field script peak.Script
@@ -36,20 +41,39 @@ local function windows_of(section, asked)
 end
 
 ---@param section peak.Section
----@return number # how many turns a whole run has, or under RBR how many calls
+---@param method "probe"|"turns"
+---@return peak.Orders
+local function orders_for(section, method)
+  local spacing = math.ceil(section.calls / MOST_TURNS)
+  return { method = method, spacing = spacing, cpu_clock = section.mean_ns >= CPU_CLOCK_NS }
+end
+
+---@param section peak.Section
+---@return number # how many turns a whole run has
 local function turns_of(section)
-  return section.methods[1] == "rbr" and section.calls or section.calls / probe.orders(section, "turns").spacing
+  return section.calls / orders_for(section, "turns").spacing
 end
 
 ---@param section peak.Section
 ---@param versions integer
----@return number # the part of its calls that holds enough samples
+---@return number # the part of its calls that holds enough samples, or all that are of use
 local function part_needed(section, versions)
   local method, findings = section.methods[1], section.findings
   if method == "rbr" then
     return windows_of(section) / section.calls
   end
-  return versions * TURNS_EACH / (method == "cbr" and findings.contexts[1].samples or turns_of(section))
+  local known = method ~= "avg" and findings.part or 1
+  local samples = method == "cbr" and findings.contexts[1].samples / known or turns_of(section)
+  return math.min(known, versions * TURNS_EACH / samples)
+end
+
+---@param runner peak.Runner
+---@param workload peak.Workload
+---@return boolean
+local function may_stop(runner, workload)
+  -- A client would wait for a server that has been ended.
+  local has_others = runner.settings.before or runner.settings.after
+  return not has_others and runner.expected[workload.name].wall_s >= schedules.LONG_RUN_S
 end
 
 ---@param runner peak.Runner
@@ -58,13 +82,35 @@ end
 ---@param versions integer
 ---@return number # of the run; 1 if it goes on to its end
 local function part_of_run(runner, workload, sections, versions)
-  -- A client would wait for a server that has been ended.
-  local has_others = runner.settings.before or runner.settings.after
-  if has_others or #sections == 0 or runner.expected[workload.name].wall_s < schedules.LONG_RUN_S then
+  if #sections == 0 or not may_stop(runner, workload) then
     return 1
   end
   local part = math.max(LEAST_PART, table.unpack(tablex.imap(part_needed, sections, versions)))
   return part <= MOST_PART and part or 1
+end
+
+---@param sections peak.Section[]
+---@param workload peak.Workload
+---@return peak.Section[]
+local function those_of(sections, workload)
+  return tablex.filter(sections, function(section)
+    return section.workload == workload.name
+  end)
+end
+
+---@param runner peak.Runner
+---@param all peak.Section[] that are to be rated
+---@param workload peak.Workload
+---@return peak.Schedule # for the profile run of CBR and MBR
+function schedules.for_probe(runner, all, workload)
+  local sections = those_of(all, workload)
+  local part = sections[1] and may_stop(runner, workload) and PROBED_PART or 1
+  local script = { sections = #all, versions = 1, orders = {}, may_stop = part < 1 }
+  for _, section in ipairs(sections) do
+    script.orders[section.number] = orders_for(section, "probe")
+    script.orders[section.number].enough = script.may_stop and math.ceil(part * turns_of(section)) or nil
+  end
+  return { script = script, sections = sections, part = part, extra_s = 0 }
 end
 
 ---@param runner peak.Runner
@@ -74,14 +120,12 @@ end
 ---@param windows? integer so many for RBR, in a run that goes on to its end
 ---@return peak.Schedule
 function schedules.new(runner, consultation, workload, versions, windows)
-  local sections = tablex.filter(consultation.sections, function(section)
-    return section.workload == workload.name
-  end)
+  local sections = those_of(consultation.sections, workload)
   local part, extra_s = windows and 1 or part_of_run(runner, workload, sections, versions), 0
   local script = { sections = consultation.count, versions = versions, placements = assembly.PLACEMENTS, orders = {} }
   script.may_stop = part < 1
   for _, section in ipairs(sections) do
-    local orders, enough = probe.orders(section, "turns"), math.ceil(part * turns_of(section))
+    local orders, enough = orders_for(section, "turns"), math.ceil(part * turns_of(section))
     if section.methods[1] == "rbr" then
       enough = windows_of(section, windows)
       orders.method, orders.window_ns = "replay", WINDOW_NS // 1
