@@ -325,9 +325,9 @@ describe("the time", function()
 
   it("keeps enough for the many solo runs that a small gain needs", function()
     local budget = require("peak.tune.budget").new(300)
-    budget:tell({ mode = "shared", noise = 0.007, round = 0.6, full_round = 0.6, link = 0.1 })
+    budget:tell({ mode = "shared", noise = 0.003, round = 0.6, full_round = 0.6, link = 0.1 })
     local solo_noise, gain = 0.05, 0.02
-    local solo_s = 0.6 * (2.5 * solo_noise / gain) ^ 2
+    local solo_s = 0.6 * (3.5 * solo_noise / gain) ^ 2
     assert.is_true(budget:shipping_s({ gain = gain }) - budget:shipping_s({ gain = gain, mode = "alone" }) > solo_s)
   end)
 

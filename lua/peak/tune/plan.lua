@@ -10,8 +10,9 @@ local MOST_PAIRS = { shared = 60, alone = 250, exact = 2 }
 local FEWEST_PAIRS, USUAL_PAIRS, MOST_PADDINGS = compare.FIRST_STAGE, 12, 8
 ---Of the whole budget, for linking behind paddings, and for timing the first few.
 local LINK_SHARE = 0.06
----A solo pair is about this many times noisier than a shared one, and a gain shows at this many standard errors.
-local SOLO_NOISE, SOLO_ERRORS = 7, 3
+---A solo pair is taken to deviate this many times more than a shared one, and at least as much as on a usual machine:
+---sharing a core hides the very drift that solo runs meet. A gain is likely to show at so many standard errors.
+local SOLO_TIMES, USUAL_SOLO_NOISE, SOLO_ERRORS = 4, 0.05, 4
 
 ---@class peak.Plan
 ---@field pairs integer the most, on every workload
@@ -40,7 +41,7 @@ local function with_pairs(costs, total_s, count)
   if gain > compare.PLACEMENT_MOST + 2 * costs.noise / math.sqrt(count) then
     paddings = result.slow_paddings and 0 or math.min(paddings, compare.FIRST_LOOK)
   end
-  local needed = (SOLO_ERRORS * SOLO_NOISE * costs.noise / gain) ^ 2
+  local needed = (SOLO_ERRORS * math.max(USUAL_SOLO_NOISE, SOLO_TIMES * costs.noise) / gain) ^ 2
   local solo = result.solo and math.max(2 * compare.FIRST_LOOK, math.min(needed, 12 * (count - FEWEST_PAIRS))) or 0
   local expected = math.min(count, compare.pairs_to_settle(gain, costs.noise))
   result.seconds = math.ceil(expected / costs.lanes) * costs.full_round
