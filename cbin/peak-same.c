@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LOOKAHEAD = 512, EXCERPT = 60, MOST_PADDING = 200, MOST_LISTED = 256, MOST_ODD = 64 };
+enum { LOOKAHEAD = 512, EXCERPT = 60, MOST_PADDING = 200, MOST_LISTED = 256 };
 
 /* A fraction that differs by less than ROUNDING between runs is a result whose last digits vary,
  * as a parallel sum's do. It is still held to ROUNDING_ALLOWED. */
@@ -26,8 +26,6 @@ static const char usage[] =
     "  --absolute N    numbers that differ by N or less are equal too\n"
     "  --varying LIST  the numbers of EXPECTED that are in this file may have any value\n"
     "  --learn         if nothing but numbers differs, add those numbers to LIST\n"
-    "  --odd-lines N   learn from the rest even if up to N lines go on in other words after a\n"
-    "                  number that differs\n"
     "Prints {\"same\": true}, or where they part: line, and the text expected and actual there.\n"
     "With --varying it also gives the first of those numbers, with both of their values.\n";
 
@@ -110,26 +108,16 @@ static void skip_blanks(struct reader *reader)
         reader->at++;
 }
 
-/* Learning takes two passes, since it needs to know the labels and the odd lines beforehand. */
+/* Learning takes two passes, since it needs to know beforehand which labels vary. */
 enum purpose { CHECK, SURVEY, LEARN };
-
-/* What a survey finds. An odd line differs in more than numbers. */
-struct survey {
-    struct labels labels;
-    uint64_t odd_lines[MOST_ODD];
-    size_t odd_count, most_odd;
-};
 
 /* One pass over both files. */
 struct pass {
     enum purpose purpose;
     struct tolerance tolerance;
     struct varying_list list;
-    struct survey *survey;
+    struct labels *labels;
     uint64_t line, label;
-    uint64_t varied_line;  /* the last with a number that differs */
-    size_t odd_count;      /* so far */
-    uint64_t parting_line; /* the first odd one; 0 if there is none */
     char excerpts[2][2 * EXCERPT + 1];
     uint64_t count, added; /* of the numbers that were met and vary */
     uint64_t compared;     /* of those that do not */
@@ -149,14 +137,6 @@ static struct quantity padded_quantity(const struct reader *reader, size_t *star
     return quantity_at(reader->text + *start, (char)(*start > 0 ? reader->text[*start - 1] : 0));
 }
 
-static bool may_learn(const struct pass *pass)
-{
-    const struct survey *survey = pass->survey;
-    bool is_odd =
-        pass->odd_count < survey->odd_count && survey->odd_lines[pass->odd_count] == pass->line;
-    return pass->purpose == SURVEY || (pass->purpose == LEARN && !is_odd);
-}
-
 /* Moves past a number on both sides if it may differ, or if it is spelt alike. */
 static bool pass_number(struct reader *a, struct reader *b, struct pass *pass)
 {
@@ -165,10 +145,10 @@ static bool pass_number(struct reader *a, struct reader *b, struct pass *pass)
     struct quantity y = x.length ? padded_quantity(b, &start_b) : x;
     if (!y.length)
         return false;
+    bool is_duration = align_durations(a->text + start_a, &x, b->text + start_b, &y);
     uint64_t offset = a->dropped + start_a;
     enum variation known = varying_at(&pass->list, offset), kind = known, needed = STEADY;
-    if (pass->purpose == LEARN && may_learn(pass) && kind < FREE &&
-        labels_vary(&pass->survey->labels, pass->label))
+    if (pass->purpose == LEARN && kind < FREE && labels_vary(pass->labels, pass->label))
         kind = FREE;
     size_t length = start_a + x.length - a->at;
     if (kind == STEADY && length == start_b + y.length - b->at &&
@@ -177,11 +157,12 @@ static bool pass_number(struct reader *a, struct reader *b, struct pass *pass)
         b->at += length;
         pass->compared++;
         if (pass->purpose == SURVEY)
-            labels_count(&pass->survey->labels, pass->label, false);
+            labels_count(pass->labels, pass->label, false);
         return true;
     }
     bool whole = x.whole && y.whole;
-    bool grouped = align_quantities(a->text + start_a, &x, b->text + start_b, &y, known == GROUPED);
+    bool grouped = !is_duration &&
+                   align_quantities(a->text + start_a, &x, b->text + start_b, &y, known == GROUPED);
     struct tolerance rounding = {known ? ROUNDING_ALLOWED : ROUNDING, 0};
     if (grouped)
         needed = GROUPED;
@@ -189,9 +170,8 @@ static bool pass_number(struct reader *a, struct reader *b, struct pass *pass)
         needed = !whole && is_close(x.value, y.value, rounding) ? ROUNDED : FREE;
     kind = kind > needed ? kind : needed;
     if (pass->purpose == SURVEY)
-        labels_count(&pass->survey->labels, pass->label, kind >= FREE);
-    pass->varied_line = needed >= FREE ? pass->line : pass->varied_line;
-    if (kind == STEADY || (kind != known && !may_learn(pass)))
+        labels_count(pass->labels, pass->label, kind >= FREE);
+    if (kind == STEADY || (kind != known && pass->purpose == CHECK))
         return false;
 
     varying_set(&pass->list, offset, kind);
@@ -266,15 +246,7 @@ static bool find_difference(struct reader *a, struct reader *b, struct pass *pas
     }
 }
 
-/* Returns the byte that ends it: a newline, or EOF. */
-static int skip_line(struct reader *reader)
-{
-    while (peek(reader) != EOF && peek(reader) != '\n')
-        reader->at++;
-    return peek(reader);
-}
-
-/* Returns whether the lines of the two files still pair up at their ends. */
+/* Returns whether they are the same. If not, the pass has the line and the text where they part. */
 static bool compare_files(char *const paths[2], const char *list, struct pass *pass)
 {
     struct reader a = {0}, b = {0};
@@ -282,30 +254,21 @@ static bool compare_files(char *const paths[2], const char *list, struct pass *p
         die("cannot read %s: %s", paths[a.file ? 1 : 0], strerror(errno));
     if (list && !(pass->list.known = fopen(list, "r")) && errno != ENOENT)
         die("cannot read %s: %s", list, strerror(errno));
-    struct survey *survey = pass->survey;
-    bool pairs_up = true;
-    for (pass->line = 1; pairs_up && find_difference(&a, &b, pass); pass->odd_count++) {
-        if (pass->odd_count == 0) {
-            pass->parting_line = pass->line;
-            take_excerpt(pass->excerpts[0], &a);
-            take_excerpt(pass->excerpts[1], &b);
-        }
-        pairs_up = pass->odd_count < survey->most_odd && pass->varied_line == pass->line &&
-                   skip_line(&a) == skip_line(&b);
-        if (pairs_up && pass->purpose == SURVEY)
-            survey->odd_lines[survey->odd_count++] = pass->line;
-    }
+    pass->line = 1;
+    bool same = !find_difference(&a, &b, pass);
+    take_excerpt(pass->excerpts[0], &a);
+    take_excerpt(pass->excerpts[1], &b);
     varying_at(&pass->list, UINT64_MAX);
     fclose(a.file);
     fclose(b.file);
-    return pairs_up;
+    return same;
 }
 
 /* Others may be reading the list, so the new one takes its place only when it is complete. */
 static void learn_list(char *const paths[2], const char *list, struct pass *pass)
 {
     char *draft = format_text("%s.%d", list, (int)getpid());
-    *pass = (struct pass){.purpose = LEARN, .tolerance = pass->tolerance, .survey = pass->survey};
+    *pass = (struct pass){.purpose = LEARN, .tolerance = pass->tolerance, .labels = pass->labels};
     if (!(pass->list.learnt = fopen(draft, "w")))
         die("cannot write %s: %s", draft, strerror(errno));
     bool keep = compare_files(paths, list, pass) && pass->added > 0;
@@ -320,12 +283,10 @@ int main(int argc, char **argv)
     struct tolerance tolerance = {0};
     const char *list = NULL;
     bool learn = false;
-    double odd_lines = 0;
     const struct tool_option options[] = {
         {"absolute", .number = &tolerance.absolute, .low = 0, .high = 1e300},
         {"varying", .text = &list},
         {"learn", .given = &learn},
-        {"odd-lines", .number = &odd_lines, .low = 0, .high = MOST_ODD},
         {0},
     };
     while (next_option(argc, argv, options))
@@ -337,22 +298,21 @@ int main(int argc, char **argv)
         die("--learn needs --varying, the list to add to");
     tolerance.relative = operands[2] ? option_number("TOLERANCE", operands[2], 0, 1) : 0;
 
-    static struct survey survey;
-    survey.most_odd = learn ? (size_t)odd_lines : 0;
+    static struct labels labels;
     struct pass pass = {
-        .purpose = learn ? SURVEY : CHECK, .tolerance = tolerance, .survey = &survey};
-    bool pairs_up = compare_files(operands, list, &pass);
-    if (learn && pairs_up)
+        .purpose = learn ? SURVEY : CHECK, .tolerance = tolerance, .labels = &labels};
+    bool same = compare_files(operands, list, &pass);
+    if (learn && same)
         learn_list(operands, list, &pass);
-    printf("{\"same\":%s", pass.parting_line ? "false" : "true");
-    if (pass.parting_line) {
-        printf(",\"line\":%" PRIu64 ",\"expected\":", pass.parting_line);
+    printf("{\"same\":%s", same ? "true" : "false");
+    if (!same) {
+        printf(",\"line\":%" PRIu64 ",\"expected\":", pass.line);
         json_string(stdout, pass.excerpts[0]);
         printf(",\"actual\":");
         json_string(stdout, pass.excerpts[1]);
-    }
-    if (list && pairs_up)
+    } else if (list) {
         print_varying(&pass);
+    }
     puts("}");
     return finish_output();
 }

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 enum { LONGEST_UNIT = 24, GROUP_LENGTH = 4, MOST_GROUPS = 6 };
 
@@ -121,4 +122,57 @@ bool align_quantities(const char *first_text, struct quantity *first, const char
         second->length = grouped_second.length + (respelt ? second_unit.length : 0);
     }
     return grouped;
+}
+
+/* The seconds in one of this unit; 0 if it is none of these. A bare m, h or d counts only next to
+ * its number, as in 0m1.25s, since with a space it is more likely metres or a label. */
+static double seconds_in(const char *name, size_t length, bool is_spaced)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"s", 1},       {"sec", 1},     {"second", 1}, {"m", 60},
+                 {"min", 60},    {"minute", 60}, {"h", 3600},   {"hr", 3600},
+                 {"hour", 3600}, {"d", 86400},   {"day", 86400}};
+    length -= length > 2 && tolower((unsigned char)name[length - 1]) == 's';
+    for (size_t i = 0; i < sizeof units / sizeof *units; i++)
+        if (strlen(units[i].name) == length && strncasecmp(units[i].name, name, length) == 0)
+            return is_spaced && length == 1 && units[i].seconds > 1 ? 0 : units[i].seconds;
+    return 0;
+}
+
+/* Numbers in ever smaller units, with blanks, commas or "and" between. `*largest` is the first. */
+static struct quantity duration_at(const char *text, double *largest)
+{
+    struct quantity duration = {0};
+    double last = INFINITY;
+    for (const char *at = text; true;) {
+        struct quantity part = quantity_at(at, ' ');
+        const char *name = at + part.length + strspn(at + part.length, " ");
+        size_t length = 0;
+        while (length < LONGEST_UNIT && isalpha((unsigned char)name[length]))
+            length++;
+        double unit = part.length ? seconds_in(name, length, name[-1] == ' ') : 0;
+        if (unit == 0 || unit >= last)
+            return duration;
+        *largest = fmax(*largest, unit);
+        last = unit;
+        duration.value += unit * part.value;
+        duration.length = (size_t)(name + length - text);
+        at = name + length + strspn(name + length, " ,");
+        at += strncasecmp(at, "and ", 4) == 0 ? 4 + strspn(at + 4, " ") : 0;
+    }
+}
+
+bool align_durations(const char *first_text, struct quantity *first, const char *second_text,
+                     struct quantity *second)
+{
+    double largest = 0;
+    struct quantity one = duration_at(first_text, &largest);
+    struct quantity other = one.length ? duration_at(second_text, &largest) : one;
+    if (!other.length || largest <= 1)
+        return false;
+    *first = one;
+    *second = other;
+    return true;
 }

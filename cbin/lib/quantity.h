@@ -20,3 +20,8 @@ struct quantity quantity_at(const char *text, char previous);
  * first's unit. Returns whether commas part thousands here, which `grouped` may already know. */
 bool align_quantities(const char *first_text, struct quantity *first, const char *second_text,
                       struct quantity *second, bool grouped);
+
+/* If both are durations, and one runs to minutes or more, as "1 minute and 5.2 seconds" and 0m1.25s
+ * do, widens each to all its parts, with its value in seconds. Returns whether they are. */
+bool align_durations(const char *first_text, struct quantity *first, const char *second_text,
+                     struct quantity *second);

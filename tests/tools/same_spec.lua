@@ -80,10 +80,12 @@ describe("peak-same", function()
     { "|  9.5 | 3", "| 76.0 | 3", "|123.0 | 3", 123, "|  9.5 | 4" },
     { "1.2 ms, ok", "1.3 ms, ok", "900 us, ok", 0.9, "1.2 kg, ok" },
     { "7.5G/s", "937M/s", "1.5T/s", 1500, "7.5G/h" },
-    { "2 seconds", "16 seconds", "1 second", 1, "2 minutes" },
+    { "2 seconds", "16 seconds", "1 second", 1, "2 metres" },
+    { "= 13.2 SECONDS, 7", "= 1 MINUTES AND  45.3 SECONDS, 7", "= 2 HOURS, 1 MIN, 7", 7260, "= 13.2 SECONDS, 8" },
+    { "1 min 10 s for 5 m", "9 min 20 s for 5 m", "55 s for 5 m", 55, "55 s for 6 m" },
     { "1,200,000 ops", "150,000 ops", "3,600,000 ops", 3600000, "many ops" },
     { "17,123", "136,123", "5,123", 5123, "17,124" },
-    { "real 0m1.25s", "real 0m9.90s", "real 0m0.31s", 0.31, "user 0m1.25s" },
+    { "real 0m1.25s", "real 0m9.90s", "real 1m0.31s", 60.31, "user 0m1.25s" },
     { "at 0x7f10 sum 3", "at 0x7ab0 sum 3", "at 0x10 sum 3", 16, "at 0x7f10 sum 4" },
     { "time .25", "time 2.00", "time .06", 0.06, "time ***" },
     { "-0.5%", "+0.2%", "3%", 3, "nan%" },
@@ -126,18 +128,6 @@ describe("peak-same", function()
       )
       assert.same({ passes, false }, { compare(log(constant(10))).same, compare(log(constant(0.06), 30)).same })
     end
-  end)
-
-  it("learns around a few lines that are put in other words, if asked to and if the lines still pair up", function()
-    local first = "at 1\ntook 2 of 3 s\nsum 4 in 5 s\n"
-    local compare = learn(first, "at 1\ntook 2 of 7 s\nsum 4 in 5 s\n")
-    assert.is_nil(compare("at 8\ntook 2 of 3 s\nand more\nsum 4 in 9 s\n", "--learn --odd-lines 8").numbers)
-    assert.is_nil(compare("at 8\ntook 9 min\nsum 4 in 9 s\n", "--learn").numbers)
-    assert.is_nil(compare("at 8\ngave up\nsum 1 in 9 s\n", "--learn --odd-lines 8").numbers)
-    local learnt = compare("at 8\ntook 9 min\nsum 4 in 9 s\n", "--learn --odd-lines 1")
-    assert.same({ false, 2, 2 }, { learnt.same, learnt.line, learnt.added })
-    assert.is_true(compare("at 0\ntook 2 of 0 s\nsum 4 in 0 s\n").same)
-    assert.equal(2, compare("at 1\ntook 9 of 3 s\nsum 4 in 5 s\n").line)
   end)
 
   it("leaves out exactly the numbers that varied, in random tables longer than its buffer", function()

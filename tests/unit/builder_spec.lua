@@ -3,6 +3,17 @@ local builders = require("peak.build.builder")
 local process = require("peak.process")
 local scripted = require("support.scripted")
 
+describe("a linker's warning", function()
+  it("is not new for naming a copy of the same archive", function()
+    local function link(archive, symbol)
+      return { { messages = ("/usr/bin/ld: warning: size of `%s' changed in %s(a.o)\n"):format(symbol, archive) } }
+    end
+    local new = require("peak.build.warnings").new
+    assert.equal(0, #new(link("./.libs/libx.a", "x"), link("/tmp/twins-1/8/libx.a", "x")))
+    assert.equal(1, #new(link("./.libs/libx.a", "x"), link("/tmp/twins-1/8/libx.a", "y")))
+  end)
+end)
+
 describe("the builder", function()
   local now, next_one = scripted.candidate({ "-a" }), scripted.candidate({ "-b" })
   local builder, events

@@ -26,7 +26,8 @@ local function read(commands)
       heading = line:match("^(%S+:%d+:%d+):$") or heading
       if what then
         local option = what:match("%[(%-W[%w+-]+)=?[^]]*%]$")
-        local place = (where:match("([^/]*:%d+):%d+$") or "") .. " " .. (option or what)
+        -- A linker names its inputs, which under link-time optimisation may be copies in another folder.
+        local place = (where:match("([^/]*:%d+):%d+$") or "") .. " " .. (option or what:gsub("%S*/", ""))
         table.insert(found, { line = line:sub(1, MOST_BYTES), option = option, place = place })
       end
     end

@@ -87,13 +87,19 @@ function compare.workloads(rater, subject, against, request, level)
   return result
 end
 
+---@param count integer pairs at one stage
+---@return integer # at the next. The first step is a short one, since it narrows the interval most
+local function next_stage(count)
+  return count < 2 * compare.FIRST_STAGE and count + 2 or 2 * count
+end
+
 ---@param gain number
 ---@param noise number of one pair
 ---@return integer # after how many pairs `compare.in_stages` can be expected to stop, if nothing limits them
 function compare.pairs_to_settle(gain, noise)
   local count = compare.FIRST_STAGE
   while count < 256 and stats.standard_errors(count, EARLY_LEVEL) * noise / math.sqrt(count) > gain / 2 do
-    count = 2 * count
+    count = next_stage(count)
   end
   return count
 end
@@ -113,7 +119,7 @@ local function is_settled(strict, least)
   return strict.gain.low > math.max(least, strict.gain.mean / 2)
 end
 
----Like `compare.workloads`, but it looks each time that the pairs have doubled, and stops once the answer is plain.
+---Like `compare.workloads`, but it looks in stages, and stops once the answer is plain.
 ---@param rater peak.Sampler
 ---@param subject peak.Candidate
 ---@param against peak.Candidate
@@ -126,7 +132,7 @@ function compare.in_stages(rater, subject, against, request, least)
     if is_settled(compare.workloads(rater, subject, against, stage, EARLY_LEVEL), least) then
       return compare.workloads(rater, subject, against, stage)
     end
-    stage.runs = 2 * stage.runs
+    stage.runs = next_stage(stage.runs)
   end
   return compare.workloads(rater, subject, against, request)
 end

@@ -181,27 +181,26 @@ end
 ---@param settings peak.Settings
 ---@param run peak.Measurement gets the values of those numbers
 ---@param on_learning? fun(found: table) if given, numbers that differ join the list, and it is told of each text
----@param odd_lines? integer that may differ in more than numbers, while the others still teach
 ---@return peak.Comparer
-local function comparer(settings, run, on_learning, odd_lines)
+local function comparer(settings, run, on_learning)
   run.numbers = {}
   return function(name, expected, actual)
     local argv = { "peak-same", "--varying", expected .. ".varying" }
     tablex.insertvalues(argv, { "--absolute", tostring(settings.abs_tolerance or 0) })
     if on_learning then
-      tablex.insertvalues(argv, { "--learn", "--odd-lines", tostring(odd_lines or 0) })
+      table.insert(argv, "--learn")
     end
     local found = tools.call(tablex.insertvalues(argv, { expected, actual, tostring(settings.tolerance or 0) }))
-    for _, number in ipairs(found.numbers or {}) do
-      number.key, number.text, number.path = name .. ":" .. number.offset, name, expected
-      run.numbers[number.key] = number
-    end
-    if on_learning and found.numbers then
-      on_learning(found)
-    end
     if not found.same then
       local excerpt = private.withhold((": '%s' in place of '%s'"):format(found.actual, found.expected))
       return ("%s, line %d%s"):format(name, found.line, excerpt)
+    end
+    for _, number in ipairs(found.numbers) do
+      number.key, number.text, number.path = name .. ":" .. number.offset, name, expected
+      run.numbers[number.key] = number
+    end
+    if on_learning then
+      on_learning(found)
     end
   end
 end
@@ -265,18 +264,17 @@ function output.judge(settings, expected, run)
 end
 
 ---Leaves out of the comparison the numbers in which a run of the baseline differs from its first. A text that
----differs in anything else teaches nothing, unless that is in no more than `odd_lines`.
+---differs in anything else teaches nothing.
 ---@param settings peak.Settings
 ---@param expected peak.Expected
 ---@param run peak.Measurement of the baseline
----@param odd_lines? integer
 ---@return string? # where stdout or one of PEAK_OUTPUTS differs in more than numbers
-function output.learn(settings, expected, run, odd_lines)
+function output.learn(settings, expected, run)
   local added, compared, varied = 0, 0, 0
   local difference = comparer(settings, run, function(found)
     added, compared = added + found.added, compared + found.compared
     varied = varied + math.min(1, found.varying)
-  end, odd_lines)
+  end)
   local detail = stdout_difference(settings, expected, run, difference)
   for name, path in pairs(expected.written) do
     if run.written[name] then

@@ -18,9 +18,6 @@ local HASTE = 8
 ---A workload runs for a fixed time if a slower machine leaves it less than this share of its CPU time.
 ---With no rate to go by there is only a warning to give, which needs stronger evidence.
 local FIXED_SHARE, SURELY_FIXED_SHARE = 0.75, 0.5
----A longer time may be put in other words, as "1 minute 36 seconds" is. The rest of such an output still
----teaches, unless the run was cut short, as by a time limit, and so may have other results.
-local REWORDED_LINES = 8
 ---Shorter runs vary too much for that test.
 local LEAST_CPU_S = 0.02
 
@@ -48,8 +45,7 @@ local function try(runner, workload, command)
   local changed = tablex.merge(workload, { command = command }, true) --[[@as peak.Workload]]
   local run = runner:run({ false }, changed, { unchecked = true, once = true, patience = 0.5 })[1].measured
   if run.outcome == "exited" and run.status == expected.status and not run.failed_in then
-    local did_as_much = run.cpu_ns / 1e9 >= FIXED_SHARE * expected.cpu_s
-    output.learn(runner.settings, expected, run, did_as_much and REWORDED_LINES or 0)
+    output.learn(runner.settings, expected, run)
     return run
   end
 end

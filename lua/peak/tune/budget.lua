@@ -37,7 +37,8 @@ local budgets = {}
 local AUTO_S, AUTO_ROUNDS = 600, 40
 ---The most of the whole budget for each.
 local SHARES = { confirm = 0.3, calibrate = 0.02, copies = 0.1, remarks = 0.1, figure = 0.05 }
-local FIGURE_PAIRS = 4
+---Pairs for a figure beside the result, and the fewest from which a report gives one.
+local FIGURE_PAIRS, FEWEST_FIGURE_PAIRS = 4, 3
 ---A budget may be passed by 5%. Work that can be cut short uses this much of that.
 local GRACE = 0.02
 ---Without the check and the least confirmation the whole run is lost, so they may end this much of the budget late.
@@ -141,7 +142,7 @@ end
 ---@return integer # for a figure that is only shown beside the result
 function Budget:figure_pairs()
   local is_dear = FIGURE_PAIRS * self.costs.round / self.costs.lanes > self:share("figure")
-  return is_dear and math.max(2, math.min(FIGURE_PAIRS, self.costs.lanes)) or FIGURE_PAIRS
+  return is_dear and self.costs.lanes == 1 and FEWEST_FIGURE_PAIRS or FIGURE_PAIRS
 end
 
 ---@param available_s number
