@@ -8,6 +8,7 @@
 ---@class peak.Precision
 ---@field runs integer as precise as this many pairs of whole runs. Earlier measurements of the
 ---same programs count, so asking again for more adds to them.
+---@field whole_runs? integer in place of `runs`, for a candidate that sections must leave to whole runs
 ---@field trim? boolean drop outlying runs by Haneda's rule
 ---@field series? string use only measurements made under this name
 

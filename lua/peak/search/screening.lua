@@ -141,7 +141,7 @@ local function run(search, action)
     return candidate.with(row, profile)
   end, batch)
   local started, is_new = search.machine.budget.now(), not search.machine.has_built(batch[#batch])
-  local ratings = action.rater:rate(ready, reference, { runs = action.runs })
+  local ratings = action.rater:rate(ready, reference, { runs = action.runs, whole_runs = 1 })
   if is_new and action.rater == search.guard and ratings[#batch].status == "ok" then
     source.each_s = (search.machine.budget.now() - started) / #batch
   end

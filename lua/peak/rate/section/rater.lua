@@ -171,8 +171,9 @@ end
 ---@return peak.Rating[]
 function Rater:rate(candidates, reference, precision)
   local compiled, against = self:sample(candidates, reference, precision.runs)
+  local by_whole_runs = tablex.merge(precision, { runs = precision.whole_runs }, true)
   if not against or self.consultation.why then
-    return self.whole:rate(candidates, reference, precision)
+    return self.whole:rate(candidates, reference, by_whole_runs)
   elseif not self:check(candidates, reference, compiled, against) then
     return self:rate(candidates, reference, precision)
   end
@@ -192,7 +193,7 @@ function Rater:rate(candidates, reference, precision)
       self.whole:count(subject)
     end
   end
-  for i, rating in ipairs(self.whole:rate(left, reference, precision)) do
+  for i, rating in ipairs(self.whole:rate(left, reference, by_whole_runs)) do
     ratings[places[i]] = rating
     if rating.status == "ok" then
       self:acquit(compiled[places[i]], left[i])
