@@ -231,7 +231,8 @@ static bool find_difference(struct reader *a, struct reader *b, struct pass *pas
         enum numbers numbers =
             tolerant && !passed ? compare_numbers(a, b, pass->tolerance) : NO_NUMBERS;
         pass->compared += numbers == CLOSE;
-        pass->label = label_after(pass->label, passed || numbers == CLOSE ? '0' : left);
+        if (pass->purpose != CHECK)
+            pass->label = label_after(pass->label, passed || numbers == CLOSE ? '0' : left);
         if (passed || numbers == CLOSE)
             continue;
         if (numbers == APART || left != right || left == EOF)

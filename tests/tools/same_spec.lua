@@ -85,6 +85,7 @@ describe("peak-same", function()
     { "1 min 10 s for 5 m", "9 min 20 s for 5 m", "55 s for 5 m", 55, "55 s for 6 m" },
     { "1,200,000 ops", "150,000 ops", "3,600,000 ops", 3600000, "many ops" },
     { "17,123", "136,123", "5,123", 5123, "17,124" },
+    { "real 0m1.25s", "real 0m9.90s", "real 0m0.31s", 0.31, "user 0m1.25s" },
     { "real 0m1.25s", "real 0m9.90s", "real 1m0.31s", 60.31, "user 0m1.25s" },
     { "at 0x7f10 sum 3", "at 0x7ab0 sum 3", "at 0x10 sum 3", 16, "at 0x7f10 sum 4" },
     { "time .25", "time 2.00", "time .06", 0.06, "time ***" },

@@ -124,10 +124,10 @@ function looks.best(search, entry, wanting, is_due)
     end
   end
   function best.after_s()
-    -- Of flags that come together, each must be left out in turn to tell which of them pay.
-    local together = is_due and 0 or new_flags(entry, leader)
-    local each_s = search:build_s(entry, 0) + math.ceil(2 / costs.lanes) * costs.round
-    local parting_s = together > 1 and (together + #wanting) * each_s or 0
+    local together, parting_s = is_due and 0 or new_flags(entry, leader), 0
+    if together > 1 then -- each must be left out in turn, to tell which of them pay
+      parting_s = (together + #wanting) * (search:build_s(entry, 0) + math.ceil(2 / costs.lanes) * costs.round)
+    end
     return parting_s + search:shipping_s(entry, field:mean(leader) + math.max(0, mean) + deviation)
   end
   return best

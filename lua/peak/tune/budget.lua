@@ -141,8 +141,8 @@ end
 
 ---@return integer # for a figure that is only shown beside the result
 function Budget:figure_pairs()
-  local is_dear = FIGURE_PAIRS * self.costs.round / self.costs.lanes > self:share("figure")
-  return is_dear and self.costs.lanes == 1 and FEWEST_FIGURE_PAIRS or FIGURE_PAIRS
+  local is_dear = self.costs.lanes == 1 and FIGURE_PAIRS * self.costs.round > self:share("figure")
+  return is_dear and FEWEST_FIGURE_PAIRS or FIGURE_PAIRS
 end
 
 ---@param available_s number

@@ -162,8 +162,8 @@ function probe.run(builder, runner, hosts, sections)
   end
   local findings = {}
   for _, workload in ipairs(runner.training) do
-    local schedule = schedules.for_probe(runner, sections, workload)
-    local script = tablex.update(schedule.script, { sections = count, blocks = blocks })
+    local script, part = schedules.for_probe(runner, sections, workload, count)
+    script.blocks = blocks --[[@as integer]]
     local run, recording = program.run(runner, id, workload, script)
     if program.trouble(run, recording) then
       return nil, program.trouble(run, recording)
@@ -171,7 +171,7 @@ function probe.run(builder, runner, hosts, sections)
     for i, section in ipairs(sections) do
       if section.workload == workload.name then
         findings[i] = conclude(recording.traces[section.number].turns, analyses[section.number])
-        findings[i].part = schedule.part
+        findings[i].part = part
       end
     end
   end

@@ -101,16 +101,18 @@ end
 ---@param runner peak.Runner
 ---@param all peak.Section[] that are to be rated
 ---@param workload peak.Workload
----@return peak.Schedule # for the profile run of CBR and MBR
-function schedules.for_probe(runner, all, workload)
+---@param count integer sections on the control
+---@return peak.Script # for the profile run of CBR and MBR
+---@return number # the part of the run after which it ends
+function schedules.for_probe(runner, all, workload, count)
   local sections = those_of(all, workload)
   local part = sections[1] and may_stop(runner, workload) and PROBED_PART or 1
-  local script = { sections = #all, versions = 1, orders = {}, may_stop = part < 1 }
+  local script = { sections = count, versions = 1, orders = {}, may_stop = part < 1 }
   for _, section in ipairs(sections) do
     script.orders[section.number] = orders_for(section, "probe")
     script.orders[section.number].enough = script.may_stop and math.ceil(part * turns_of(section)) or nil
   end
-  return { script = script, sections = sections, part = part, extra_s = 0 }
+  return script, part
 end
 
 ---@param runner peak.Runner
