@@ -71,10 +71,8 @@ function inside.main(usage, modes, measure)
     end
     local given = { "PEAK_TIMING=shared", "PEAK_BUDGET=10m", table.unpack(arg, modes and 3 or 2) }
     local tune = tablex.insertvalues({ "peak-tune", "PEAK_LUA=" .. script }, given)
-    -- An earlier journal would answer in place of the runs.
-    local format = "%s peak-clean && BENCH_MODE=%s %s %s"
     os.exit(
-      os.execute(format:format(text.join(make), modes and arg[1] or "", text.join(make), text.join(tune))) or false
+      os.execute(("BENCH_MODE=%s %s %s"):format(modes and arg[1] or "", text.join(make), text.join(tune))) or false
     )
   else
     io.stdout:write(usage)

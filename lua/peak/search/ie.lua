@@ -108,9 +108,11 @@ return function(brief)
   if not eliminate_apart(brief, states, factors) then
     return { eliminate(brief, states[functions[1]], factors) }
   end
+  -- Only one set of flags ships for a file, so the functions' sets compete, in one more batch.
   local finalists = { brief.hot and by_file(brief, states) or nil }
   for _, tuned in ipairs(functions) do
     table.insert(finalists, common.candidate(brief, states[tuned]))
   end
-  return finalists
+  local first = table.remove(finalists, 1)
+  return { finalists[race.best(brief.rater, finalists, first)[1]] or first }
 end
