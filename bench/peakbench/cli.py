@@ -147,7 +147,7 @@ def _parser() -> ArgumentParser:
     option("--long", action="store_true", help=f"also generate the long workloads, and {prepare.LONG_SETTINGS}")
 
     option = command("tune", _tune, "run and judge each unfinished cell", timed=True)
-    judged = [name for name in names if name != programs.NUMERICAL.name]  # its output holds the time of day
+    judged = [name for name in names if name not in programs.numerical_names()]
     option("--programs", type=_some_of(judged), default=judged, help=f"some of {','.join(judged)} (all)")
     option("--tuners", type=_some_of(TUNERS), help=f"some of {','.join(TUNERS)} (all)")
     option("--released", type=_checkout, metavar="DIR", help=f"the checkout of peak for {' and '.join(RELEASED)}")

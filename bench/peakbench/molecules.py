@@ -1,4 +1,4 @@
-"""Seeded inputs for MOPAC."""
+"""Seeded inputs for MOPAC and HMMER."""
 
 import random
 
@@ -22,3 +22,13 @@ def polyether(atoms: int, seed: int) -> bytes:
         for twist in (122, -122):
             place("H", 1.1, 109, twist, carbon, carbon - 1, carbon + 1)
     return "\n".join([*lines, "0 0 0 0 0 0 0 0 0 0\n"]).encode()
+
+
+def proteins(count: int, seed: int) -> bytes:
+    """Random sequences in FASTA format, whose lengths spread about as those of real proteins do."""
+    draw, records = random.Random(seed), []
+    for number in range(count):
+        residues = "".join(draw.choices("ACDEFGHIKLMNPQRSTVWY", k=30 + min(3000, int(draw.lognormvariate(5.6, 0.6)))))
+        lines = (residues[start : start + 60] for start in range(0, len(residues), 60))
+        records.append("\n".join([f">protein{number}", *lines, ""]))
+    return "".join(records).encode()

@@ -156,7 +156,7 @@ MATURE = (
         "zopfli",
         "zopfli",
         "--i5 -c",
-        (40 * KB, 150 * KB, 7500 * KB),
+        (40 * KB, 150 * KB, 10_500 * KB),
         _reading("./zopfli --i1 --zlib -c ", "records-4-3000.json", partial(corpus.records, 3000, 4)),
     ),
     Program(
@@ -269,15 +269,38 @@ def _relax(atoms: int, seed: int) -> Workload:
     return Workload(f"FOR005=../data/{name} fortran/mopac7", {name: partial(molecules.polyether, atoms, seed)})
 
 
-# A Fortran program whose runs are long, for bench/sections. Its source predates the checks of today's gfortran.
-NUMERICAL = Program(
-    "mopac7",
-    "all",
-    train=_relax(15, 1),
-    ref=_relax(19, 2),
-    long=_relax(35, 3),
-    other=_relax(9, 4),
-    configure=("./configure", "--disable-shared", "FFLAGS=-O2 -std=legacy -fno-automatic"),
+def _scan(count: int, seed: int) -> Workload:
+    command = "src/hmmsearch tutorial/rrm.hmm "
+    return _reading(command, f"proteins-{seed}-{count}.fa", partial(molecules.proteins, count, seed))
+
+
+# Programs whose runs are long, for bench/sections.
+NUMERICAL = (
+    # Its source predates the checks of today's gfortran.
+    Program(
+        "mopac7",
+        "all",
+        train=_relax(15, 1),
+        ref=_relax(19, 2),
+        long=_relax(35, 3),
+        other=_relax(9, 4),
+        configure=("./configure", "--disable-shared", "FFLAGS=-O2 -std=legacy -fno-automatic"),
+    ),
+    # Debian's copy uses the system's SQUID library, in which one of its names is taken.
+    Program(
+        "hmmer2",
+        "all",
+        train=_scan(1000, 1),
+        ref=_scan(2000, 2),
+        long=_scan(120_000, 3),
+        other=_scan(500, 4),
+        configure=(
+            "sh",
+            "-c",
+            "sed -i /'(cd \\(squid\\|testsuite\\);'/d Makefile.in && sed -i s/SampleCountvector/SampleCounts/ src/*.[ch]"
+            " && CPPFLAGS=-I/usr/include/biosquid ./configure",
+        ),
+    ),
 )
 
 
@@ -297,9 +320,14 @@ def upstream_names() -> list[str]:
     return [program.name for program in UPSTREAM]
 
 
+def numerical_names() -> list[str]:
+    return [program.name for program in NUMERICAL]
+
+
 def names() -> list[str]:
-    return [*upstream_names(), NUMERICAL.name, *sorted(path.parent.name for path in EXAMPLES.glob("*/Makefile"))]
+    examples = sorted(path.parent.name for path in EXAMPLES.glob("*/Makefile"))
+    return [*upstream_names(), *numerical_names(), *examples]
 
 
 def find(name: str) -> Program:
-    return next((program for program in (*UPSTREAM, NUMERICAL) if program.name == name), None) or _example(name)
+    return next((program for program in (*UPSTREAM, *NUMERICAL) if program.name == name), None) or _example(name)

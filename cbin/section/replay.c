@@ -95,6 +95,8 @@ static _Noreturn void next_pass(void)
         replay->window = replay->calls;
         replay->first_pass_ns = elapsed_ns();
     }
+    /* Before a version is chosen, or it would be blamed for a limit that was set for another pass. */
+    limit_cpu_time(LEAST_PATIENCE_US + PATIENCE * replay->first_pass_ns / 1000);
     do {
         if (replay->window == 0 || replay->pass == control->versions)
             leave();
@@ -105,7 +107,6 @@ static _Noreturn void next_pass(void)
     for (size_t i = 0; i < replay->page_count; i++)
         copy((void *)replay->addresses[i], replay->pages[i], PAGE);
     copy((void *)replay->stack_low, replay->stack_copy, replay->stack_high - replay->stack_low);
-    limit_cpu_time(LEAST_PATIENCE_US + PATIENCE * replay->first_pass_ns / 1000);
     replay->calls = replay->ns = 0;
     replay->start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     replay->start_ticks = ticks();

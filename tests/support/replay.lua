@@ -319,6 +319,35 @@ end
 
 function Rater.expect() end
 
+-- Sections see nine tenths of an effect, and each version is off by a percent or so, however often it is rated.
+local function sections_of(rater, hot_s)
+  local sections, world = { width = 24, rows = 0, expect = function() end, by_function = function() end }, rater.world
+  function sections.can_rate(_, base)
+    return not tokens(base).lto and not tokens(base).clang
+  end
+  function sections.batch_s(_, count)
+    return count * (hot_s / rater.cores + 0.03 * world.run_s) + 0.3 * world.run_s
+  end
+  function sections:each_s()
+    return self:batch_s(self.width) / self.width
+  end
+  function sections:room()
+    return rater.clock:left() / self:each_s()
+  end
+  local function seen(subject)
+    return 0.9 * truth(world, rater.seed, subject) + 0.007 * normal(rater.seed .. "sections" .. candidate.key(subject))
+  end
+  function sections:rate(batch, reference)
+    local status = batch[1] and rater:spend(self:batch_s(#batch)) and "ok" or "unrated"
+    self.rows = self.rows + #batch
+    return tablex.imap(function(subject)
+      local gain = status == "ok" and seen(subject) - seen(reference) or 0
+      return { status = status, log_ratio = gain, std_error = 0.003, bias = 0.01 + 0.2 * math.abs(gain) }
+    end, batch)
+  end
+  return sections
+end
+
 local function trainer(rater)
   local trained = {}
   return function(subject)
@@ -343,7 +372,7 @@ local function trainer(rater)
   end
 end
 
--- options: allow (a list of levers, or "all"), budget, cores, seed, search, flags, check(subject) and check_s.
+-- options: allow (a list of levers, or "all"), budget, cores, seed, search, flags, sections, check(subject) and check_s.
 function replay.machine(world, options)
   local cores, allow = options.cores or 1, tablex.makeset(options.allow == "all" and LEVERS or options.allow or {})
   local project, heat, hot_set = project_of(world, cores)
@@ -372,6 +401,13 @@ function replay.machine(world, options)
   machine.settings = { search = options.search or "auto", seed = rater.seed, objective = "time", min_gain = 0.01 }
   machine.hot_set, machine.train, machine.notes, machine.closed =
     not options.flags and hot_set or nil, trainer(rater), {}, {}
+  if options.sections then
+    local hot_s = 0
+    for _, source in ipairs(world.sources) do
+      hot_s = hot_s + (source[3] > 0.03 and source[2] or 0)
+    end
+    machine.sections, rater.now = sections_of(rater, hot_s), rater.now + 3 * world.run_s
+  end
   machine.division = scopes.divide(project, { own_with = function() end }, heat, options.flags ~= nil, 2 * round_s)
   for _, name in ipairs(LEVERS) do
     local main = not allow[name] and lever_factors(name, world, "gcc")[1]

@@ -18,6 +18,7 @@ local LAYOUTS = 4
 ---@param section peak.Section
 ---@param evals peak.Eval[] one run's, a version with too few samples as an infinite error
 ---@return string? # what is wrong with its method
+---@return boolean? # a busy spell of the machine could explain it
 function review.fault(section, evals)
   local function median(field)
     return stats.median(tablex.imap(function(eval)
@@ -31,7 +32,7 @@ function review.fault(section, evals)
   end
   -- A small section may be less precise, since it moves the whole less.
   if median("std_error") * math.sqrt(section.share / review.MOST_RUNS) > review.THRESHOLD then
-    return "did not converge"
+    return "did not converge", median("std_error") < math.huge
   end
 end
 

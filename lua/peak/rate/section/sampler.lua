@@ -135,9 +135,10 @@ function Sampler:run_s(count)
 end
 
 ---@param result peak.BatchResult
----@return boolean # whether a method gave way
-function Sampler:review(result)
-  local rating, sections, changed = self.runner.settings.rating, self.consultation.sections, false
+---@param tries integer runs of this batch so far
+---@return "stands"|"doubtful"|"gave way" # doubtful: another run must show whether the machine was only busy
+function Sampler:review(result, tries)
+  local rating, sections, finding = self.runner.settings.rating, self.consultation.sections, "stands"
   if not self.may_give_way and not result.sampled and not result.failed[1] then
     stop.because(
       "PEAK_RATING=%s does not apply: %s gave too few samples%s. Use PEAK_RATING=auto.",
@@ -147,22 +148,25 @@ function Sampler:review(result)
     )
   end
   for _, section in ipairs(tablex.copy(sections)) do
-    local fault = review.fault(section, result.by_section[section])
-    if fault and self.may_give_way and not self.consultation.why then
+    local fault, may_pass = review.fault(section, result.by_section[section])
+    if may_pass and tries < review.MOST_RUNS then
+      finding = finding == "stands" and "doubtful" or finding
+    elseif fault and self.may_give_way and not self.consultation.why then
       self:give_way(section, fault)
-      changed = true
+      finding = "gave way"
     elseif fault and not self.may_give_way then
       progress.note("%s %s on %s, so ratings may be wrong. Use PEAK_RATING=auto.", rating:upper(), fault, section.name)
     end
   end
-  return changed
+  return finding
 end
 
 ---One run's worth of samples for each version. A spoiled run is repeated without the version that
----it died in, or else in halves.
+---it died in, or else in halves. One that is too imprecise is repeated as it was.
 ---@param wanted peak.Version[]
 ---@param reference peak.Version
-function Sampler:measure(wanted, reference)
+---@param tries? integer with this one
+function Sampler:measure(wanted, reference, tries)
   local clock = self.runner.clock
   if #wanted == 0 or self.consultation.why or self.unfit[reference.id] or self:run_s(#wanted) > clock:left() then
     return
@@ -184,8 +188,12 @@ function Sampler:measure(wanted, reference)
     end)
     local half = #rest < #wanted and #rest or #rest // 2
     self:measure(tablex.sub(rest, 1, half), reference)
-    self:measure(tablex.sub(rest, half + 1), reference)
-  elseif not self:review(result) then
+    return self:measure(tablex.sub(rest, half + 1), reference)
+  end
+  local finding = self:review(result, tries or 1)
+  if finding == "doubtful" then
+    self:measure(wanted, reference, (tries or 1) + 1)
+  elseif finding == "stands" then
     for place = 2, #field do
       if result.evals[place] then
         self.ledger:add(field[place], reference, result.evals[place], result.parts[place])
