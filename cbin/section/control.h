@@ -13,12 +13,14 @@ struct orders {
     uint64_t window_ns; /* REPLAY; SURVEY: `turn` sums the time of calls longer than this */
     uint64_t cpu_clock; /* invocations are long enough to pay for the thread's own clock */
     uint64_t enough;    /* the program ends when every section has had so many turns; 0: never */
+    uint64_t versions;  /* those that take part, since their code for this section differs */
+    uint8_t lineup[MOST_VERSIONS];
     uint64_t calls, total_ns, too_short;
     uint64_t turn, turn_calls, turn_ns, capped_ns;
 };
 
 struct control {
-    uint64_t capacity, sections, versions, placements, seed, blocks;
+    uint64_t capacity, sections, placements, seed, blocks;
     uint64_t used, ns_per_tick, threaded, active, stopped;
     uint64_t failed[MOST_VERSIONS]; /* the signal that ended a version's re-execution */
     struct orders orders[MOST_SECTIONS];
@@ -46,10 +48,11 @@ static inline uint64_t scramble(uint64_t x)
 }
 
 /* Each round has every version once, from a random start, and the direction swaps each round. */
-static inline uint64_t version_at(const struct control *control, uint64_t round, uint64_t place)
+static inline uint64_t version_at(const struct control *control, const struct orders *orders,
+                                  uint64_t round, uint64_t place)
 {
-    uint64_t count = control->versions, start = scramble(control->seed + round + 1) % count;
-    return 1 + (round % 2 ? start + count - place : start + place) % count;
+    uint64_t count = orders->versions, start = scramble(control->seed + round + 1) % count;
+    return orders->lineup[(round % 2 ? start + count - place : start + place) % count];
 }
 
 /* Every version is linked at several placements. A placement lasts for a round in each direction.

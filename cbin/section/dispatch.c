@@ -90,7 +90,7 @@ static uint64_t choose_placement(const struct orders *orders)
 {
     if (orders->method == SURVEY)
         return 0;
-    return placement_at(control, replaying.hook ? orders->turn : orders->turn / control->versions);
+    return placement_at(control, replaying.hook ? orders->turn : orders->turn / orders->versions);
 }
 
 static void *copy_for(const struct hook *hook, const struct frame *frame)
@@ -124,8 +124,8 @@ static uint64_t choose_version(const struct hook *hook, struct orders *orders)
         orders->turn++;
     }
     /* Under REPLAY too the versions take turns, so that the program's output tests them. */
-    uint64_t version =
-        version_at(control, orders->turn / control->versions, orders->turn % control->versions);
+    uint64_t version = version_at(control, orders, orders->turn / orders->versions,
+                                  orders->turn % orders->versions);
     return control->failed[version] || (orders->method == REPLAY && !orders->turn) ? 0 : version;
 }
 

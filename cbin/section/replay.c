@@ -91,17 +91,18 @@ static void limit_cpu_time(uint64_t us)
 static _Noreturn void next_pass(void)
 {
     struct control *control = replay->control;
+    const struct orders *orders = &control->orders[replay->section];
     if (replay->pass == 0) {
         replay->window = replay->calls;
         replay->first_pass_ns = elapsed_ns();
     }
-    /* Before a version is chosen, or it would be blamed for a limit that was set for another pass. */
+    /* Before a version is chosen, or it would be blamed for a limit that was set for another pass.
+     */
     limit_cpu_time(LEAST_PATIENCE_US + PATIENCE * replay->first_pass_ns / 1000);
     do {
-        if (replay->window == 0 || replay->pass == control->versions)
+        if (replay->window == 0 || replay->pass == orders->versions)
             leave();
-        replay->version =
-            version_at(control, control->orders[replay->section].turn, replay->pass++);
+        replay->version = version_at(control, orders, orders->turn, replay->pass++);
     } while (control->failed[replay->version]);
 
     for (size_t i = 0; i < replay->page_count; i++)

@@ -113,6 +113,7 @@ describe("Iterative Elimination by functions", function()
   local f = { name = "f", file = "x.c", share = 0.5, effects = { ["-f1"] = -0.2, ["-f2"] = -0.1, ["-f3"] = 0.1 } }
   local g = { name = "g", file = "y.c", share = 0.3, effects = { ["-f3"] = -0.3, ["-f4"] = -0.005 } }
   local h = { name = "h", file = "y.c", share = 0.2, effects = { ["-f1"] = -0.1 } }
+  f.reach, g.reach, h.reach = { "x.c" }, { "y.c" }, { "y.c" }
 
   local function search(rounds_left, whole_effects)
     local rounds, functions = 0, { functions = { f, g, h } }

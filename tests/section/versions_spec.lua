@@ -185,10 +185,14 @@ unsigned second(unsigned x) { SPIN(4000 * (1 + 3 * B) * (2 - A)); return 2; }
       local space = require("peak.tune.levers").open(settings, builder, heat)({})
       local brief = { factors = space.factors, floor = {}, functions = rater:by_function(), lead = print }
       brief.rater = require("peak.rate.guard").new(whole, print)
-      local found = {}
-      for i, finalist in ipairs(require("peak.search.ie")(brief)) do
-        found[brief.functions.functions[i].name] = candidate.describe(finalist)
+      local found, rate_apart = {}, brief.functions.rate_apart
+      function brief.functions.rate_apart(batch, references)
+        for tuned, subject in pairs(references) do
+          found[tuned.name] = candidate.describe(subject)
+        end
+        return rate_apart(batch, references)
       end
+      require("peak.search.ie")(brief)
       found.runs = rater.sampler.ledger.runs
       return found
     ]]
@@ -220,7 +224,7 @@ unsigned work(unsigned x)
       local compiled = require("peak.rate.section.versions").compile(builder, rater.consultation, { base }, base)
       return {
         ratings = rater:rate({ with(base, "-DFAST"), with(base, "-Wl,-z,now") }, base, { runs = 1 }),
-        code = table.concat(compiled[1].templates),
+        code = table.concat(compiled[1].by_section[0].templates),
       }
     ]]
     )

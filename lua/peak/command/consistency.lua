@@ -13,6 +13,7 @@ local stats = require("peak.stats")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
 local versions = require("peak.rate.section.versions")
 
 local WINDOWS = { 10, 20, 40, 80, 160 }
@@ -75,9 +76,11 @@ end
 ---@param rows table[] added to
 local function measure(builder, runner, consultation, replay, rows)
   local rating, placements = runner.settings.rating, replay and assembly.PLACEMENTS or 1
-  local own = assert(versions.compile(builder, consultation, { candidate.NONE }, candidate.NONE)[1]).templates
+  local own = assert(versions.compile(builder, consultation, { candidate.NONE }, candidate.NONE)[1])
   local copies = replay and { own, own } or { own }
-  local id, why = program.build(builder, consultation.hosts, copies, { placements = placements })
+  local linking = versions.line_up(copies, text.keys(own.by_section), true)
+  linking.lineup.placements = placements
+  local id, why = program.build(builder, consultation.hosts, linking.templates, linking.lineup)
   if not id then
     stop.because("sections cannot be rated: %s. Use PEAK_RATING=whl.", why)
   end
@@ -85,7 +88,8 @@ local function measure(builder, runner, consultation, replay, rows)
     section.methods = { replay and "rbr" or "avg" }
   end
   for _, workload in ipairs(runner.training) do
-    local schedule = schedules.new(runner, consultation, workload, #copies, RATINGS * (WINDOWS[#WINDOWS] + 10))
+    local schedule =
+      schedules.new(runner, consultation, workload, #copies, { windows = RATINGS * (WINDOWS[#WINDOWS] + 10) })
     schedule.script.placements = placements
     local run, recording = program.run(runner, assert(id), workload, schedule.script, 4 * schedule.extra_s)
     if program.trouble(run, recording) then

@@ -16,6 +16,7 @@ local UNCHANGED = { log_ratio = 0, std_error = 0 }
 ---@class peak.Tuned a function that is rated on its own
 ---@field name string
 ---@field file string
+---@field reach string[] the hot files whose code it can run
 ---@field share number
 
 ---@alias peak.Apart table<peak.Tuned, peak.Candidate>

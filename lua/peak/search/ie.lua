@@ -6,7 +6,8 @@ local common = require("peak.search.common")
 local race = require("peak.search.race")
 local tablex = require("pl.tablex")
 
----A function's harm must be this large, since two copies of the same code can differ by about as much.
+---A function's harm must be this large, since two copies of the same code can differ by about as much. It must also
+---matter to the whole run.
 local LEAST_HARM = 0.01
 
 ---@param brief peak.Brief
@@ -30,7 +31,7 @@ end
 ---@param tuned peak.Tuned
 ---@return integer? # the factor that harms it most, if one does significantly
 local function worst_for(evals, tuned)
-  local worst, most = nil, LEAST_HARM
+  local worst, most = nil, math.max(LEAST_HARM, race.MARGIN / tuned.share)
   for i, by_function in ipairs(evals) do
     local eval = by_function[tuned]
     if eval and eval.log_ratio > math.max(most, race.SIGNIFICANT * eval.std_error) then
@@ -75,23 +76,32 @@ local function eliminate_apart(brief, states, factors)
   return true
 end
 
----A file without a function of its own was rated as part of those that call into it, so it follows the hottest of all.
 ---@param brief peak.Brief
 ---@param states table<peak.Tuned, peak.States>
----@return peak.Candidate # in which each hot file has the flags of its hottest function
+---@return peak.Candidate # in which each hot file has the flags of the hottest function that runs its code, or of all
+---@return peak.Candidate[] # the flags of each function that did not get its way in a file, on all of them
 local function by_file(brief, states)
-  local subject, hottest_first = candidate.NONE, tablex.copy(assert(brief.functions).functions)
+  local subject, overruled, hottest_first = candidate.NONE, {}, tablex.copy(assert(brief.functions).functions)
   table.sort(hottest_first, function(a, b)
     return a.share > b.share
   end)
-  for _, file in ipairs(brief.hot) do
-    local place = tablex.find_if(hottest_first, function(tuned)
-      return tuned.file == file
+  for _, file in ipairs(brief.hot or { false }) do
+    local users = tablex.filter(hottest_first, function(tuned)
+      return not file or tablex.find(tuned.reach, file)
     end)
-    local confined = tablex.merge(brief, { hot = { file } }, true)
-    subject = candidate.with(subject, common.candidate(confined, states[hottest_first[place or 1]]))
+    local confined = tablex.merge(brief, { hot = file and { file } or nil }, true)
+    local ruling = common.candidate(confined, states[users[1] or hottest_first[1]])
+    subject = candidate.with(subject, ruling)
+    for _, tuned in ipairs(users) do
+      overruled[tuned] = overruled[tuned]
+        or candidate.key(common.candidate(confined, states[tuned])) ~= candidate.key(ruling)
+    end
   end
-  return subject
+  local others = {}
+  for _, tuned in ipairs(hottest_first) do
+    others[#others + 1] = overruled[tuned] and common.candidate(brief, states[tuned]) or nil
+  end
+  return subject, others
 end
 
 ---@type peak.Algorithm
@@ -108,11 +118,6 @@ return function(brief)
   if not eliminate_apart(brief, states, factors) then
     return { eliminate(brief, states[functions[1]], factors) }
   end
-  -- Only one set of flags ships for a file, so the functions' sets compete, in one more batch.
-  local finalists = { brief.hot and by_file(brief, states) or nil }
-  for _, tuned in ipairs(functions) do
-    table.insert(finalists, common.candidate(brief, states[tuned]))
-  end
-  local first = table.remove(finalists, 1)
-  return { finalists[race.best(brief.rater, finalists, first)[1]] or first }
+  local first, others = by_file(brief, states)
+  return { others[1] and others[race.best(brief.rater, others, first)[1]] or first }
 end

@@ -57,15 +57,25 @@ local function gain_of(net, burden, variance, resolved, is_rated)
   return beliefs.option(net, math.sqrt(resolved), burden * math.sqrt(math.max(0, variance - resolved))) - known
 end
 
+---@param made peak.Choice
+---@return boolean # whether rows screen it; a level, a lever and link-time optimisation are tried by themselves
+function looks.is_flag(made)
+  local offered = made.factor
+  return offered ~= nil and not offered.lever and made.group ~= "level" and not made.traits.relinks_whole
+end
+
 ---@param entry peak.Contender
 ---@param leader peak.Contender
----@return integer # how many flags it has that the leader lacks; a level or a lever is none
-local function new_flags(entry, leader)
-  return #tablex.filter(entry.parts, function(part)
-    local made = part[1]
-    local is_flag = made.stage == "compile" and made.group ~= "level" and made.factor and not made.factor.lever
-    return is_flag and not leader.key:find(made.id, 1, true)
-  end)
+---@return string[] # the flags that it has, and the leader has nowhere
+function looks.new_flags(entry, leader)
+  local held, new = {}, {}
+  for _, part in ipairs(leader.parts) do
+    held[part[1].id] = true
+  end
+  for _, part in ipairs(entry.parts) do
+    new[#new + 1] = not held[part[1].id] and looks.is_flag(part[1]) and part[1].id or nil
+  end
+  return new
 end
 
 ---A look that is too short to be worth doing must not hide a longer one that is.
@@ -124,7 +134,7 @@ function looks.best(search, entry, wanting, is_due)
     end
   end
   function best.after_s()
-    local together, parting_s = is_due and 0 or new_flags(entry, leader), 0
+    local together, parting_s = is_due and 0 or #looks.new_flags(entry, leader), 0
     if together > 1 then -- each must be left out in turn, to tell which of them pay
       parting_s = (together + #wanting) * (search:build_s(entry, 0) + math.ceil(2 / costs.lanes) * costs.round)
     end

@@ -26,7 +26,7 @@ local FEWEST_IDLE_ROWS = 16
 ---@field custom boolean
 ---@field choices peak.Choice[]
 ---@field offers table<peak.Factor, any> their factors
----@field planned {choices: peak.Choice[], scope: peak.Scope?}[] the rows that come first
+---@field planned {choices: peak.Choice[], scope: peak.Scope?, worth: number?}[] the rows that come first
 ---@field model peak.Model
 ---@field base peak.Candidate what rows are added to
 ---@field seen table<string, boolean>
@@ -77,6 +77,21 @@ function Rows:build_on(base)
   end
 end
 
+---Puts each flag of a row first in the next batch, alone: on the scope that it had, and on all the hot code.
+---@param parts peak.Candidate[] that the row added
+---@param gain number of the row
+function Rows:take_apart(parts, gain)
+  for _, part in ipairs(parts) do
+    local offered, scopes = assert(part[1].factor), self.machine.division.scopes
+    local choices = { offered.on.id == part[1].id and offered.on or offered.off }
+    local place = tablex.find_if(scopes, function(scope)
+      return tablex.find(scope.files or {}, part[1].scope)
+    end)
+    table.insert(self.planned, 1, { choices = choices, worth = gain / #parts / 2 })
+    table.insert(self.planned, 1, { choices = choices, scope = scopes[place], worth = gain / #parts / 2 })
+  end
+end
+
 ---@param size integer
 ---@param found number what flags have gained so far
 ---@return number # the gain to expect of the next so many rows
@@ -87,8 +102,9 @@ function Rows:worth(size, found)
   end
   local worth, usual = 0, (PRIOR_GAIN + found) / (PRIOR_ROWS + self.count)
   for place = 1, size do
-    local made = (self.planned[place] or { choices = {} }).choices[1]
-    worth = worth + (made and WORTH_OF_A_SINGLE * priors.of(made, self.machine).deviation or usual)
+    local row = self.planned[place]
+    worth = worth
+      + (row and (row.worth or WORTH_OF_A_SINGLE * priors.of(row.choices[1], self.machine).deviation) or usual)
   end
   return (1 - self.machine.division.untuned) * worth
 end

@@ -1,7 +1,9 @@
 -- The loop's action that looks for flags: rate a batch of rows roughly, and enter the best of them in the field.
 local candidate = require("peak.toolchain.candidate")
 local fields = require("peak.search.field")
+local looks = require("peak.search.looks")
 local progress = require("peak.progress")
+local race = require("peak.search.race")
 local recipes = require("peak.search.recipes")
 local rows = require("peak.search.rows")
 local tablex = require("pl.tablex")
@@ -12,6 +14,8 @@ local screening = {}
 local FEWEST_ROWS, MOST_ENTERED = 4, 3
 ---By sections, a batch is rated in one run, so precision is cheap.
 local RUNS_BY_SECTIONS = 4
+---A gain by sections from which a row is taken apart by them, and a flag is sure to get whole runs.
+local PROMISING = 0.015
 ---Standard errors beyond which a row needs no second look, and the pairs of that look.
 local BEYOND_NOISE, MORE_RUNS = 4, 3
 ---A winning row is of use only with time for so many more builds, to take it apart, and to ship about this much more.
@@ -96,13 +100,20 @@ local function enter(search, source, base, batch, ready, ratings)
   end)
   for _, i in ipairs(order) do
     local added = candidate.without(batch[i], base.subject)
-    local is_single = #candidate.parts(added) == 1
+    local parts = candidate.parts(added)
+    local is_single = #parts == 1
     if ratings[i].log_ratio > fields.PRICE and (is_single or entered < MOST_ENTERED) then
       local entry = search.field:entry(batch[i], base)
       entry.ready, entered = entry.ready or ready[i], entered + 1
       search:take(entry, base, 0, ratings[i])
       local compiler = not source.custom and candidate.key(recipes.compiler_of(base.subject)) or nil
       table.insert(search.moves, { choices = added, compiler = compiler })
+      local is_promising = not ratings[i].pairs and ratings[i].log_ratio > PROMISING and race.is_gain(ratings[i])
+      if is_promising and not is_single then
+        source:take_apart(parts, ratings[i].log_ratio)
+      elseif is_promising and entered <= MOST_ENTERED and search.promised[added[1].id] == nil then
+        search.promised[added[1].id] = true
+      end
     end
   end
 end
@@ -170,18 +181,13 @@ function screening.action(search, wanting)
   local way = way_for(search, source, base)
   local size, each_s = way.size, way.each_s
 
-  ---@param made peak.Choice
-  ---@return boolean
-  local function is_flag(made)
-    return made.factor ~= nil and made.group ~= "level" and source.offers[made.factor] ~= nil
-  end
   local found = field:mean(field.leader)
     - field:mean(field:best(function(entry)
-      return not tablex.find_if(entry.subject, is_flag)
+      return not tablex.find_if(entry.subject, looks.is_flag)
     end))
   -- The flags that a winning row has brought are taken apart before any more are added to them.
   local has_riders = tablex.find_if(wanting, function(part)
-    return is_flag(part[1])
+    return looks.is_flag(part[1])
   end)
   return {
     name = (way.rater == search.guard and "screen " or "screen by sections ") .. base.key,

@@ -18,6 +18,7 @@ local states = {}
 ---@field prices peak.Prices
 ---@field moves peak.Move[]
 ---@field seeds peak.Contender[] that must be tried, such as the committed result
+---@field promised table<string, boolean> flags that gained by sections; false once whole runs have rated them
 ---@field claims peak.Action[] of others, on the time after the verdict
 ---@field rows table<string, peak.Rows> by compiler
 ---@field offered {state: string?, entries: peak.Contender[]}
@@ -49,6 +50,7 @@ function states.new(machine)
   local self = { machine = machine, guard = guard, field = fields.new(machine, guard), prices = prices.new(machine) }
   self.screener = machine.sections and guard:around(machine.sections) or guard
   self.moves, self.seeds, self.rows, self.spent, self.checked = {}, {}, {}, {}, { [self.field.own] = true }
+  self.promised = {}
   self.offered, self.claims, self.path, self.reported = { entries = {} }, {}, "", 0
   math.randomseed(machine.settings.seed)
   return setmetatable(self, Search)

@@ -1,6 +1,7 @@
 -- Rewrites GCC's x86-64 assembly so that many versions of a file can live in one program.
 -- The host is the file as the program knows it, with a hook in front of each section. A version has
 -- its own copy of every function, and no variables: it uses the host's.
+local tablex = require("pl.tablex")
 local text = require("peak.text")
 
 local assembly = {}
@@ -81,6 +82,44 @@ function assembly.parse(source, id)
   return unit
 end
 
+---@param unit peak.Unit
+---@param other peak.Unit
+---@param mentioned table<string, boolean> in `unit`
+---@return boolean
+local function may_call(unit, other, mentioned)
+  for name in pairs(other.functions) do
+    if other.global[name] and mentioned[name] and not unit.functions[name] then
+      return true
+    end
+  end
+  return unit == other or mentioned["*"] == true
+end
+
+---@param units peak.Unit[]
+---@return integer[][] # for each, those whose code it can get to. A call through a pointer may go to any.
+function assembly.reaches(units)
+  local calls = {}
+  for i, unit in ipairs(units) do
+    local mentioned = {}
+    for _, line in ipairs(unit.lines) do
+      mentioned["*"] = mentioned["*"] or (line:match("^%s+call%s+%*") ~= nil and not line:find("@", 1, true))
+      for name in line:gmatch("[%w_.]+") do
+        mentioned[name] = true
+      end
+    end
+    calls[i] = {}
+    for j, other in ipairs(units) do
+      calls[i][j] = may_call(unit, other, mentioned) or nil
+    end
+  end
+  for through in ipairs(units) do -- Warshall's closure
+    for _, called in ipairs(calls) do
+      tablex.update(called, called[through] and calls[through] or {})
+    end
+  end
+  return tablex.imap(text.keys, calls)
+end
+
 ---GCC numbers a function's statics, and the number may change with the flags.
 ---@param unit peak.Unit
 ---@param name string
@@ -144,7 +183,7 @@ end
 ---@class peak.Joint how a file is joined to the others
 ---@field file integer its number among the hot files
 ---@field sections table<string, integer> the file's sections, numbered from 0 across all files
----@field exported table<string, "strong"|"weak"> the global functions of all hot files
+---@field exported table<string, "strong"|"weak"> the global functions of the hot files that it can call
 
 ---Where a section of code is first entered, a copy's shift goes in. The compiler's own alignments follow it, and hold.
 ---@param line string

@@ -1,14 +1,16 @@
--- Rates a batch of versions against a reference in one run of each workload.
-local assembly = require("peak.rate.section.assembly")
+-- Rates a batch of versions against a reference in one run of each workload. A section runs only the versions that
+-- change its code, and each code once.
 local consultant = require("peak.rate.section.consultant")
 local engine = require("peak.rate.section.engine")
 local program = require("peak.rate.section.program")
 local schedules = require("peak.rate.section.schedule")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
+local versions = require("peak.rate.section.versions")
 
 local batch = {}
 
-local NO_RATING = { log_ratio = 0, std_error = math.huge }
+local NO_RATING, UNCHANGED = { log_ratio = 0, std_error = math.huge }, { log_ratio = 0, std_error = 0 }
 
 ---@class peak.BatchResult
 ---@field evals table<integer, peak.Eval> by place in the batch; none for one that got too few samples
@@ -17,107 +19,122 @@ local NO_RATING = { log_ratio = 0, std_error = math.huge }
 ---@field by_section table<peak.Section, peak.Eval[]> of the versions that did not fail
 ---@field trouble string? why there are no ratings
 ---@field late boolean?
----@field sampled boolean? some section gave enough samples of the reference
+---@field is_starved boolean? no section that ran gave enough samples of the reference
 
 ---@param section peak.Section
----@param turns peak.Turn[][] by version
+---@param turns peak.Turn[][] by place
+---@param stand_ins integer[]
 ---@return table<integer, table<string, peak.Eval>> # by place; the first context stands for the section
-local function rate_section(section, turns)
+local function rate_section(section, turns, stand_ins)
   local method, rated = section.methods[1], {}
   for context = 1, method == "cbr" and #section.findings.contexts or 1 do
-    local rate = engine.over_placements(method, turns[1], section.findings, context)
-    for place = 2, #turns do
+    local part, rate = consultant.part(section, context), nil
+    for place, stand_in in ipairs(stand_ins) do
       rated[place] = rated[place] or {}
-      rated[place][consultant.part(section, context)] = rate(turns[place])
+      if stand_in == place and place > 1 then
+        rate = rate or engine.over_placements(method, turns[1], section.findings, context)
+        rated[place][part] = rate(turns[place])
+      else
+        rated[place][part] = stand_in == 1 and UNCHANGED or rated[stand_in][part]
+      end
     end
   end
   return rated
 end
 
 ---@param result peak.BatchResult
----@param sections peak.Section[]
----@param recording peak.Recording
+---@param sections peak.Section[] of one workload
+---@param turns table<integer, peak.Turn[][]> by section and place; none for a section that did not run
+---@param stand_ins table<integer, integer[]>
 ---@param reference_gain fun(section: peak.Section): number
----@return table<integer, peak.Eval> # by place
-local function rate_workload(result, sections, recording, reference_gain)
-  local count, shares, evals = #recording.failed, {}, {}
+---@return table<integer, peak.Eval|false> # by place; false if no section that it changes could be rated
+local function rate_workload(result, sections, turns, stand_ins, reference_gain)
+  local shares, is_rated, evals = {}, {}, {}
   for _, section in ipairs(sections) do
-    local turns = engine.by_version(recording.traces[section.number].turns, count)
-    result.sampled, result.by_section[section] = result.sampled or #turns[1] >= engine.FEWEST_SAMPLES, {}
-    for place, parts in pairs(rate_section(section, turns)) do
+    local own = stand_ins[section.number]
+    result.by_section[section] = {}
+    for place, parts in ipairs(rate_section(section, turns[section.number] or {}, own)) do
       local eval = parts[consultant.part(section)]
       result.parts[place], shares[place] = tablex.update(result.parts[place] or {}, parts), shares[place] or {}
-      if eval then
-        table.insert(shares[place], { share = section.share, gained = reference_gain(section), eval = eval })
+      table.insert(shares[place], { share = section.share, gained = reference_gain(section), eval = eval or UNCHANGED })
+      if own[place] > 1 then
+        is_rated[place] = is_rated[place] or eval ~= nil
       end
-      if not recording.failed[place] then
+      if own[place] == place and place > 1 and not result.failed[place] then
         table.insert(result.by_section[section], eval or NO_RATING)
       end
     end
   end
-  for place = 2, count do
-    if #sections == 0 or shares[place][1] then
-      evals[place] = engine.combine(shares[place] or {})
-    end
+  for place, own in ipairs(shares) do
+    evals[place] = is_rated[place] ~= false and engine.combine(own)
   end
   return evals
 end
 
----@param versions peak.Version[]
----@param count integer sections
----@return string[][] # the code that they consist of, each once
----@return peak.Lineup
-local function line_up(versions, count)
-  local templates, index_of, by_section = {}, {}, {}
-  for number = 0, count - 1 do
-    by_section[number] = {}
-    for place, version in ipairs(versions) do
-      local own = version.by_section and version.by_section[number] or version
-      if not index_of[own.id] then
-        table.insert(templates, own.templates)
-        index_of[own.id] = #templates
-      end
-      by_section[number][place] = index_of[own.id]
-    end
+---@param sections peak.Section[]
+---@param field peak.Version[]
+---@return peak.Linking # of the sections that some version changes; the others have only stand-ins
+---@return peak.Lineups
+local function plan(sections, field)
+  local changed, lineups = {}, {}
+  for _, section in ipairs(sections) do
+    changed[section.number] = tablex.find_if(field, function(version)
+      return version.by_section[section.number].id ~= field[1].by_section[section.number].id
+    end)
   end
-  return templates, { placements = assembly.PLACEMENTS, by_section = by_section }
+  local linking = versions.line_up(field, text.keys(changed))
+  for number, stand_ins in pairs(linking.stand_ins) do
+    lineups[number] = text.keys(tablex.makeset(stand_ins))
+  end
+  for _, section in ipairs(sections) do
+    linking.stand_ins[section.number] = linking.stand_ins[section.number] or tablex.new(#field, 1)
+  end
+  return linking, lineups
 end
 
 ---@param builder peak.Builder
 ---@param runner peak.Runner
 ---@param consultation peak.Consultation
----@param versions peak.Version[] the reference first
+---@param field peak.Version[] the reference first
 ---@param ledger peak.Ledger
 ---@return peak.BatchResult
-function batch.run(builder, runner, consultation, versions, ledger)
+function batch.run(builder, runner, consultation, field, ledger)
   local result = { evals = {}, parts = {}, failed = {}, by_section = {} }
-  local id, why = program.build(builder, consultation.hosts, line_up(versions, consultation.count))
+  local linking, lineups = plan(consultation.sections, field)
+  local id, why = program.build(builder, consultation.hosts, linking.templates, linking.lineup)
   if not id then
     result.trouble = tostring(why)
     return result
   end
   local function reference_gain(section)
-    return (ledger:standing(versions[1].id, consultant.part(section)) or NO_RATING).log_ratio
+    return (ledger:standing(field[1].id, consultant.part(section)) or NO_RATING).log_ratio
   end
   local by_workload = {}
   for i, workload in ipairs(runner.training) do
-    local schedule = schedules.new(runner, consultation, workload, #versions)
-    schedule.script.seed = ledger.runs << 32
-    local run, recording = program.run(runner, id, workload, schedule.script, schedule.extra_s)
-    for place, failed in pairs(recording.failed) do
-      local died_in = place == recording.active and (run.status == "crashed" or run.status == "timed_out")
-      result.failed[place] = result.failed[place] or failed or died_in
+    local schedule, turns = schedules.new(runner, consultation, workload, #field, { lineups = lineups }), {}
+    if schedule.sections[1] then
+      schedule.script.seed = ledger.runs << 32
+      local run, recording = program.run(runner, id, workload, schedule.script, schedule.extra_s)
+      for place, failed in pairs(recording.failed) do
+        local died_in = place == recording.active and (run.status == "crashed" or run.status == "timed_out")
+        result.failed[place] = result.failed[place] or failed or died_in
+      end
+      result.trouble, result.late = program.trouble(run, recording), run.status == "unrated"
+      if result.trouble then
+        return result
+      end
+      for _, section in ipairs(schedule.sections) do
+        turns[section.number] = engine.by_version(recording.traces[section.number].turns, #field)
+        result.is_starved = result.is_starved ~= false and #turns[section.number][1] < engine.FEWEST_SAMPLES
+      end
     end
-    result.trouble, result.late = program.trouble(run, recording), run.status == "unrated"
-    if result.trouble then
-      return result
-    end
-    by_workload[i] = rate_workload(result, schedule.sections, recording, reference_gain)
+    local sections = schedules.those_of(consultation.sections, workload)
+    by_workload[i] = rate_workload(result, sections, turns, linking.stand_ins, reference_gain)
   end
-  for place = 2, #versions do
+  for place = 2, #field do
     local evals = {}
     for _, rated in ipairs(by_workload) do
-      evals[#evals + 1] = rated[place]
+      evals[#evals + 1] = rated[place] == nil and UNCHANGED or rated[place] or nil
     end
     if #evals == #by_workload and not result.failed[place] then
       result.evals[place] = engine.pool(evals)

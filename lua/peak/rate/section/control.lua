@@ -6,7 +6,9 @@ local uv = require("luv")
 local control = {}
 
 control.MOST_SECTIONS = 1024
-local MOST_VERSIONS, HEADER_WORDS, ORDER_WORDS, RECORD_WORDS = 64, 11, 12, 9
+local MOST_VERSIONS, HEADER_WORDS, ORDER_WORDS, RECORD_WORDS = 64, 10, 21, 9
+---Of a section's words, those that are written here; the program counts in the rest.
+local GIVEN_WORDS = 14
 local ORDERS_AT = 8 * (HEADER_WORDS + MOST_VERSIONS)
 local WORDS_AT = ORDERS_AT + 8 * ORDER_WORDS * control.MOST_SECTIONS
 local CAPACITY = 4 << 20
@@ -17,6 +19,7 @@ local METHODS = { survey = 1, probe = 2, turns = 3, replay = 4 }
 ---@field spacing? integer invocations in a turn; under replay, nanoseconds between windows
 ---@field window_ns? integer
 ---@field cpu_clock? boolean
+---@field lineup? integer[] the versions that take part; the first alone unless given
 ---@field enough? integer turns or windows; the program ends when every section has had them
 
 ---@class peak.Script
@@ -57,20 +60,17 @@ local METHODS = { survey = 1, probe = 2, turns = 3, replay = 4 }
 ---@param path string
 ---@param script peak.Script
 function control.write(path, script)
-  local header = ("i8i8i8i8"):pack(CAPACITY, script.sections, script.versions, script.placements or 1)
-    .. ("i8i8"):pack(script.seed or 0, script.blocks or 0)
+  local header = ("i8")
+    :rep(5)
+    :pack(CAPACITY, script.sections, script.placements or 1, script.seed or 0, script.blocks or 0)
   local parts = { header, ("\0"):rep(ORDERS_AT - #header) }
   for section = 0, script.sections - 1 do
     local orders = script.orders[section] or {}
-    local method, clock = METHODS[orders.method] or 0, orders.cpu_clock and 1 or 0
-    parts[#parts + 1] = ("i8i8i8i8i8"):pack(
-      method,
-      orders.spacing or 1,
-      orders.window_ns or 0,
-      clock,
-      orders.enough or 0
-    )
-    parts[#parts + 1] = ("\0"):rep(8 * (ORDER_WORDS - 5))
+    local method, clock, lineup = METHODS[orders.method] or 0, orders.cpu_clock and 1 or 0, orders.lineup or { 1 }
+    local given = ("i8")
+      :rep(6)
+      :pack(method, orders.spacing or 1, orders.window_ns or 0, clock, orders.enough or 0, #lineup)
+    parts[#parts + 1] = ("c" .. 8 * ORDER_WORDS):pack(given .. string.char(table.unpack(lineup)))
   end
   files.write(path, table.concat(parts))
   local descriptor = assert(uv.fs_open(path, "r+", 0))
@@ -110,7 +110,7 @@ end
 function control.read(path, script)
   local file <close> = assert(io.open(path, "rb"))
   local head, count = file:read(WORDS_AT), script.sections
-  local used, _, threaded, active, stopped = ("i8i8i8i8i8"):unpack(head, 49)
+  local used, _, threaded, active, stopped = ("i8i8i8i8i8"):unpack(head, 41)
   local recording =
     { threaded = threaded ~= 0, overflowed = used > CAPACITY, active = active, failed = {}, traces = {} }
   recording.stopped = stopped ~= 0
@@ -121,7 +121,7 @@ function control.read(path, script)
   for section = 0, count - 1 do
     local calls, total_ns, too_short, long_ns = ("i8i8i8i8"):unpack(
       head,
-      ORDERS_AT + 8 * (ORDER_WORDS * section + 5) + 1
+      ORDERS_AT + 8 * (ORDER_WORDS * section + GIVEN_WORDS) + 1
     )
     local trace =
       { calls = calls, total_ns = total_ns, too_short = too_short ~= 0, long_ns = long_ns, callers = {}, turns = {} }

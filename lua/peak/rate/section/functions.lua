@@ -12,14 +12,27 @@ local functions = {}
 ---Up to this many runs make a rating precise.
 local RUNS = 2
 
----@param sections peak.Section[]
+---@param hosts peak.Host[]
+---@param file string
+---@return string[]
+local function reach_of(hosts, file)
+  local place = tablex.find_if(hosts, function(host)
+    return host.file.path == file
+  end)
+  return tablex.imap(function(other)
+    return hosts[other].file.path
+  end, hosts[place].reach)
+end
+
+---@param consultation peak.Consultation
 ---@return (peak.Tuned|{sections: peak.Section[]})[]
-local function grouped(sections)
+local function grouped(consultation)
   local list, by_name = {}, {}
-  for _, section in ipairs(sections) do
+  for _, section in ipairs(consultation.sections) do
     local key = section.file .. ":" .. (section.within or section.symbol)
     if not by_name[key] then
       by_name[key] = { name = section.within or section.name, file = section.file, share = 0, sections = {} }
+      by_name[key].reach = reach_of(consultation.hosts, section.file)
       table.insert(list, by_name[key])
     end
     by_name[key].share = by_name[key].share + section.share
@@ -31,7 +44,7 @@ end
 ---@param rater peak.SectionRater
 ---@return peak.FunctionRater
 function functions.rater(rater)
-  local view = { functions = grouped(rater.consultation.sections), width = rater.width }
+  local view = { functions = grouped(rater.consultation), width = rater.width }
   ---@return peak.Eval?
   local function rating(tuned, version, reference)
     local parts = {}
@@ -58,44 +71,37 @@ function functions.rater(rater)
     return results
   end
 
-  ---@param subjects table<peak.Tuned, peak.Candidate>
-  ---@return peak.Version? # under which each function runs its own; nil if one of them has no version
-  ---@return table<peak.Tuned, peak.Version>
-  local function joined(subjects)
-    local consultation, own, by_section = rater.consultation, {}, {}
+  ---@param subjects peak.Apart
+  ---@return peak.Assignment? # nil if one of them needs whole runs
+  local function assignment_of(subjects)
+    local assignment = {}
     for _, tuned in ipairs(view.functions) do
-      own[tuned] = versions.compile(rater.sampler.builder, consultation, { subjects[tuned] }, candidate.NONE)[1]
-      if not own[tuned] then
-        return nil, own
+      if not versions.comparable(rater.consultation, subjects[tuned], candidate.NONE) then
+        return nil
       end
       for _, section in ipairs(tuned.sections) do
-        by_section[section.number] = own[tuned]
+        assignment[section.number] = subjects[tuned]
       end
     end
-    for number = 0, consultation.count - 1 do
-      by_section[number] = by_section[number] or own[view.functions[1]]
-    end
-    return versions.join(by_section), own
+    return assignment
   end
 
   function view.rate_apart(batch, references)
-    local against, theirs = joined(references)
-    if not against or rater.consultation.why then
+    local builder, consultation, assignments, results = rater.sampler.builder, rater.consultation, {}, {}
+    local against = not consultation.why and versions.assign(builder, consultation, { assignment_of(references) })[1]
+    if not against then
       return nil
     end
-    local all, compiled, own, results = {}, {}, {}, {}
-    for _, subjects in ipairs(batch) do
-      tablex.insertvalues(all, tablex.values(subjects))
-    end
-    versions.compile(rater.sampler.builder, rater.consultation, all, candidate.NONE) -- all at once, on every core
     for i, subjects in ipairs(batch) do
-      compiled[i], own[i] = joined(subjects)
+      assignments[i] = assignment_of(subjects)
     end
+    local compiled = versions.assign(builder, consultation, assignments)
     rater.sampler:converge(compiled, against, RUNS)
     for i, subjects in ipairs(batch) do
       results[i] = {}
       for _, tuned in ipairs(compiled[i] and not rater.sampler.unfit[compiled[i].id] and view.functions or {}) do
-        if own[i][tuned] and own[i][tuned].id ~= theirs[tuned].id then
+        local number = tuned.sections[1].number
+        if compiled[i].by_section[number].id ~= against.by_section[number].id then
           local ids = { compiled[i].id, against.id }
           results[i][tuned] = rating(tuned, ids[1], ids[2])
           rater.seen[table.concat(ids) .. tuned.file .. tuned.name] =
@@ -104,7 +110,7 @@ function functions.rater(rater)
         end
       end
     end
-    return not rater.consultation.why and results or nil
+    return not consultation.why and results or nil
   end
 
   function view.promising(tuned)

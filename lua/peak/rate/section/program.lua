@@ -15,6 +15,7 @@ local program = {}
 ---@field file peak.SectionFile
 ---@field unit peak.Unit
 ---@field place peak.Joint
+---@field reach integer[] the hosts whose code it can call, itself included
 
 ---@return string
 function program.runtime()
@@ -33,19 +34,29 @@ end
 ---@return peak.Host[]?
 ---@return string? why not
 function program.hosts(hot, compiled, sections)
-  local hosts, exported = {}, {}
+  local hosts = {}
   for i, file in ipairs(hot) do
     local unit = compiled[i].unit
     if not unit then
       return nil, ("%s does not compile when instrumented: %s"):format(file.path, compiled[i].why)
     end
-    hosts[i] = { file = file, unit = unit, place = { file = i, sections = {}, exported = exported } }
-    for name in pairs(unit.functions) do
-      exported[name] = exported[name] or unit.global[name]
-    end
+    hosts[i] = { file = file, unit = unit, place = { file = i, sections = {}, exported = {} } }
     for number, section in ipairs(sections) do
       if section.file == file.path then
         hosts[i].place.sections[section.symbol] = number - 1
+      end
+    end
+  end
+  for i, reach in
+    ipairs(assembly.reaches(tablex.imap(function(host)
+      return host.unit
+    end, hosts)))
+  do
+    local exported = hosts[i].place.exported
+    hosts[i].reach = reach
+    for _, other in ipairs(reach) do
+      for name in pairs(hosts[other].unit.functions) do
+        exported[name] = exported[name] or hosts[other].unit.global[name]
       end
     end
   end
@@ -53,14 +64,14 @@ function program.hosts(hot, compiled, sections)
 end
 
 ---@param hosts peak.Host[]
----@param compiled peak.Compiled[] one for each host
----@return string[]? # the assembly of one version, by host
+---@param compiled table<integer, peak.Compiled> by host
+---@return table<integer, string>? # the assembly of one version, by host
 ---@return string? why there can be none
 ---@return boolean? compiled it compiles, but cannot share the program
 function program.version(hosts, compiled)
   local templates = {}
-  for i, host in ipairs(hosts) do
-    local unit, why = compiled[i].unit, compiled[i].why
+  for _, i in ipairs(text.keys(compiled)) do
+    local host, unit, why = hosts[i], compiled[i].unit, compiled[i].why
     if unit and not unit.template and not unit.why then
       unit.template, unit.why = assembly.version(unit, host.unit, host.place)
       if unit ~= host.unit then -- a search makes hundreds, and needs no more of them than this
@@ -89,24 +100,24 @@ end
 
 ---@class peak.Lineup
 ---@field placements integer copies of each version
----@field by_section? table<integer, integer[]> the versions that each section takes turns with; all unless given
+---@field by_section? table<integer, integer[]> each section's code in each version; as they are listed unless given
 
 ---@param builder peak.Builder
 ---@param hosts peak.Host[]
----@param versions string[][] from `program.version`
+---@param versions table<integer, string>[] from `program.version`
 ---@param lineup? peak.Lineup one copy of each unless given
 ---@return string? id of the program in the store
 ---@return string|integer # the number of block counters, or else why it was not built
 function program.build(builder, hosts, versions, lineup)
   local folder, sources, blocks = builder.store.trees.annex .. "/tmp/section-objects", {}, 0
-  local placements, by_section = lineup and lineup.placements or 1, lineup and lineup.by_section or {}
+  local placements, by_section = lineup and lineup.placements or 1, lineup and lineup.by_section
   files.make_folder(folder)
   for i in ipairs(hosts) do
     sources[i] = {}
-    for _, version in ipairs(versions) do
-      for placement = 0, placements - 1 do
-        local number = #sources[i] + 1
-        sources[i][number], blocks = assembly.count_blocks(assembly.copy(version[i], number, placement), blocks)
+    for index, version in ipairs(versions) do
+      for placement = 0, version[i] and placements - 1 or -1 do
+        local copy = assembly.copy(version[i], (index - 1) * placements + placement + 1, placement)
+        sources[i][#sources[i] + 1], blocks = assembly.count_blocks(copy, blocks)
       end
     end
   end
@@ -114,7 +125,7 @@ function program.build(builder, hosts, versions, lineup)
   ---@return integer[]
   local function copies(section)
     local numbers = {}
-    for _, version in ipairs(by_section[section] or tablex.range(1, #versions)) do
+    for _, version in ipairs(by_section and (by_section[section] or {}) or tablex.range(1, #versions)) do
       tablex.insertvalues(numbers, tablex.range((version - 1) * placements + 1, version * placements))
     end
     return numbers

@@ -112,7 +112,7 @@ function Rater:sample(candidates, reference, runs)
     return {}, nil
   end
   local compiled = versions.compile(builder, consultation, candidates, reference)
-  self.sampler:converge(compiled, against, runs)
+  self.sampler:converge(self.sampler:with_baseline(compiled, against), against, runs)
   return compiled, against
 end
 

@@ -139,7 +139,7 @@ end
 ---@return "stands"|"doubtful"|"gave way" # doubtful: another run must show whether the machine was only busy
 function Sampler:review(result, tries)
   local rating, sections, finding = self.runner.settings.rating, self.consultation.sections, "stands"
-  if not self.may_give_way and not result.sampled and not result.failed[1] then
+  if not self.may_give_way and result.is_starved and not result.failed[1] then
     stop.because(
       "PEAK_RATING=%s does not apply: %s gave too few samples%s. Use PEAK_RATING=auto.",
       rating,
@@ -205,15 +205,21 @@ function Sampler:measure(wanted, reference, tries)
   end
 end
 
+---@param compiled table<integer, peak.Version>
+---@param reference peak.Version
+---@return table<integer, peak.Version> # with the baseline, if the reference is not yet rated against it. The sections'
+---weights in the whole run depend on what the reference has gained.
+function Sampler:with_baseline(compiled, reference)
+  local is_needed = next(compiled) and not self.ledger:is_placed(reference.id)
+  return tablex.merge(compiled, { [0] = is_needed and self.baseline or nil }, true)
+end
+
 ---Grows each version's window, a run at a time, until its rating is precise enough.
 ---@param compiled table<integer, peak.Version>
 ---@param reference peak.Version
 ---@param runs integer
 function Sampler:converge(compiled, reference, runs)
   local threshold, ledger = review.THRESHOLD * math.min(1, 2 / math.sqrt(runs)), self.ledger
-  if next(compiled) and not ledger:is_placed(reference.id) then -- the sections' weights depend on what it gained
-    compiled = tablex.merge(compiled, { [0] = self.baseline }, true)
-  end
   for round = 1, math.min(review.MOST_RUNS, runs) do
     local wanted, listed = {}, { [reference.id] = true }
     for _, i in ipairs(text.keys(compiled)) do

@@ -23,6 +23,8 @@ local MOST_TURNS = 8192
 ---time, but takes a system call of up to 1.5 us, which must be small beside the fastest version.
 local CPU_CLOCK_NS = 200000
 
+---@alias peak.Lineups table<integer, integer[]> by section, the versions that it runs; none if it is left alone
+
 ---@class peak.Schedule
 ---@field script peak.Script
 ---@field sections peak.Section[] those that it rates
@@ -79,20 +81,23 @@ end
 ---@param runner peak.Runner
 ---@param workload peak.Workload
 ---@param sections peak.Section[]
----@param versions integer
+---@param lineups peak.Lineups
 ---@return number # of the run; 1 if it goes on to its end
-local function part_of_run(runner, workload, sections, versions)
+local function part_of_run(runner, workload, sections, lineups)
   if #sections == 0 or not may_stop(runner, workload) then
     return 1
   end
-  local part = math.max(LEAST_PART, table.unpack(tablex.imap(part_needed, sections, versions)))
+  local part = LEAST_PART
+  for _, section in ipairs(sections) do
+    part = math.max(part, part_needed(section, #lineups[section.number]))
+  end
   return part <= MOST_PART and part or 1
 end
 
 ---@param sections peak.Section[]
 ---@param workload peak.Workload
 ---@return peak.Section[]
-local function those_of(sections, workload)
+function schedules.those_of(sections, workload)
   return tablex.filter(sections, function(section)
     return section.workload == workload.name
   end)
@@ -105,7 +110,7 @@ end
 ---@return peak.Script # for the profile run of CBR and MBR
 ---@return number # the part of the run after which it ends
 function schedules.for_probe(runner, all, workload, count)
-  local sections = those_of(all, workload)
+  local sections = schedules.those_of(all, workload)
   local part = sections[1] and may_stop(runner, workload) and PROBED_PART or 1
   local script = { sections = count, versions = 1, orders = {}, may_stop = part < 1 }
   for _, section in ipairs(sections) do
@@ -119,21 +124,27 @@ end
 ---@param consultation peak.Consultation
 ---@param workload peak.Workload
 ---@param versions integer
----@param windows? integer so many for RBR, in a run that goes on to its end
+---@param options? {lineups: peak.Lineups?, windows: integer?} every section runs every version unless given.
+---With so many windows for RBR, the run goes on to its end.
 ---@return peak.Schedule
-function schedules.new(runner, consultation, workload, versions, windows)
-  local sections = those_of(consultation.sections, workload)
-  local part, extra_s = windows and 1 or part_of_run(runner, workload, sections, versions), 0
+function schedules.new(runner, consultation, workload, versions, options)
+  local given, windows, lineups, sections = options and options.lineups, options and options.windows, {}, {}
+  for _, section in ipairs(schedules.those_of(consultation.sections, workload)) do
+    lineups[section.number] = (given or { [section.number] = tablex.range(1, versions) })[section.number]
+    sections[#sections + 1] = lineups[section.number] and section or nil
+  end
+  local part, extra_s = windows and 1 or part_of_run(runner, workload, sections, lineups), 0
   local script = { sections = consultation.count, versions = versions, placements = assembly.PLACEMENTS, orders = {} }
   script.may_stop = part < 1
   for _, section in ipairs(sections) do
     local orders, enough = orders_for(section, "turns"), math.ceil(part * turns_of(section))
+    orders.lineup = lineups[section.number]
     if section.methods[1] == "rbr" then
       enough = windows_of(section, windows)
       orders.method, orders.window_ns = "replay", WINDOW_NS // 1
       orders.spacing = math.ceil(part * section.calls * section.mean_ns / (enough + 1))
       local each_s = 1.3 * math.max(WINDOW_NS, section.mean_ns) / 1e9
-      extra_s = extra_s + (versions + 2) * math.min(enough, section.calls) * each_s
+      extra_s = extra_s + (#orders.lineup + 2) * math.min(enough, section.calls) * each_s
     end
     script.orders[section.number], orders.enough = orders, script.may_stop and enough or nil
   end
