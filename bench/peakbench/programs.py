@@ -164,7 +164,7 @@ MATURE = (
         "all",
         train=_sums(250, 2, 1, unseen=False),
         ref=_sums(280, 2, 2, unseen=True),
-        long=_sums(600, 12, 3, unseen=True),
+        long=_sums(600, 32, 3, unseen=True),
         other=_reading("bc/bc -q ", "counting.bc", lambda: scripts.COUNTING),
         configure=("./configure",),
     ),

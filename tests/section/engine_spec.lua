@@ -1,8 +1,10 @@
+local assembly = require("peak.rate.section.assembly")
 local components = require("peak.rate.section.components")
 local engine = require("peak.rate.section.engine")
 local ledgers = require("peak.rate.section.ledger")
 local probe = require("peak.rate.section.probe")
 local review = require("peak.rate.section.review")
+local samplers = require("peak.rate.section.sampler")
 local selector = require("peak.rate.section.selector")
 local shell = require("support.shell")
 
@@ -111,6 +113,64 @@ describe("the check against whole runs", function()
     assert.equal(1, review.boldest({ { log_ratio = -0.5 }, { log_ratio = 0.001 } }))
     local tablex = require("pl.tablex")
     assert.same({ 1, 3, 9, 27 }, tablex.filter(tablex.range(1, 80), review.is_due))
+  end)
+end)
+
+describe("a section's reach", function()
+  local function unit(name, ...)
+    local lines = { "\t.globl\t" .. name, "\t.type\t" .. name .. ", @function", name .. ":", ... }
+    return assembly.parse(table.concat(lines, "\n"), name)
+  end
+
+  it("is the files that it calls, those that they call, and all where a call goes through a pointer", function()
+    local units = {
+      unit("a", "\tcall\tb@PLT", "\tcall\tputs"),
+      unit("b", "\tjmp\tc"),
+      unit("c", "\tcall\t*puts@GOTPCREL(%rip)", "\tjmp\t*%rax"),
+      unit("d", "\tcall\t*8(%rbx)"),
+      unit("e", "\tleaq\tc(%rip), %rdi"),
+    }
+    assert.same({ { 1, 2, 3 }, { 2, 3 }, { 3 }, { 1, 2, 3, 4, 5 }, { 3, 5 } }, assembly.reaches(units))
+  end)
+end)
+
+describe("a method that is too imprecise", function()
+  -- Each run gives the next of these errors. Returns how many runs were made, and the method that is left.
+  local function after(errors)
+    local section = { name = "f", file = "f.c", symbol = "f", workload = "w", share = 1, methods = { "avg", "rbr" } }
+    local journal = {
+      add = function() end,
+      recall = function()
+        return {}
+      end,
+    }
+    local runner = { settings = { rating = "auto", sections = {} }, training = { {} } }
+    runner.clock = {
+      left = function()
+        return math.huge
+      end,
+    }
+    local own, runs = { id = "0", label = "own" }, 0
+    local compile = stub(require("peak.rate.section.versions"), "compile", { own })
+    local say = stub(require("peak.progress"), "say")
+    local run = stub(require("peak.rate.section.batch"), "run", function()
+      runs = runs + 1
+      local eval = { log_ratio = 0, std_error = errors[runs] }
+      return { evals = { [2] = eval }, parts = {}, failed = {}, by_section = { [section] = { eval } } }
+    end)
+    local sampler = samplers.new({}, runner, { sections = { section }, listed = {} }, journal)
+    stub(sampler, "run_s", 1)
+    sampler:measure({ { id = "1", label = "-fx" } }, own)
+    for _, stubbed in ipairs({ compile, say, run }) do
+      stubbed:revert()
+    end
+    return { runs, section.methods[1] }
+  end
+
+  it("survives a busy spell, and gives way after three runs, or at once without samples", function()
+    assert.same({ 3, "avg" }, after({ 0.1, 0.1, 0.005 }))
+    assert.same({ 3, "rbr" }, after({ 0.1, 0.1, 0.1 }))
+    assert.same({ 1, "rbr" }, after({ math.huge }))
   end)
 end)
 

@@ -47,38 +47,37 @@ describe("a long run", function()
     end
   end)
 
-  -- Sections that take `batch_s` for a batch, and are exact. Returns how many rows they rated.
-  local function rows_by_sections(batch_s, can_rate)
-    local rows = 0
+  local function rows_by_sections(changes)
     local function prepare(machine)
-      machine.sections = { width = 24, expect = function() end, by_function = function() end }
-      function machine.sections.can_rate()
-        return can_rate
-      end
-      function machine.sections.batch_s()
-        return batch_s
-      end
-      function machine.sections.room()
-        return 24 * machine.budget:left() / batch_s
-      end
-      function machine.sections.rate(_, batch, reference)
-        local status = batch[1] and machine.rater:spend(batch_s) and "ok" or "unrated"
-        rows = rows + #batch
-        return tablex.imap(function(subject)
-          return { status = status, log_ratio = machine.truth(subject) - machine.truth(reference), std_error = 0.005 }
-        end, batch)
-      end
+      tablex.update(machine.sections, changes)
     end
-    local run = replay.tune(world({ planted = { ["-fno-tree-pre"] = 0.15 } }), { budget = "auto", prepare = prepare })
-    return rows, candidate.describe(run.candidate)
+    local planted = world({ planted = { ["-fno-tree-pre"] = 0.15 } })
+    local run = replay.tune(planted, { budget = "auto", sections = true, prepare = prepare })
+    return run.machine.sections.rows, candidate.describe(run.candidate)
   end
 
   it("is screened by sections where they are cheaper and apply, and otherwise by whole runs", function()
-    local rows, shipped = rows_by_sections(40, true)
+    local rows, shipped = rows_by_sections({})
     assert.is_true(rows >= 48)
     assert.matches("%-fno%-tree%-pre", shipped)
-    assert.equal(0, (rows_by_sections(4000, true)))
-    assert.equal(0, (rows_by_sections(40, false)))
+    assert.equal(0, (rows_by_sections({
+      batch_s = function()
+        return 4000
+      end,
+    })))
+    assert.equal(0, (rows_by_sections({ can_rate = function() end })))
+  end)
+
+  it("ships the flags that sections found and no riders, each with a figure of its own", function()
+    local planted = world({ gains = { O3 = 0.1 }, planted = { ["-fno-tree-pre"] = 0.06, ["-funroll-loops"] = 0.06 } })
+    for seed = 1, 3 do
+      local run, shipped = replay.tune(planted, { budget = "auto", sections = true, seed = seed }), {}
+      for _, part in ipairs(run.contributions) do
+        shipped[part.flag] = part.gain ~= nil and part.gain.n >= 3
+      end
+      assert.not_matches("%dh", run.said)
+      assert.same({ ["-O3"] = true, ["-fno-tree-pre"] = true, ["-funroll-loops"] = true }, shipped)
+    end
   end)
 end)
 
@@ -139,6 +138,13 @@ describe("Iterative Elimination by functions", function()
     local files, rounds = search(math.huge, {})
     assert.same({ ["x.c"] = { "-f3", "-f4" }, ["y.c"] = { "-f1", "-f2", "-f4" }, ["z.c"] = { "-f3", "-f4" } }, files)
     assert.equal(3, rounds)
+  end)
+
+  it("sheds no flag for a function that is too small to move the whole run", function()
+    f.share = 0.02
+    local files = search(math.huge, {})
+    f.share = 0.5
+    assert.same({ "-f2", "-f3", "-f4" }, files["x.c"])
   end)
 
   it("goes on by whole runs if sections are given up", function()

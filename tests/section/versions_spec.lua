@@ -201,6 +201,53 @@ unsigned second(unsigned x) { SPIN(4000 * (1 + 3 * B) * (2 - A)); return 2; }
     assert.is_true(found.runs <= 4) -- two rounds, of one run or two
   end)
 
+  it("run only in the sections that can call the file that differs", function()
+    local function source(name, body)
+      local head = SPIN .. "#ifndef LOAD\n#define LOAD 8000\n#endif\nunsigned inner(unsigned);\n"
+      return ("%sunsigned %s(unsigned x)\n{\n    %s\n}\n"):format(head, name, body)
+    end
+    local made = project.new({
+      Makefile = project.RULES:gsub("work%.o", "outer.o inner.o apart.o") .. project.INCLUDES,
+      ["outer.c"] = source("outer", "SPIN(2000);\n    return inner(x) + 1;"),
+      ["inner.c"] = source("inner", "SPIN(LOAD);\n    return 1;"),
+      ["apart.c"] = source("apart", "SPIN(LOAD);\n    return 2;"),
+      ["main.c"] = MAIN_C:gsub("unsigned work", "unsigned outer(unsigned), apart")
+        :gsub("work%(i%)", "outer(i) + apart(i)"),
+    })
+    local lineups = drive(
+      made,
+      "PEAK_RATING=rbr PEAK_SECTIONS='outer apart'",
+      [[
+      local program, lineups = require("peak.rate.section.program"), {}
+      local run = program.run
+      function program.run(runner, id, workload, script, ...)
+        for _, section in ipairs(rater.consultation.sections) do
+          lineups[section.name] = script.orders[section.number].lineup
+        end
+        return run(runner, id, workload, script, ...)
+      end
+      local fast = { "-DLOAD=500" }
+      rater:sample(tablex.imap(candidate.parse, {
+        { files = { ["inner.c"] = fast } },
+        { files = { ["apart.c"] = fast } },
+        { flags = fast },
+      }), {}, 1)
+      return lineups
+    ]]
+    )
+    assert.same({ outer = { 1, 2 }, apart = { 1, 3 } }, lineups)
+    local gains = {}
+    for i, record in ipairs(made:journal("section_rating")) do
+      gains[i] = {}
+      for part, eval in pairs(record.parts) do
+        gains[i][part:match(":(%l+)")] = eval.log_ratio
+      end
+    end
+    assert.is_true(gains[1].outer > math.log(2) and gains[2].apart > math.log(2))
+    assert.same({ 0, 0 }, { gains[1].apart, gains[2].outer })
+    assert.same({ outer = gains[1].outer, apart = gains[2].apart }, gains[3])
+  end)
+
   it("are compiled by the wrapper: with the profile, for this CPU, and beside a choice for the link", function()
     local work = SPIN
       .. [[

@@ -4,7 +4,7 @@ local text = require("peak.text")
 local figures = {}
 
 ---An interval from fewer pairs says nothing, unless what is measured is exact.
-local LEAST_PAIRS = 3
+figures.LEAST_PAIRS = 3
 ---With fewer, the interval itself is uncertain, and peak often stopped because the figure looked good.
 local SOLID_PAIRS = 8
 local BETTER = { time = "faster", size = "smaller", ["min-metric"] = "lower", ["max-metric"] = "higher" }
@@ -22,7 +22,7 @@ local MOST_NAMED = 4
 ---@return boolean
 function figures.is_meaningful(gain)
   local interval = gain.speedup and gain.interval
-  return interval ~= nil and (interval[1] == interval[2] or gain.pairs >= LEAST_PAIRS)
+  return interval ~= nil and (interval[1] == interval[2] or gain.pairs >= figures.LEAST_PAIRS)
 end
 
 ---@param gain peak.Gain

@@ -26,7 +26,6 @@ local WHOLE_PROGRAM = "whole program"
 ---@field worth number
 ---@field seconds number
 ---@field after_s? fun(): number seconds that must be left afterwards for it to be of any use
----@field wish_s number? that PEAK_BUDGET=auto adds beyond that, if it is due
 ---@field is_due boolean? it is the first try of something that the user allowed or committed, or that sections found
 ---@field promise string? the flag that makes it due, since sections have seen it gain
 ---@field first_tries integer? how many large steps it would be the first to rate
@@ -129,18 +128,15 @@ local function challengers(search, wanting)
 end
 
 ---@param search peak.Search
----@return number # seconds for one figure beside the result
-local function figure_s(search)
-  local budget = search.machine.budget
-  return budget:figure_pairs() * budget.costs.round / budget.costs.lanes
-end
-
----@param search peak.Search
 ---@param entry peak.Contender
 ---@return string? # a flag that gained by sections and still awaits whole runs, if the entry is the leader and that
 local function promise_of(search, entry)
   local leader = search.field.leader
-  local new = entry.pairs == 0 and #entry.parts == #leader.parts + 1 and looks.new_flags(entry, leader) or {}
+  local new = next(search.promised)
+      and entry.pairs == 0
+      and #entry.parts == #leader.parts + 1
+      and looks.new_flags(entry, leader)
+    or {}
   return #new == 1 and search.promised[new[1]] and #candidate.without(leader.subject, entry.subject) == 0 and new[1]
     or nil
 end
@@ -160,11 +156,10 @@ local function add_looks(search, list, wanting)
       is_any_due = is_any_due or (not known[name] and name ~= WHOLE_PROGRAM)
     end
     local is_due = next(untried) ~= nil or (entry.pairs == 0 and tablex.find(search.seeds, entry) ~= nil)
-    local promise = next(search.promised) and promise_of(search, entry)
-    local look = looks.best(search, entry, wanting, is_due or promise ~= nil)
+    local look = looks.best(search, entry, wanting, is_due)
     if look then
-      look.is_due, look.first_tries, look.promise = is_due or promise ~= nil, tablex.size(untried), promise
-      look.wish_s = promise and #entry.parts * figure_s(search)
+      look.promise = look.worth >= looks.NEGLIGIBLE and promise_of(search, entry) or nil
+      look.is_due, look.first_tries = is_due or look.promise ~= nil, tablex.size(untried)
       table.insert(list, tablex.update(look, { name = entry.key, entry = entry, run = run_look }))
     end
   end
@@ -255,7 +250,7 @@ end
 local function add_claims(search, list, with_advice)
   local machine, leader = search.machine, search.field.leader
   for _, part in ipairs(#leader.parts > 1 and leader.parts or {}) do
-    table.insert(list, { name = "figure " .. part[1].id, worth = FIGURE, seconds = figure_s(search) })
+    table.insert(list, { name = "figure " .. part[1].id, worth = FIGURE, seconds = machine.budget:figure_s() })
   end
   tablex.insertvalues(list, search.claims)
   for _, closed in ipairs(with_advice and machine.closed or {}) do
@@ -264,7 +259,7 @@ local function add_claims(search, list, with_advice)
       table.insert(list, {
         name = "advice " .. closed.allow,
         worth = ADVICE_TAKEN * beliefs.option(prior.mean, prior.deviation, 0),
-        seconds = search.prices:of(actions.advised(closed.choice, leader.subject)) + figure_s(search),
+        seconds = search.prices:of(actions.advised(closed.choice, leader.subject)) + machine.budget:figure_s(),
       })
     end
   end

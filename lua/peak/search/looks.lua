@@ -83,7 +83,7 @@ end
 ---@param seconds number
 ---@return number
 local function merit(worth, seconds)
-  return (worth - looks.NEGLIGIBLE) / math.max(seconds, 1e-3)
+  return math.max(0, worth - looks.NEGLIGIBLE) / math.max(seconds, 1e-3)
 end
 
 ---@param search peak.Search

@@ -91,9 +91,7 @@ local function make_room(search, list)
     urgency
   )[1]
   local shipping_s = search:shipping_s(search.field.leader)
-  search.machine.budget:earmark(
-    recipe and recipe.seconds + math.max(shipping_s, recipe.after_s()) + (recipe.wish_s or 0) or 0
-  )
+  search.machine.budget:earmark(recipe and recipe.seconds + math.max(shipping_s, recipe.after_s()) or 0)
 end
 
 ---A run that is resumed takes the steps of the one before it, whose builds and samples it then gets for nothing.

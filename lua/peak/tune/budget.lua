@@ -1,5 +1,6 @@
 -- The one owner of the clock. Work goes on until `ends_at`: the deadline, less what is kept back to ship the leader.
 -- Anyone may tell it what things are seen to cost, and it says from those how long shipping would take.
+local figures = require("peak.report.figures")
 local plan = require("peak.tune.plan")
 local process = require("peak.process")
 local progress = require("peak.progress")
@@ -37,8 +38,8 @@ local budgets = {}
 local AUTO_S, AUTO_ROUNDS = 600, 40
 ---The most of the whole budget for each.
 local SHARES = { confirm = 0.3, calibrate = 0.02, copies = 0.1, remarks = 0.1, figure = 0.05 }
----Pairs for a figure beside the result, and the fewest from which a report gives one.
-local FIGURE_PAIRS, FEWEST_FIGURE_PAIRS = 4, 3
+---Pairs for a figure beside the result.
+local FIGURE_PAIRS = 4
 ---A budget may be passed by 5%. Work that can be cut short uses this much of that.
 local GRACE = 0.02
 ---Without the check and the least confirmation the whole run is lost, so they may end this much of the budget late.
@@ -142,7 +143,12 @@ end
 ---@return integer # for a figure that is only shown beside the result
 function Budget:figure_pairs()
   local is_dear = self.costs.lanes == 1 and FIGURE_PAIRS * self.costs.round > self:share("figure")
-  return is_dear and FEWEST_FIGURE_PAIRS or FIGURE_PAIRS
+  return is_dear and figures.LEAST_PAIRS or FIGURE_PAIRS
+end
+
+---@return number # seconds for such a figure, on the training workloads
+function Budget:figure_s()
+  return self:figure_pairs() * self.costs.round / self.costs.lanes
 end
 
 ---@param available_s number

@@ -77,11 +77,13 @@ return function(machine, course)
   budget:finish(0, math.huge) -- a confirmed result is worth more than the last seconds of the budget
   local delivery = machine.prove(decision)
 
-  budget:finish(0)
+  -- Where the user set no deadline, no choice ships without its figure.
+  budget:finish(0, budget.is_auto and (#search.field.leader.parts + 0.5) * budget:figure_s() or nil)
   progress.phase("rating each choice")
   published.rate_o_base(search, decision.candidate)
   local is_leader = candidate.key(decision.candidate) == candidate.key(winner.candidate)
   local contributions = is_leader and findings.contributions(search, decision, course.series .. "-parts") or {}
+  budget:finish(0)
   findings.of_levers(search, decision.candidate, contributions)
   return decision, contributions, delivery
 end
