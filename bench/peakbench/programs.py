@@ -286,7 +286,7 @@ NUMERICAL = (
         other=_relax(9, 4),
         configure=("./configure", "--disable-shared", "FFLAGS=-O2 -std=legacy -fno-automatic"),
     ),
-    # Debian's copy uses the system's SQUID library, in which one of its names is taken.
+    # Debian's copy lacks the SQUID library, which comes from libsquid-dev and has taken one of HMMER's names.
     Program(
         "hmmer2",
         "all",
@@ -297,7 +297,8 @@ NUMERICAL = (
         configure=(
             "sh",
             "-c",
-            "sed -i /'(cd \\(squid\\|testsuite\\);'/d Makefile.in && sed -i s/SampleCountvector/SampleCounts/ src/*.[ch]"
+            "sed -i -E '/[(]cd (squid|testsuite);/d' Makefile.in"
+            " && sed -i s/SampleCountvector/SampleCounts/ src/*.[ch]"
             " && CPPFLAGS=-I/usr/include/biosquid ./configure",
         ),
     ),

@@ -112,7 +112,13 @@ describe("the check against whole runs", function()
     assert.equal(3, review.boldest({ { log_ratio = -0.5 }, { log_ratio = 0.03 }, { log_ratio = 0.04 } }))
     assert.equal(1, review.boldest({ { log_ratio = -0.5 }, { log_ratio = 0.001 } }))
     local tablex = require("pl.tablex")
-    assert.same({ 1, 3, 9, 27 }, tablex.filter(tablex.range(1, 80), review.is_due))
+    assert.same(
+      { 1, 3, 9, 27 },
+      tablex.filter(tablex.range(1, 80), function(batch)
+        return review.is_due(24 * (batch - 1), 24)
+      end)
+    )
+    assert.is_false(review.is_due(2, 1))
   end)
 end)
 

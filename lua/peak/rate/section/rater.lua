@@ -32,7 +32,7 @@ local BIAS, BIAS_SHARE = 0.01, 0.2
 ---@field sampler peak.SectionSampler
 ---@field consultation peak.Consultation
 ---@field seen table<string, peak.Seen>
----@field batches integer those that held something new
+---@field rated integer comparisons that have passed `check`
 ---@field false_alarms integer
 ---@field is_asked_for boolean by PEAK_RATING or PEAK_SECTIONS
 ---@field kept number room that the search may not use
@@ -53,7 +53,7 @@ function rater.new(whole, builder, runner, heat, journal)
     return consultation.wanted and progress.note("rating by whole runs: %s", consultation.why) or nil
   end
   local self = { whole = whole, sampler = sampler, consultation = consultation, width = samplers.WIDTH }
-  self.seen, self.batches, self.false_alarms, self.compile_s = {}, 0, 0, 0
+  self.seen, self.rated, self.false_alarms, self.compile_s = {}, 0, 0, 0
   for _, host in ipairs(consultation.hosts) do
     self.compile_s = self.compile_s + COMPILE_FACTOR * host.file.compile_s / runner.clock.costs.cores
   end
@@ -132,7 +132,7 @@ function Rater:check(candidates, reference, compiled, against)
     return true
   end
   local i = review.boldest(new)
-  local due = self.sampler.may_give_way and review.is_due(self.batches + 1)
+  local due = self.sampler.may_give_way and review.is_due(self.rated, tablex.size(new))
   local truth = due and review.contradiction(self.whole, candidates[i], reference, new[i])
   if truth then
     local weights = tablex.imap(function(section)
@@ -144,7 +144,7 @@ function Rater:check(candidates, reference, compiled, against)
     self.sampler:give_way(section, ("disagreed with whole runs (%s)"):format(figures))
     return false
   end
-  self.batches = self.batches + 1
+  self.rated = self.rated + tablex.size(new)
   for place in pairs(new) do
     local ids = { compiled[place].id, against.id }
     self.seen[table.concat(ids)] = { subject = candidates[place], reference = reference, ids = ids }

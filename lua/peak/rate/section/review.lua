@@ -14,6 +14,8 @@ local MOST_VAR = 0.1
 local TOLERANCE, TOLERATED_SHARE, TOLERATED_ERRORS = 0.02, 0.25, 2.5
 ---It takes a pair of whole runs in each of so many layouts to convict.
 local LAYOUTS = 4
+---So many ratings cost about as much as the pairs of two checks.
+local SECOND_CHECK = 72
 
 ---@param section peak.Section
 ---@param evals peak.Eval[] one run's, a version with too few samples as an infinite error
@@ -36,11 +38,16 @@ function review.fault(section, evals)
   end
 end
 
----Batches 1, 3, 9, 27 and so on are checked, so that a long search spends ever less on it.
----@param batch integer
+---The first batch is checked, and then one whenever the ratings have tripled, so a long search spends ever less on it.
+---@param before integer ratings that stand
+---@param added integer by the batch
 ---@return boolean
-function review.is_due(batch)
-  return batch == 1 or (batch % 3 == 0 and review.is_due(batch // 3))
+function review.is_due(before, added)
+  local mark = SECOND_CHECK
+  while mark <= before do
+    mark = 3 * mark
+  end
+  return before == 0 or before + added >= mark
 end
 
 ---@param evals table<integer, peak.Eval>
