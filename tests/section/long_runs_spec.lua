@@ -68,6 +68,15 @@ describe("a long run", function()
     assert.equal(0, (rows_by_sections({ can_rate = function() end })))
   end)
 
+  it("does not lengthen the budget by hours for a small gain by sections, where whole runs are noisy", function()
+    local noisy = world({ gains = { O3 = 0.5 }, flags = { mean = 0, deviation = 0.015 }, noise = 0.05, run_s = 5 })
+    for seed = 1, 3 do
+      assert.is_true(
+        replay.tune(noisy, { budget = "auto", sections = true, seed = seed }).machine.budget.total_s < 1200
+      )
+    end
+  end)
+
   it("ships the flags that sections found and no riders, each with a figure of its own", function()
     local planted = world({ gains = { O3 = 0.1 }, planted = { ["-fno-tree-pre"] = 0.06, ["-funroll-loops"] = 0.06 } })
     for seed = 1, 3 do

@@ -14,6 +14,8 @@ local text = require("peak.text")
 
 local actions = {}
 
+---Under PEAK_BUDGET=auto, an action that would gain less than this in the usual budget is not worth the wait.
+local LEAST_GAIN = 0.02
 ---What a figure is worth that is only shown beside the result.
 local FIGURE = 0.002
 ---How often a leader fails its check, and how often advice is taken.
@@ -39,6 +41,12 @@ local WHOLE_PROGRAM = "whole program"
 ---@field rater peak.Guard? of the rows
 ---@field runs integer? pairs
 ---@field layout integer?
+
+---@param budget peak.Budget
+---@return number # the gain for each second that is worth waiting for
+function actions.least_rate(budget)
+  return LEAST_GAIN / budget:usual_s()
+end
 
 ---@param entry peak.Contender
 ---@return string[] # its levers, and link-time optimisation
@@ -158,7 +166,9 @@ local function add_looks(search, list, wanting)
     local is_due = next(untried) ~= nil or (entry.pairs == 0 and tablex.find(search.seeds, entry) ~= nil)
     local look = looks.best(search, entry, wanting, is_due)
     if look then
-      look.promise = look.worth >= looks.NEGLIGIBLE and promise_of(search, entry) or nil
+      local is_worthwhile = look.worth
+        >= math.max(looks.NEGLIGIBLE, look.seconds * actions.least_rate(search.machine.budget))
+      look.promise = is_worthwhile and promise_of(search, entry) or nil
       look.is_due, look.first_tries = is_due or look.promise ~= nil, tablex.size(untried)
       table.insert(list, tablex.update(look, { name = entry.key, entry = entry, run = run_look }))
     end

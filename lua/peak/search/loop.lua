@@ -7,9 +7,7 @@ local text = require("peak.text")
 
 local loop = {}
 
----Under PEAK_BUDGET=auto, an action that would gain less than this in the usual budget is not worth the wait.
-local LEAST_GAIN = 0.02
----It lets an action that is due take this many times its estimate, even past the deadline.
+---PEAK_BUDGET=auto lets an action that is due take this many times its estimate, even past the deadline.
 local PATIENCE = 3
 
 ---@param action peak.Action
@@ -126,7 +124,7 @@ function loop.run(search)
     local action = loop.choose(list, function(action, kept_s)
       local spare_s = left_s - kept_s - action.seconds - (action.is_due and 0 or budget.earmarked_s)
       return spare_s >= reserve_s and (not action.after_s or spare_s >= action.after_s())
-    end, budget.is_auto and LEAST_GAIN / budget:usual_s() or 0)
+    end, budget.is_auto and actions.least_rate(budget) or 0)
     if not action then
       return
     end
