@@ -16,6 +16,8 @@ local actions = {}
 
 ---Under PEAK_BUDGET=auto, an action that would gain less than this in the usual budget is not worth the wait.
 local LEAST_GAIN = 0.02
+---How much of a flag's gain by sections is counted on, when time is added for it.
+local KEPT_OF_A_PROMISE = 0.25
 ---What a figure is worth that is only shown beside the result.
 local FIGURE = 0.002
 ---How often a leader fails its check, and how often advice is taken.
@@ -166,9 +168,9 @@ local function add_looks(search, list, wanting)
     local is_due = next(untried) ~= nil or (entry.pairs == 0 and tablex.find(search.seeds, entry) ~= nil)
     local look = looks.best(search, entry, wanting, is_due)
     if look then
-      local is_worthwhile = look.worth
-        >= math.max(looks.NEGLIGIBLE, look.seconds * actions.least_rate(search.machine.budget))
-      look.promise = is_worthwhile and promise_of(search, entry) or nil
+      local promise = look.worth >= looks.NEGLIGIBLE and promise_of(search, entry)
+      local hoped = promise and KEPT_OF_A_PROMISE * search.promised[promise] or 0
+      look.promise = hoped > look.seconds * actions.least_rate(search.machine.budget) and promise or nil
       look.is_due, look.first_tries = is_due or look.promise ~= nil, tablex.size(untried)
       table.insert(list, tablex.update(look, { name = entry.key, entry = entry, run = run_look }))
     end

@@ -112,7 +112,7 @@ local function enter(search, source, base, batch, ready, ratings)
       if is_promising and not is_single then
         source:take_apart(parts, ratings[i].log_ratio)
       elseif is_promising and entered <= MOST_ENTERED and search.promised[added[1].id] == nil then
-        search.promised[added[1].id] = true
+        search.promised[added[1].id] = ratings[i].log_ratio
       end
     end
   end

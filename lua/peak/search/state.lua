@@ -18,7 +18,7 @@ local states = {}
 ---@field prices peak.Prices
 ---@field moves peak.Move[]
 ---@field seeds peak.Contender[] that must be tried, such as the committed result
----@field promised table<string, boolean> flags that gained by sections; false once whole runs have rated them
+---@field promised table<string, number|false> what flags gained by sections; false once whole runs have rated them
 ---@field claims peak.Action[] of others, on the time after the verdict
 ---@field rows table<string, peak.Rows> by compiler
 ---@field offered {state: string?, entries: peak.Contender[]}
