@@ -140,11 +140,21 @@ int main(void)
       made,
       "PEAK_RATING=rbr PEAK_SECTIONS=work",
       [[
-      rater:sample({ with({}, "-DLOAD=1"), with({}, "-DLOAD=2") }, {}, 1)
-      return { runs = rater.sampler.ledger.runs, count = tablex.size(rater.sampler.suspects) }
+      local program, blamed = require("peak.rate.section.program"), {}
+      local run = program.run
+      function program.run(runner, id, workload, script)
+        script.orders[0].enough = 64
+        local ran, recording = run(runner, id, workload, script, 60) -- the waits make it far longer than planned
+        blamed = { has_samples = #recording.traces[0].turns > 0, failed = recording.failed }
+        return ran, recording
+      end
+      local versions = require("peak.rate.section.versions")
+      local field = versions.compile(builder, rater.consultation, { {}, with({}, "-DLOAD=1") }, {})
+      require("peak.rate.section.batch").run(builder, runner, rater.consultation, field, rater.sampler.ledger)
+      return blamed
     ]]
     )
-    assert.same({ runs = 1, count = 0 }, suspects)
+    assert.same({ has_samples = true, failed = { false, false } }, suspects)
   end)
 
   it("are profiled for their contexts in the first part of a long run, and rated there", function()
