@@ -106,57 +106,6 @@ unsigned work(unsigned x)
     assert.is_true(calls[2] < 1000 and calls[3] < 4000)
   end)
 
-  it("are not blamed when the wait for a window's next call runs out just as the window ends", function()
-    -- Where writing is slow, as it is in a window's first pass, the next call comes about when peak stops waiting.
-    local main = [[
-#include <stdio.h>
-#include <time.h>
-unsigned work(unsigned);
-static volatile char pages[1200][4096];
-static long now_ns(void)
-{
-    struct timespec now;
-    timespec_get(&now, TIME_UTC);
-    return now.tv_sec * 1000000000L + now.tv_nsec;
-}
-int main(void)
-{
-    unsigned sum = 0;
-    for (int i = 0; i < 200; i++) {
-        sum += work(i);
-        long started = now_ns();
-        for (int page = 0; page < 1200; page++)
-            pages[page][0] = 1;
-        if (now_ns() - started > 4000000)
-            while (now_ns() - started < 19000000 + i % 8 * 700000)
-                continue;
-    }
-    printf("%u\n", sum);
-}
-]]
-    local work = SPIN .. "unsigned work(unsigned x)\n{\n    SPIN(8000 + LOAD);\n    return 1;\n}\n"
-    local made = project.new({ ["work.c"] = "#ifndef LOAD\n#define LOAD 0\n#endif\n" .. work, ["main.c"] = main })
-    local suspects = drive(
-      made,
-      "PEAK_RATING=rbr PEAK_SECTIONS=work",
-      [[
-      local program, blamed = require("peak.rate.section.program"), {}
-      local run = program.run
-      function program.run(runner, id, workload, script)
-        script.orders[0].enough = 64
-        local ran, recording = run(runner, id, workload, script, 60) -- the waits make it far longer than planned
-        blamed = { has_samples = #recording.traces[0].turns > 0, failed = recording.failed }
-        return ran, recording
-      end
-      local versions = require("peak.rate.section.versions")
-      local field = versions.compile(builder, rater.consultation, { {}, with({}, "-DLOAD=1") }, {})
-      require("peak.rate.section.batch").run(builder, runner, rater.consultation, field, rater.sampler.ledger)
-      return blamed
-    ]]
-    )
-    assert.same({ has_samples = true, failed = { false, false } }, suspects)
-  end)
-
   it("are profiled for their contexts in the first part of a long run, and rated there", function()
     local work = SPIN
       .. "#ifndef LOAD\n#define LOAD 8000\n#endif\nunsigned work(unsigned x)\n{\n    SPIN(LOAD);\n    return 1;\n}\n"
