@@ -116,7 +116,7 @@ describe("a workload", function()
       "repetitions=3",
       "repetitions=3 --benchmark_report_aggregates_only=true --benchmark_format=json",
     }) do
-      local command = "make -s && ./prog --benchmark_min_time=0.002 2>&1 --benchmark_" .. options
+      local command = "make -s && ./prog --benchmark_min_time=0.02 2>&1 --benchmark_" .. options
       local first, second = p:must(command).stdout, p:must(command).stdout
       assert.is_true(google_benchmark.recognises(first), options)
       assert.equal(google_benchmark.without_timings(first), google_benchmark.without_timings(second))
