@@ -144,14 +144,8 @@ int main(void) {
     local result, output = p:tune(("PEAK_WRITABLE=.. PEAK_EXCLUDE='%s'"):format(others), make)
     assert.same({ "improved", { "-ftracer" }, {} }, { result.verdict, result.flags, result.files }, output)
     assert.is_true(result.contributions[1].speedup > 2, output)
-    local function compiles(source)
-      local commands = {}
-      for flags in p:read("../log"):gmatch("%-c " .. source .. " ([^\n]*%-fno%-[^\n]*)") do
-        commands[flags] = true
-      end
-      return require("pl.tablex").size(commands)
-    end
-    assert.is_true(compiles("work.c") > compiles("main.c"))
+    -- A build of everything would start with main.c.
+    assert.equal("work.c", p:read("../log"):match("%-c (%l+%.c) [^\n]*%-ftracer"))
   end)
 
   it("does not ship a gain that depends on where the code lies", function()
