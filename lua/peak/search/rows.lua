@@ -25,7 +25,6 @@ local FEWEST_IDLE_ROWS = 16
 ---@field guard peak.Guard
 ---@field custom boolean
 ---@field choices peak.Choice[]
----@field offers table<peak.Factor, any> their factors
 ---@field planned {choices: peak.Choice[], scope: peak.Scope?, worth: number?}[] the rows that come first
 ---@field model peak.Model
 ---@field base peak.Candidate what rows are added to
@@ -49,9 +48,6 @@ function rows.new(machine, guard, space)
   self.choices = factor.choices(tablex.filter(space.factors, function(made)
     return not tablex.find(space.levers, made) and made.on ~= space.whole_program
   end))
-  self.offers = tablex.makeset(tablex.imap(function(made)
-    return made.factor
-  end, self.choices))
   local strong = tablex.filter(self.choices, function(made)
     local is_large_step = tablex.find(space.levels, made.factor) and not machine.division.hot
     return made.factor.weight == factor.STRONG and made == made.factor.on and not is_large_step
