@@ -3,7 +3,8 @@ local json = require("dkjson")
 local path = require("pl.path")
 local utils = require("pl.utils")
 
-local shell = { root = path.currentdir() }
+-- `history` holds the commands of the present test and their output, for the report of a failure.
+local shell = { root = path.currentdir(), history = {} }
 
 function shell.quote(text)
   return "'" .. text:gsub("'", [['\'']]) .. "'"
@@ -19,6 +20,7 @@ function shell.run(command, stdin)
   local stderr = assert(utils.readfile(errors))
   os.remove(input)
   os.remove(errors)
+  table.insert(shell.history, { command = command, output = stdout .. stderr })
   return { status = how == "signal" and 128 + code or code, stdout = stdout, stderr = stderr, output = stdout .. stderr }
 end
 

@@ -1,23 +1,38 @@
--- busted output handler: a line for each test, details of each failure, then the counts, which tests/run adds up.
+-- busted output handler: a line for each test, then the counts, which tests/run adds up, and the details of each failure.
 local busted = require("busted")
+local shell = require("support.shell")
+
+local MOST_BYTES = 2500
+
+-- A failure that is rare may not come again, so its report has the end of what peak last said in that test.
+local function last_words()
+  for i = #shell.history, 1, -1 do
+    local ran = shell.history[i]
+    if ran.output:find("peak: ", 1, true) then
+      return ("\nfrom `%s`:\n%s"):format(ran.command, ran.output:sub(-MOST_BYTES))
+    end
+  end
+  return ""
+end
 
 return function()
-  local handler = require("busted.outputHandlers.base")()
+  local handler, said = require("busted.outputHandlers.base")(), {}
 
   busted.subscribe({ "test", "end" }, function(element, _, status)
-    local seconds = busted.gettime() - element.starttime
-    print(("%-7s %s (%.1f s)"):format(status, handler.getFullName(element), seconds))
+    local name, seconds = handler.getFullName(element), busted.gettime() - element.starttime
+    print(("%-7s %s (%.1f s)"):format(status, name, seconds))
     io.stdout:flush()
+    said[name], shell.history = status ~= "success" and last_words() or nil, {}
     return nil, true
   end)
 
   busted.subscribe({ "suite", "end" }, function()
+    print(("tally %d %d %d"):format(handler.successesCount, #handler.failures + #handler.errors, handler.pendingsCount))
     for _, problems in ipairs({ handler.failures, handler.errors }) do
       for _, problem in ipairs(problems) do
-        print(("\nFAILED %s\n%s"):format(problem.name, tostring(problem.message)))
+        print(("\nFAILED %s\n%s%s"):format(problem.name, tostring(problem.message), said[problem.name] or ""))
       end
     end
-    print(("tally %d %d %d"):format(handler.successesCount, #handler.failures + #handler.errors, handler.pendingsCount))
     return nil, true
   end)
 
