@@ -91,10 +91,11 @@ describe("a long run", function()
 end)
 
 describe("Haneda's search", function()
-  local function tune(budget)
+  local function tune(budget, prepare)
     local planted = world({ run_s = 1, planted = { ["-DA"] = 0.2, ["-DB"] = -0.1 }, gains = { pgo = 0.3 } })
     local flags = { "-DA", "-DB", "-DC", "-DD", "-DE", "-DF" }
-    local run = replay.tune(planted, { budget = budget, search = "oa", flags = flags, allow = { "pgo" } })
+    local run =
+      replay.tune(planted, { budget = budget, search = "oa", flags = flags, allow = { "pgo" }, prepare = prepare })
     return notes(run, "rank_test")[1], table.concat(progress.notes, "\n"), run
   end
 
@@ -114,6 +115,21 @@ describe("Haneda's search", function()
     local run = select(3, tune("auto"))
     assert.is_true(run.gain > 0.45)
     assert.near(run.gain, notes(run, "o_base")[1].log_ratio, 0.03)
+  end)
+
+  it("gives O_base and each choice a figure with no budget named, though the proof takes all that was left", function()
+    local function prepare(machine)
+      local prove = machine.prove
+      function machine.prove(...)
+        machine.rater:spend(machine.budget.deadline + 0.1 * machine.budget.total_s - machine.rater.now)
+        return prove(...)
+      end
+    end
+    local run = select(3, tune("auto", prepare))
+    assert.same({ 1, 2 }, { #notes(run, "o_base"), #run.contributions })
+    for _, part in ipairs(run.contributions) do
+      assert.is_true(part.gain ~= nil and part.gain.n >= 3, part.flag)
+    end
   end)
 end)
 

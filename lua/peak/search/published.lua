@@ -50,6 +50,13 @@ local function best_of(finalists, rater)
   return field[race.best(rater, field, first)[1]] or first
 end
 
+---@param search peak.Search that has an O_base
+---@return number # seconds to build and rate it
+local function o_base_s(search)
+  local costs = search.machine.budget.costs
+  return search.prices:of(search.o_base) + SLOWER * O_BASE_PAIRS * costs.full_round / costs.lanes
+end
+
 ---Haneda's improvement over O_base, on the training and the reference workloads, if his search was run.
 ---@param search peak.Search
 ---@param shipped peak.Candidate
@@ -58,6 +65,7 @@ function published.rate_o_base(search, shipped)
   if not search.o_base then
     return
   end
+  machine.budget:finish(0, machine.budget.is_auto and o_base_s(search) or nil)
   local result = compare.workloads(machine.rater, search.o_base, shipped, { runs = O_BASE_PAIRS })
   if result.status == "ok" then
     local on_reference = result.reference and -result.reference.mean
@@ -106,9 +114,8 @@ local function run(search)
   machine.budget:keep(reserve_s)
   local best = best_of(finalists, search.guard)
   if o_base then
-    local costs = machine.budget.costs
-    local seconds = search.prices:of(o_base) + SLOWER * O_BASE_PAIRS * costs.full_round / costs.lanes
-    search.o_base, search.claims[#search.claims + 1] = o_base, { name = "O_base", worth = WORTH, seconds = seconds }
+    search.o_base = o_base
+    table.insert(search.claims, { name = "O_base", worth = WORTH, seconds = o_base_s(search) })
   end
   search:propose(best)
   table.insert(search.moves, { choices = best, compiler = not space.custom and "" or nil })

@@ -77,10 +77,10 @@ return function(machine, course)
   budget:finish(0, math.huge) -- a confirmed result is worth more than the last seconds of the budget
   local delivery = machine.prove(decision)
 
-  -- Where the user set no deadline, no choice ships without its figure.
-  budget:finish(0, budget.is_auto and (#search.field.leader.parts + 0.5) * budget:figure_s() or nil)
   progress.phase("rating each choice")
   published.rate_o_base(search, decision.candidate)
+  -- Where the user set no deadline, no choice ships without its figure.
+  budget:finish(0, budget.is_auto and (#search.field.leader.parts + 0.5) * budget:figure_s() or nil)
   local is_leader = candidate.key(decision.candidate) == candidate.key(winner.candidate)
   local contributions = is_leader and findings.contributions(search, decision, course.series .. "-parts") or {}
   budget:finish(0)
