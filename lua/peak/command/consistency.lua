@@ -1,19 +1,18 @@
 -- make peak-consistency: Pan and Eigenmann's Table 1. The project's own flags are rated again and again through one
 -- run. Under RBR they are rated against a second copy, so the ideal rating is 1; otherwise it is the ratings' mean.
-local assembly = require("peak.rate.section.assembly")
 local budgets = require("peak.tune.budget")
 local candidate = require("peak.toolchain.candidate")
 local consultant = require("peak.rate.section.consultant")
 local engine = require("peak.rate.section.engine")
 local files = require("peak.files")
 local json = require("dkjson")
+local lineups = require("peak.rate.section.lineup")
 local program = require("peak.rate.section.program")
 local schedules = require("peak.rate.section.schedule")
 local stats = require("peak.stats")
 local stop = require("peak.stop")
 local stringx = require("pl.stringx")
 local tablex = require("pl.tablex")
-local text = require("peak.text")
 local versions = require("peak.rate.section.versions")
 
 local WINDOWS = { 10, 20, 40, 80, 160 }
@@ -75,22 +74,18 @@ end
 ---@param replay boolean
 ---@param rows table[] added to
 local function measure(builder, runner, consultation, replay, rows)
-  local rating, placements = runner.settings.rating, replay and assembly.PLACEMENTS or 1
+  local rating, sections = runner.settings.rating, consultation.sections
   local own = assert(versions.compile(builder, consultation, { candidate.NONE }, candidate.NONE)[1])
-  local copies = replay and { own, own } or { own }
-  local linking = versions.line_up(copies, text.keys(own.by_section), true)
-  linking.lineup.placements = placements
-  local id, why = program.build(builder, consultation.hosts, linking.templates, linking.lineup)
+  local linking = replay and lineups.new(sections, { own, versions.twin(own) }) or lineups.new(sections, { own }, 1)
+  local id, why = program.build(builder, consultation.hosts, linking.templates, linking)
   if not id then
     stop.because("sections cannot be rated: %s. Use PEAK_RATING=whl.", why)
   end
-  for _, section in ipairs(consultation.sections) do
+  for _, section in ipairs(sections) do
     section.methods = { replay and "rbr" or "avg" }
   end
   for _, workload in ipairs(runner.training) do
-    local schedule =
-      schedules.new(runner, consultation, workload, #copies, { windows = RATINGS * (WINDOWS[#WINDOWS] + 10) })
-    schedule.script.placements = placements
+    local schedule = schedules.new(runner, consultation, workload, linking, RATINGS * (WINDOWS[#WINDOWS] + 10))
     local run, recording = program.run(runner, assert(id), workload, schedule.script, 4 * schedule.extra_s)
     if program.trouble(run, recording) then
       stop.because("sections cannot be rated: %s. Use PEAK_RATING=whl.", program.trouble(run, recording))

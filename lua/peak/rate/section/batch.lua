@@ -2,11 +2,10 @@
 -- change its code, and each code once.
 local consultant = require("peak.rate.section.consultant")
 local engine = require("peak.rate.section.engine")
+local lineups = require("peak.rate.section.lineup")
 local program = require("peak.rate.section.program")
 local schedules = require("peak.rate.section.schedule")
 local tablex = require("pl.tablex")
-local text = require("peak.text")
-local versions = require("peak.rate.section.versions")
 
 local batch = {}
 
@@ -45,13 +44,13 @@ end
 ---@param result peak.BatchResult
 ---@param sections peak.Section[] of one workload
 ---@param turns table<integer, peak.Turn[][]> by section and place; none for a section that did not run
----@param stand_ins table<integer, integer[]>
+---@param linking peak.Linking
 ---@param reference_gain fun(section: peak.Section): number
 ---@return table<integer, peak.Eval|false> # by place; false if no section that it changes could be rated
-local function rate_workload(result, sections, turns, stand_ins, reference_gain)
+local function rate_workload(result, sections, turns, linking, reference_gain)
   local shares, is_rated, evals = {}, {}, {}
   for _, section in ipairs(sections) do
-    local own = stand_ins[section.number]
+    local own = linking.stand_ins[section.number] or tablex.new(linking.versions, 1)
     result.by_section[section] = {}
     for place, parts in ipairs(rate_section(section, turns[section.number] or {}, own)) do
       local eval = parts[consultant.part(section)]
@@ -71,27 +70,6 @@ local function rate_workload(result, sections, turns, stand_ins, reference_gain)
   return evals
 end
 
----@param sections peak.Section[]
----@param field peak.Version[]
----@return peak.Linking # of the sections that some version changes; the others have only stand-ins
----@return peak.Lineups
-local function plan(sections, field)
-  local changed, lineups = {}, {}
-  for _, section in ipairs(sections) do
-    changed[section.number] = tablex.find_if(field, function(version)
-      return version.by_section[section.number].id ~= field[1].by_section[section.number].id
-    end)
-  end
-  local linking = versions.line_up(field, text.keys(changed))
-  for number, stand_ins in pairs(linking.stand_ins) do
-    lineups[number] = text.keys(tablex.makeset(stand_ins))
-  end
-  for _, section in ipairs(sections) do
-    linking.stand_ins[section.number] = linking.stand_ins[section.number] or tablex.new(#field, 1)
-  end
-  return linking, lineups
-end
-
 ---@param builder peak.Builder
 ---@param runner peak.Runner
 ---@param consultation peak.Consultation
@@ -100,8 +78,8 @@ end
 ---@return peak.BatchResult
 function batch.run(builder, runner, consultation, field, ledger)
   local result = { evals = {}, parts = {}, failed = {}, by_section = {} }
-  local linking, lineups = plan(consultation.sections, field)
-  local id, why = program.build(builder, consultation.hosts, linking.templates, linking.lineup)
+  local linking = lineups.new(lineups.changed(consultation.sections, field), field)
+  local id, why = program.build(builder, consultation.hosts, linking.templates, linking)
   if not id then
     result.trouble = tostring(why)
     return result
@@ -111,7 +89,7 @@ function batch.run(builder, runner, consultation, field, ledger)
   end
   local by_workload = {}
   for i, workload in ipairs(runner.training) do
-    local schedule, turns = schedules.new(runner, consultation, workload, #field, { lineups = lineups }), {}
+    local schedule, turns = schedules.new(runner, consultation, workload, linking), {}
     if schedule.sections[1] then
       schedule.script.seed = ledger.runs << 32
       local run, recording = program.run(runner, id, workload, schedule.script, schedule.extra_s)
@@ -129,7 +107,7 @@ function batch.run(builder, runner, consultation, field, ledger)
       end
     end
     local sections = schedules.those_of(consultation.sections, workload)
-    by_workload[i] = rate_workload(result, sections, turns, linking.stand_ins, reference_gain)
+    by_workload[i] = rate_workload(result, sections, turns, linking, reference_gain)
   end
   for place = 2, #field do
     local evals = {}

@@ -98,19 +98,15 @@ local function run_all(cores, commands)
   return problem
 end
 
----@class peak.Lineup
----@field placements integer copies of each version
----@field by_section? table<integer, integer[]> each section's code in each version; as they are listed unless given
-
 ---@param builder peak.Builder
 ---@param hosts peak.Host[]
 ---@param versions table<integer, string>[] from `program.version`
----@param lineup? peak.Lineup one copy of each unless given
+---@param linking? peak.Linking unless given, every section has one copy of each
 ---@return string? id of the program in the store
 ---@return string|integer # the number of block counters, or else why it was not built
-function program.build(builder, hosts, versions, lineup)
+function program.build(builder, hosts, versions, linking)
   local folder, sources, blocks = builder.store.trees.annex .. "/tmp/section-objects", {}, 0
-  local placements, by_section = lineup and lineup.placements or 1, lineup and lineup.by_section
+  local placements, by_section = linking and linking.placements or 1, linking and linking.by_section
   files.make_folder(folder)
   for i in ipairs(hosts) do
     sources[i] = {}

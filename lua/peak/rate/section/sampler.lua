@@ -4,6 +4,7 @@ local batch = require("peak.rate.section.batch")
 local candidate = require("peak.toolchain.candidate")
 local consultant = require("peak.rate.section.consultant")
 local ledgers = require("peak.rate.section.ledger")
+local lineups = require("peak.rate.section.lineup")
 local progress = require("peak.progress")
 local review = require("peak.rate.section.review")
 local schedules = require("peak.rate.section.schedule")
@@ -126,9 +127,9 @@ end
 ---@param count integer versions
 ---@return number # seconds to rate them once
 function Sampler:run_s(count)
-  local seconds = self.runner.clock.costs.link
+  local seconds, lineup = self.runner.clock.costs.link, lineups.full(self.consultation.sections, count + 1)
   for _, workload in ipairs(self.runner.training) do
-    local schedule = schedules.new(self.runner, self.consultation, workload, count + 1)
+    local schedule = schedules.new(self.runner, self.consultation, workload, lineup)
     seconds = seconds + 1.1 * schedule.part * self.runner.expected[workload.name].wall_s + schedule.extra_s
   end
   return seconds

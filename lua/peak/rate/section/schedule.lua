@@ -1,5 +1,4 @@
 -- What an instrumented run is told to do: how each section is sampled, and when the run may end.
-local assembly = require("peak.rate.section.assembly")
 local tablex = require("pl.tablex")
 
 local schedules = {}
@@ -22,8 +21,6 @@ local MOST_TURNS = 8192
 ---From this length on, an invocation is timed by the thread's CPU clock. That leaves out other processes'
 ---time, but takes a system call of up to 1.5 us, which must be small beside the fastest version.
 local CPU_CLOCK_NS = 200000
-
----@alias peak.Lineups table<integer, integer[]> by section, the versions that it runs; none if it is left alone
 
 ---@class peak.Schedule
 ---@field script peak.Script
@@ -81,15 +78,15 @@ end
 ---@param runner peak.Runner
 ---@param workload peak.Workload
 ---@param sections peak.Section[]
----@param lineups peak.Lineups
+---@param lineup peak.Lineup
 ---@return number # of the run; 1 if it goes on to its end
-local function part_of_run(runner, workload, sections, lineups)
+local function part_of_run(runner, workload, sections, lineup)
   if #sections == 0 or not may_stop(runner, workload) then
     return 1
   end
   local part = LEAST_PART
   for _, section in ipairs(sections) do
-    part = math.max(part, part_needed(section, #lineups[section.number]))
+    part = math.max(part, part_needed(section, #lineup.timed[section.number]))
   end
   return part <= MOST_PART and part or 1
 end
@@ -123,22 +120,19 @@ end
 ---@param runner peak.Runner
 ---@param consultation peak.Consultation
 ---@param workload peak.Workload
----@param versions integer
----@param options? {lineups: peak.Lineups?, windows: integer?} every section runs every version unless given.
----With so many windows for RBR, the run goes on to its end.
+---@param lineup peak.Lineup
+---@param windows? integer for RBR; the run then goes on to its end
 ---@return peak.Schedule
-function schedules.new(runner, consultation, workload, versions, options)
-  local given, windows, lineups, sections = options and options.lineups, options and options.windows, {}, {}
-  for _, section in ipairs(schedules.those_of(consultation.sections, workload)) do
-    lineups[section.number] = (given or { [section.number] = tablex.range(1, versions) })[section.number]
-    sections[#sections + 1] = lineups[section.number] and section or nil
-  end
-  local part, extra_s = windows and 1 or part_of_run(runner, workload, sections, lineups), 0
-  local script = { sections = consultation.count, versions = versions, placements = assembly.PLACEMENTS, orders = {} }
-  script.may_stop = part < 1
+function schedules.new(runner, consultation, workload, lineup, windows)
+  local sections = tablex.filter(schedules.those_of(consultation.sections, workload), function(section)
+    return lineup.timed[section.number]
+  end)
+  local part, extra_s = windows and 1 or part_of_run(runner, workload, sections, lineup), 0
+  local script = { sections = consultation.count, versions = lineup.versions, placements = lineup.placements }
+  script.may_stop, script.orders = part < 1, {}
   for _, section in ipairs(sections) do
     local orders, enough = orders_for(section, "turns"), math.ceil(part * turns_of(section))
-    orders.lineup = lineups[section.number]
+    orders.lineup = lineup.timed[section.number]
     if section.methods[1] == "rbr" then
       enough = windows_of(section, windows)
       orders.method, orders.window_ns = "replay", WINDOW_NS // 1

@@ -1,5 +1,4 @@
 -- Turns candidates into versions of the hot files.
-local assembly = require("peak.rate.section.assembly")
 local candidate = require("peak.toolchain.candidate")
 local program = require("peak.rate.section.program")
 local progress = require("peak.progress")
@@ -101,11 +100,17 @@ function versions.assign(builder, consultation, assignments)
   local hosts, orders, wanted = consultation.hosts, {}, {}
   for _, i in ipairs(text.keys(assignments)) do
     for first, host in ipairs(hosts) do
+      local by_subject = {} -- the sections of a file mostly get the same one
       for _, number in pairs(host.place.sections) do
-        table.insert(wanted, { version = i, section = number, host = first, after = #orders })
-        for _, other in ipairs(host.reach) do
-          table.insert(orders, order_for(hosts[other], assignments[i][number] or candidate.NONE))
+        local subject = assignments[i][number] or candidate.NONE
+        if not by_subject[subject] then
+          by_subject[subject] = { version = i, sections = {}, host = first, after = #orders }
+          table.insert(wanted, by_subject[subject])
+          for _, other in ipairs(host.reach) do
+            table.insert(orders, order_for(hosts[other], subject))
+          end
         end
+        table.insert(by_subject[subject].sections, number)
       end
     end
   end
@@ -115,8 +120,11 @@ function versions.assign(builder, consultation, assignments)
     for place, other in ipairs(hosts[want.host].reach) do
       own[other] = compiled[want.after + place]
     end
+    local code = code_of(hosts, own, want.host)
     codes[want.version] = codes[want.version] or {}
-    codes[want.version][want.section] = code_of(hosts, own, want.host)
+    for _, number in ipairs(want.sections) do
+      codes[want.version][number] = code
+    end
   end
   for i, by_section in pairs(codes) do
     local ids = tablex.imap(function(number)
@@ -145,41 +153,13 @@ function versions.compile(builder, consultation, subjects, reference)
   return versions.assign(builder, consultation, assignments)
 end
 
----@class peak.Linking
----@field templates table<integer, string>[] the code to link, each once
----@field lineup peak.Lineup
----@field stand_ins table<integer, integer[]> by section and place: the first place that has the same code there
-
----@param field peak.Version[]
----@param numbers integer[] the sections that are to run them
----@param keeps_twins? boolean equal code is linked and timed once for each version
----@return peak.Linking
-function versions.line_up(field, numbers, keeps_twins)
-  local templates, index_of, by_section, stand_ins = {}, {}, {}, {}
-  -- Code that calls into many files comes first, since the sections in those can use it too.
-  numbers = tablex.copy(numbers)
-  table.sort(numbers, function(a, b)
-    local more = tablex.size(field[1].by_section[a].ids) - tablex.size(field[1].by_section[b].ids)
-    return more > 0 or (more == 0 and a < b)
-  end)
-  for _, number in ipairs(numbers) do
-    local first_with = {}
-    by_section[number], stand_ins[number] = {}, {}
-    for place, version in ipairs(field) do
-      local code, mark = version.by_section[number], keeps_twins and place or ""
-      if not index_of[code.id .. mark] then
-        table.insert(templates, code.templates)
-        for _, id in pairs(code.ids) do
-          index_of[id .. mark] = index_of[id .. mark] or #templates
-        end
-      end
-      local index = index_of[code.id .. mark]
-      first_with[index] = first_with[index] or place
-      by_section[number][place], stand_ins[number][place] = index, first_with[index]
-    end
-  end
-  local lineup = { placements = assembly.PLACEMENTS, by_section = by_section }
-  return { templates = templates, lineup = lineup, stand_ins = stand_ins }
+---@param version peak.Version
+---@return peak.Version # the same code under other ids, so that it is linked and timed a second time
+function versions.twin(version)
+  local by_section = tablex.map(function(code)
+    return { id = text.digest(code.id), templates = code.templates, ids = tablex.map(text.digest, code.ids) }
+  end, version.by_section)
+  return { id = text.digest(version.id), by_section = by_section, label = version.label }
 end
 
 return versions
