@@ -38,6 +38,15 @@ function inside.calibrate(settings)
   return whole, require("peak.tune.levers").open(settings, builder, heat)(candidate.NONE), heat
 end
 
+---@param workloads peak.Workload[]
+---@param on_reference boolean
+---@return peak.Workload[] # those of PEAK_REF, or those of PEAK_RUN
+function inside.inputs(workloads, on_reference)
+  return tablex.filter(workloads, function(workload)
+    return (workload.reference or false) == on_reference
+  end)
+end
+
 ---@param space peak.Space
 ---@param hot string[]?
 ---@return table # what a published search is given, but for the rater
