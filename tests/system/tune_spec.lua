@@ -148,6 +148,13 @@ int main(void) {
     assert.equal("work.c", p:read("../log"):match("%-c (%l+%.c) [^\n]*%-ftracer"))
   end)
 
+  it("finds a gain though the machine stalls the first run that has it", function()
+    local stall = '#ifdef FAST\n    repeats = mkdir(getenv("STALLED"), 0700) == 0 ? 40 : 1;\n#endif\n#ifdef SLOW'
+    local p = project.new({ ["work.c"] = "#include <sys/stat.h>\n" .. project.WORK_C:gsub("#ifdef SLOW", stall) })
+    local result = p:tune("PEAK_FLAGS=-DFAST PEAK_WRITABLE=..", ("STALLED=%s/stalled make"):format(p.top))
+    assert.same({ { "-DFAST" }, true }, { result.flags, p:exists("../stalled") })
+  end)
+
   it("does not ship a gain that depends on where the code lies", function()
     local p = project.new({
       ["work.c"] = [[

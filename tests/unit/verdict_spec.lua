@@ -132,6 +132,18 @@ describe("confirming", function()
     assert.same({ 4, usual.pairs }, { confirmed(math.log(2)), confirmed(0.018) })
   end)
 
+  it("goes on with solo runs that gain less than the shared ones, until they show whether they gain", function()
+    local function gain(has, _, _, mode)
+      return has["-x"] and (mode == "alone" and 0.3 or 1) or 0
+    end
+    for seed = 1, 40 do
+      local rater = scripted.rater({ gain = gain, noise = NOISE, solo_noise = 0.45, seed = seed })
+      local result = confirm.challenge(rater, of({ "-x" }), usual, "", 0.01)
+      assert.is_nil(verdict.objection(result, 0.01))
+      assert.equal(result.solo.high < result.shared.low and result.solo or result.shared, result.gain)
+    end
+  end)
+
   it("does not stop early while a reference workload might be slower", function()
     local rater = scripted.rater({ gain = scripted.additive({ ["-x"] = 0.7 }), noise = NOISE })
     local sample = rater.sample

@@ -181,15 +181,14 @@ function compare.solo(rater, subject, result, least, series)
   while runs <= MOST_SOLO_PAIRS do
     local samples = rater:sample({ subject }, candidate.NONE, { runs = runs, series = series, mode = "alone" })[1]
     local values = checked(result, samples, "when run alone")
-    local trusted = #values >= SOLO_PAIRS_TO_TRUST
+    local trusted, is_last = #values >= SOLO_PAIRS_TO_TRUST, #values < runs
     values = trusted and stats.tame(values, 2.5 * stats.robust_deviation(values)) or values
     local solo = stats.interval(values)
     local disagrees = solo and (solo.high < shared.low or solo.low > shared.high)
     result.solo, result.shows.solo = solo, shows_gain(values, SOLO_LEVEL)
-    if disagrees and (trusted or #values < runs) then
-      result.gain, result.timing = solo, "alone"
-      return
-    elseif not solo or #values < runs or (result.shows.solo and not disagrees) or (trusted and solo.high < least) then
+    local overrules = disagrees and (trusted or is_last)
+    result.gain, result.timing = overrules and solo or shared, overrules and "alone" or nil
+    if not solo or is_last or (result.shows.solo and (trusted or not disagrees)) or (trusted and solo.high < least) then
       return
     end
     runs = 2 * runs

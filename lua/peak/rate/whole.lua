@@ -14,6 +14,9 @@ local text = require("peak.text")
 
 local whole = {}
 
+---The machine can stall a run for this long, and charge it the time. Among so many pairs, a stalled one stands out.
+local STALL_S, PAIRS_TO_OUTVOTE = 0.1, 3
+
 ---@class peak.Whole: peak.Sampler
 ---@field builder peak.Builder
 ---@field runner peak.Runner
@@ -305,16 +308,35 @@ function Whole:sample(candidates, reference, asked)
   return results
 end
 
+---A gain is looked at again in any case, but a loss is the end of a candidate.
+---@param rating peak.Rating
+---@return boolean # whether it is a loss that one stall could have made of any gain
+function Whole:may_have_stalled(rating)
+  local is_loss = (rating.pairs or math.huge) < PAIRS_TO_OUTVOTE and rating.log_ratio < -self:noise()
+  return is_loss
+    and self:noise() > 0
+    and tablex.find_if(self.runner.training, function(workload)
+        return self.runner.expected[workload.name].wall_s < STALL_S
+      end)
+      ~= nil
+end
+
 ---@param candidates peak.Candidate[]
 ---@param reference peak.Candidate
 ---@param precision peak.Precision
 ---@return peak.Rating[]
 function Whole:rate(candidates, reference, precision)
-  return tablex.imap(function(samples)
+  local ratings, request = {}, precision --[[@as peak.Request]]
+  for i, samples in ipairs(self:sample(candidates, reference, request)) do
     local rating = self.estimator:rating(samples, reference, precision)
+    if self:may_have_stalled(rating) then
+      samples = self:sample({ candidates[i] }, reference, tablex.merge(request, { runs = PAIRS_TO_OUTVOTE }, true))[1]
+      rating = self.estimator:rating(samples, reference, precision)
+    end
     rating.cut_short = rating.pairs and rating.pairs < precision.runs and self.runner.settings.objective ~= "size"
-    return rating
-  end, self:sample(candidates, reference, precision --[[@as peak.Request]]))
+    ratings[i] = rating
+  end
+  return ratings
 end
 
 return whole
