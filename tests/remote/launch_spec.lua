@@ -126,8 +126,12 @@ env kill -s INT -- -$!; wait $!]])
     assert.same({}, p:processes())
 
     -- With the jobs' samples made to say that the candidate is far slower, a run that takes them up drops it.
-    assert.is_true(#p:journal("pair") > 0)
-    p:write(".peak/journal.jsonl", (p:read(".peak/journal.jsonl"):gsub('"costs":%[%d+,%d+%]', '"costs":[1000000,1]')))
+    -- Each is written thrice, since one alone would pass for a stall.
+    local doctored, samples = p:read(".peak/journal.jsonl"):gsub('[^\n]*"kind":"pair"[^\n]*\n', function(line)
+      return line:gsub('"costs":%[%d+,%d+%]', '"costs":[1000000,1]'):rep(3)
+    end)
+    assert.is_true(samples > 0)
+    p:write(".peak/journal.jsonl", doctored)
     p:write("../stopped", "")
     assert.equal("no_gain", p:tune().verdict)
   end)
