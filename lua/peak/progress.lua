@@ -19,12 +19,21 @@ local status = { variants = 0 }
 local live = uv.guess_handle(2) == "tty" and os.getenv("TERM") ~= "dumb"
 local timer, shown_at = nil, 0
 
+---@return string
+local function time_left()
+  if not status.deadline then
+    return ""
+  end
+  local left_s = status.deadline - process.now()
+  return (left_s >= 0 and ", %s left" or ", %s over"):format(text.duration(math.abs(left_s)))
+end
+
 local function show()
   local line = ("peak: %s, %s, best %s%s%s"):format(
     status.phase,
     text.count(status.variants, "variant"),
     status.best and text.gain(status.best) or "none yet",
-    status.deadline and (", %s left"):format(text.duration(status.deadline - process.now())) or "",
+    time_left(),
     status.trying and "; trying " .. status.trying or ""
   )
   io.stderr:write(live and "\r\27[K" .. line:sub(1, 79) or line:sub(1, 160) .. "\n")
