@@ -2,6 +2,7 @@ local candidate = require("peak.toolchain.candidate")
 local race = require("peak.search.race")
 local scripted = require("support.scripted")
 local tablex = require("pl.tablex")
+local text = require("peak.text")
 
 local flags_of = scripted.flags
 
@@ -167,6 +168,26 @@ describe("racing", function()
 end)
 
 describe("isolating a failure", function()
+  it("builds nothing more where files disagree on a type, unless a flag may have shaped it", function()
+    local warned = { { messages = "a.f:2:1: warning: type of 'c' does not match [-Wlto-type-mismatch]" } }
+    local function isolate(flags, cause)
+      local rater, builds, blamed = { width = 1, expect = function() end }, 0, nil
+      function rater.rate(_, batch)
+        local words = tablex.makeset(candidate.words(batch[1]))
+        local failed = words["-flto"] and words[cause] and require("peak.build.warnings").mismatch({}, warned, batch[1])
+        builds = builds + 1
+        return { require("peak.rate.estimator").new(0, {}):rating(failed or { status = "ok", same = true }, {}, {}) }
+      end
+      local guard = require("peak.rate.guard").new(rater, function(rejection)
+        blamed = tablex.makeset(candidate.words(rejection.culprits))
+      end)
+      guard:rate({ candidate.parse({ flags = flags }) }, {}, { runs = 1 })
+      return text.keys(blamed), builds
+    end
+    assert.same({ { "-flto" }, 1 }, { isolate({ "-O3", "-flto" }, "-flto") })
+    assert.same({ "-flto", "-fshort-enums" }, (isolate({ "-O3", "-flto", "-fshort-enums" }, "-fshort-enums")))
+  end)
+
   it("blames a compile that is too slow on the choice that adds most, in few slow builds", function()
     local flags = { "-f1", "-f2", "-f3", "-f4", "-f5", "-f6", "-f7" }
     for _, culprit in ipairs(tablex.sub(flags, 2)) do

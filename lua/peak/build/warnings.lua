@@ -1,4 +1,7 @@
 -- The compiler's warnings that a candidate brings, beyond those of the plain build.
+local candidate = require("peak.toolchain.candidate")
+local tablex = require("pl.tablex")
+
 local warnings = {}
 
 ---With these, the link says that files disagree on a type, and that it may optimise on either's word.
@@ -67,13 +70,25 @@ function warnings.by_kind(list)
   return kinds
 end
 
+---@param subject peak.Candidate
+---@return string? # the id of its link-time optimisation, unless it has a flag that could give a type another shape
+local function only_suspect(subject)
+  local joining = candidate.having(subject, "relinks_whole")
+  local has_flag = tablex.find_if(subject, function(made)
+    return made.stage == "compile" and made.group ~= "level" and not made.traits.relinks_whole
+  end)
+  return joining and not has_flag and joining[1].id or nil
+end
+
 ---@param plain {messages: string?}[]
 ---@param tuned {messages: string?}[]
----@return string? # the first new warning that forbids link-time optimisation
-function warnings.mismatch(plain, tuned)
+---@param subject peak.Candidate that they were built with
+---@return peak.Build? # a failure, for the first new warning that forbids link-time optimisation
+function warnings.mismatch(plain, tuned, subject)
   for _, warning in ipairs(warnings.new(plain, tuned)) do
     if MISMATCHES[warning.option] then
-      return "files disagree on a type, so the code may be misoptimised: " .. warning.line
+      local detail = "files disagree on a type, so the code may be misoptimised: " .. warning.line
+      return { status = "build_differs", detail = detail, culprit = only_suspect(subject) }
     end
   end
 end

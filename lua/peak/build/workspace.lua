@@ -211,9 +211,9 @@ function Workspace:conclude(slot, subject, plan, due, outcome)
     slot.words[step] = words_for(step)
     compile_s = compile_s + (slot.last[step_key(step)] or step).compile_ns / 1e9
   end
-  local mismatch = warnings.mismatch(self.project.steps, outcome.steps)
+  local mismatch = warnings.mismatch(self.project.steps, outcome.steps, subject)
   if mismatch then
-    return { status = "build_differs", detail = mismatch }
+    return mismatch
   end
   local program = self.store:keep(slot.tree)
   if not program then

@@ -66,7 +66,7 @@ end
 ---@return peak.Rating
 function Estimator:rating(samples, reference, precision)
   local rating = { status = samples.status, detail = samples.detail, same = samples.same, log_ratio = 0, std_error = 0 }
-  rating.compile_s = samples.compile_s
+  rating.compile_s, rating.culprit = samples.compile_s, samples.culprit
   if samples.status == "ok" and not samples.same then
     local values = stats.pool(samples.by_workload)
     local key = samples.program.id .. candidate.key(reference) .. (precision.series or "")

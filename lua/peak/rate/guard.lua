@@ -106,9 +106,12 @@ end
 
 ---A trial that there is no time for counts as passed, which leaves more choices accused, never fewer.
 ---@param subject peak.Candidate
----@param failure {status: peak.Status, detail: string?}
+---@param failure {status: peak.Status, detail: string?, culprit: string?}
 ---@param trial peak.Trial
 function Guard:isolate(subject, failure, trial)
+  local suspects = tablex.filter(candidate.parts(subject), function(part)
+    return (failure.culprit or part[1].id) == part[1].id
+  end)
   ---@param parts peak.Candidate[]
   ---@return peak.Candidate
   local function only(parts)
@@ -118,7 +121,7 @@ function Guard:isolate(subject, failure, trial)
     local result = not self:objection(only(parts)) and trial(only(parts)) or { status = "unrated" }
     failure = guard.is_failure(result.status) and result or failure
     return failure == result
-  end, {}, candidate.parts(subject), false)
+  end, {}, suspects, false)
   self:reject(only(culprits), failure)
 end
 

@@ -22,6 +22,7 @@
 ---@field cut_short? boolean time ran out before the precision was reached
 ---@field same? boolean its code is the reference's
 ---@field detail? string why it failed
+---@field culprit? string the id of the choice that failed, if no other can have
 ---@field compile_s? number what compiling all of it takes; infinite if that was stopped at the limit
 
 ---@class peak.Rater
@@ -37,6 +38,7 @@
 ---@class peak.Samples
 ---@field status peak.Status
 ---@field detail? string
+---@field culprit? string
 ---@field same? boolean
 ---@field program? peak.Program
 ---@field compile_s? number

@@ -121,9 +121,9 @@ function Rebuild:build(subject)
   elseif outcome and not outcome.ok then
     return nil, { status = "build_differs", detail = "the default goal fails: " .. diagnose(outcome.log) }
   end
-  local mismatch = outcome and warnings.mismatch(inventory.of(self.builder.project).steps, outcome.steps)
+  local mismatch = outcome and warnings.mismatch(inventory.of(self.builder.project).steps, outcome.steps, subject)
   if mismatch then
-    return nil, { status = "build_differs", detail = mismatch }
+    return nil, mismatch
   end
   self.builder.project.findings[candidate.key(subject)] = { commands = outcome and outcome.steps or {}, libraries = {} }
   return tree
