@@ -75,7 +75,7 @@ end
 local function only_suspect(subject)
   local joining = candidate.having(subject, "relinks_whole")
   local has_flag = tablex.find_if(subject, function(made)
-    return made.stage == "compile" and made.group ~= "level" and not made.traits.relinks_whole
+    return made.stage == "compile" and not made.traits.level and not made.traits.relinks_whole
   end)
   return joining and not has_flag and joining[1].id or nil
 end
