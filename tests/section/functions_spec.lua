@@ -99,3 +99,25 @@ int main(int argc, char **argv)
     assert.equal(source:gsub("static int likes", '__attribute__((optimize("-fwrapv")))\n%0'), made:read("main.c"))
   end)
 end)
+
+describe("rating functions with little time left", function()
+  it("compiles only the candidates that it can also run, and says so", function()
+    local function sampled(left_s)
+      local count, rater = 0, { consultation = { sections = {} }, whole = { clock = {} } }
+      function rater.whole.clock.left()
+        return left_s
+      end
+      function rater.batch_s(_, candidates)
+        return 20 + 10 * candidates
+      end
+      function rater.sample(_, batch)
+        count = #batch
+        return {}
+      end
+      require("peak.progress").notes = {}
+      require("peak.rate.section.functions").rater(rater).rate({ {}, {}, {} }, {})
+      return { count, table.concat(require("peak.progress").notes):match("no time") }
+    end
+    assert.same({ { 3 }, { 2, "no time" }, { 0, "no time" } }, { sampled(50), sampled(45), sampled(25) })
+  end)
+end)

@@ -2,6 +2,7 @@
 local candidate = require("peak.toolchain.candidate")
 local consultant = require("peak.rate.section.consultant")
 local engine = require("peak.rate.section.engine")
+local progress = require("peak.progress")
 local review = require("peak.rate.section.review")
 local tablex = require("pl.tablex")
 local text = require("peak.text")
@@ -42,6 +43,20 @@ local function grouped(consultation)
 end
 
 ---@param rater peak.SectionRater
+---@param batch peak.Candidate[]
+---@return peak.Candidate[] # the first of them, as many as there is time both to compile and to run
+local function affordable(rater, batch)
+  local kept = tablex.copy(batch)
+  while kept[1] and rater:batch_s(#kept) > rater.whole.clock:left() do
+    table.remove(kept)
+  end
+  if #kept < #batch then
+    progress.note("there was no time to try every hot function with flags of its own. Raise PEAK_BUDGET.")
+  end
+  return kept
+end
+
+---@param rater peak.SectionRater
 ---@return peak.FunctionRater
 function functions.rater(rater)
   local view = { functions = grouped(rater.consultation), width = rater.width }
@@ -58,9 +73,12 @@ function functions.rater(rater)
   end
 
   function view.rate(batch, reference)
-    local compiled, against = rater:sample(batch, reference, RUNS)
-    local results = {}
-    for i in ipairs(batch) do
+    local kept, results = affordable(rater, batch), {}
+    if not kept[1] then
+      return results
+    end
+    local compiled, against = rater:sample(kept, reference, RUNS)
+    for i in ipairs(kept) do
       results[i] = {}
       if against and compiled[i] and not rater.sampler.unfit[compiled[i].id] then
         for _, tuned in ipairs(view.functions) do
