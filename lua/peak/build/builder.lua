@@ -16,11 +16,9 @@ local UNKNOWN_COMPILE, UNKNOWN_WHOLE_PROGRAM, COMPILED_AT_LINK = 1.4, 2.2, 0.7
 ---What make itself is taken to add to a link, until that has been measured.
 local MAKE_OVERHEAD_S = 0.1
 
----@class peak.Build
+---@class peak.Build: peak.Tried
 ---@field status "ok"|"build_failed"|"build_differs"|"timed_out"|"unrated" unrated: the deadline came first
 ---@field program peak.Program?
----@field detail string? why it failed
----@field culprit string? the id of the choice that failed, if no other can have
 ---@field compile_s number? what compiling all of it takes
 ---@field link_s number? its wall time, if it compiled nothing
 

@@ -8,9 +8,7 @@ local text = require("peak.text")
 
 local compare = {}
 
----@class peak.Comparison
----@field status peak.Status
----@field detail string?
+---@class peak.Comparison: peak.Tried
 ---@field gain peak.Estimate? on the training workloads: the figure that is reported
 ---@field timing "alone"? solo runs have overruled the usual timing
 ---@field reference peak.Estimate? on the reference workloads

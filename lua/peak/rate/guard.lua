@@ -12,7 +12,12 @@ local guard = {}
 ---@field reason peak.Failure
 ---@field detail string?
 
----@alias peak.Trial fun(subject: peak.Candidate): {status: peak.Status, detail: string?}
+---@class peak.Tried what a build, a rating or a check says of a candidate
+---@field status peak.Status
+---@field detail? string why it failed
+---@field culprit? string the id of the choice that failed, if no other can have
+
+---@alias peak.Trial fun(subject: peak.Candidate): peak.Tried
 
 ---@class peak.Guard: peak.Rater
 ---@field inner peak.Rater
@@ -92,13 +97,13 @@ end
 
 ---Like `reject`, without a report.
 ---@param culprits peak.Candidate
----@param failure {status: peak.Status, detail: string?}
+---@param failure peak.Tried
 function Guard:bar(culprits, failure)
   table.insert(self.rejected, { culprits = culprits, reason = failure.status, detail = failure.detail })
 end
 
 ---@param culprits peak.Candidate
----@param failure {status: peak.Status, detail: string?}
+---@param failure peak.Tried
 function Guard:reject(culprits, failure)
   self:bar(culprits, failure)
   self.report(self.rejected[#self.rejected])
@@ -106,7 +111,7 @@ end
 
 ---A trial that there is no time for counts as passed, which leaves more choices accused, never fewer.
 ---@param subject peak.Candidate
----@param failure {status: peak.Status, detail: string?, culprit: string?}
+---@param failure peak.Tried
 ---@param trial peak.Trial
 function Guard:isolate(subject, failure, trial)
   local suspects = tablex.filter(candidate.parts(subject), function(part)

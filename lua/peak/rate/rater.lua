@@ -12,8 +12,7 @@
 ---@field trim? boolean drop outlying runs by Haneda's rule
 ---@field series? string use only measurements made under this name
 
----@class peak.Rating a ratio to a reference that was measured at the same time
----@field status peak.Status
+---@class peak.Rating: peak.Tried a ratio to a reference that was measured at the same time
 ---@field log_ratio number the reference's cost over the candidate's; above 0 is better. 0 unless ok.
 ---@field std_error number
 ---@field pairs? integer of whole runs that it rests on; nil if it is by sections
@@ -21,8 +20,6 @@
 ---@field bias? number the deviation of an error of its method, which `std_error` does not cover
 ---@field cut_short? boolean time ran out before the precision was reached
 ---@field same? boolean its code is the reference's
----@field detail? string why it failed
----@field culprit? string the id of the choice that failed, if no other can have
 ---@field compile_s? number what compiling all of it takes; infinite if that was stopped at the limit
 
 ---@class peak.Rater
@@ -35,10 +32,7 @@
 ---@field workloads? peak.Workload[] the training ones unless given
 ---@field mode? "shared"|"alone"
 
----@class peak.Samples
----@field status peak.Status
----@field detail? string
----@field culprit? string
+---@class peak.Samples: peak.Tried
 ---@field same? boolean
 ---@field program? peak.Program
 ---@field compile_s? number

@@ -33,9 +33,8 @@ local THOROUGH_PATIENCE = 5
 ---@field everywhere? boolean look for changes in the whole tree, however large
 ---@field without_products? boolean
 
----@class peak.Run
+---@class peak.Run: peak.Tried
 ---@field status "ok"|"crashed"|"timed_out"|"wrong_output"|"unrated" unrated: the deadline came first
----@field detail string?
 ---@field in_text boolean? what differs is a line of text
 ---@field effects table<string, string>? see `output.judge`
 ---@field tree peak.Tree

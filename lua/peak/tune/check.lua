@@ -35,7 +35,7 @@ end
 ---@param runner peak.Runner
 ---@param subject peak.Candidate
 ---@param builder peak.Builder
----@return {status: peak.Status, detail: string?}
+---@return peak.Tried
 local function run_watched(runner, subject, builder)
   for _, workload in ipairs(runner.settings.workloads) do
     if runner.expected[workload.name].scope ~= runner.scope then
@@ -51,7 +51,7 @@ end
 
 ---@param rater peak.Sampler
 ---@param subject peak.Candidate
----@return {status: peak.Status, detail: string?}
+---@return peak.Tried
 local function weigh_metrics(rater, subject)
   local result = compare.workloads(rater, subject, candidate.NONE, { runs = METRIC_PAIRS }, METRIC_LEVEL)
   local worse = compare.worse_metric(result)
@@ -60,7 +60,7 @@ end
 
 ---@param rater peak.Whole that has run both
 ---@param subject peak.Candidate
----@return {status: peak.Status, detail: string?}
+---@return peak.Tried
 local function weigh_memory(rater, subject)
   local before, after = rater:footprint(candidate.NONE) or {}, rater:footprint(subject) or {}
   local excess = before.max_rss_kb
@@ -90,6 +90,7 @@ function check.trial(command, builder, rater, budget)
   local links = (own and 1 or 0) + (rebuild:is_needed(candidate.NONE) and 1 or 0)
   budget:tell({ check = fixed_s + rebuild.seconds, check_links = links })
   return function(subject)
+    ---@type peak.Tried
     local result = rater:sample({ subject }, candidate.NONE, { runs = 1, workloads = rater.workloads })[1]
     result = result.status == "ok" and several and weigh_metrics(rater, subject) or result
     result = result.status == "ok" and weigh_memory(rater, subject) or result

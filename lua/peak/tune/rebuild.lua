@@ -103,7 +103,7 @@ end
 ---Generated files take a build from clean sources, since a rule need not name the tool that it runs.
 ---@param subject peak.Candidate
 ---@return peak.Tree?
----@return {status: peak.Status, detail: string?}? # if it was not built
+---@return peak.Tried? # if it was not built
 function Rebuild:build(subject)
   local workspace, deadline = self.builder:settle(), self.builder.clock:ends_at()
   local tree, build = workspace:built_tree(subject, next(self.plain.generated) ~= nil, deadline)
@@ -183,7 +183,7 @@ function Rebuild:layout_difference(subject, tree)
 end
 
 ---@param subject peak.Candidate
----@return {status: peak.Status, detail: string?}
+---@return peak.Tried
 function Rebuild:try(subject)
   if not self:is_needed(subject) then
     return { status = "ok" }
