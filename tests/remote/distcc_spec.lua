@@ -1,8 +1,10 @@
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 local servers = require("remote.servers")
 
 describe("builds on distcc", function()
+  before_each(cores.use_all)
   local missing = servers.missing("distcc1", "distcc2")
   if missing then
     return pending(missing)

@@ -1,11 +1,16 @@
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 
 local COMPARE = "make peak-compare PEAK_SET_fast=-DFAST"
 
--- A launcher that numbers its calls in $n, with a tally in ../calls.
+-- A launcher that numbers its calls in $n, with a tally in ../calls. Calls come at once, so they count under a lock.
 local function launcher(body)
-  return '#!/bin/sh\nhere=$(dirname "$0")\necho >>"$here/calls"\nn=$(wc -l <"$here/calls")\n' .. body .. "\n"
+  return [[
+#!/bin/sh
+here=$(dirname "$0")
+n=$(flock "$here/calls" sh -c 'echo >>"$0"; wc -l <"$0"' "$here/calls")
+]] .. body .. "\n"
 end
 
 local function with_launcher(body, contents)
@@ -28,6 +33,7 @@ describe("rating through PEAK_LAUNCH", function()
   after_each(project.remove_all)
 
   it("times every pair in a job, and convicts the flags that really fail", function()
+    cores.use_all()
     local p = project.new(nil, "a project")
     local before = p:listing()
     local result = p:tune("PEAK_FLAGS='-DFAST -DWRONG -DCRASH' PEAK_LAUNCH=env PEAK_JOBS=3 PEAK_RUN='./prog 1500000'")
@@ -45,6 +51,7 @@ describe("rating through PEAK_LAUNCH", function()
   end)
 
   it("needs nothing of the job's folder or environment, and uses the CPU that it is given", function()
+    cores.use_all()
     local p = with_launcher('cd / && exec env -i taskset -c "$(cat "$OLDPWD/../cpu")" "$@"', {
       ["../cpu"] = tostring(require("peak.machine").cpus()[1]),
       ["../filter"] = "#!/bin/sh\ngrep -v noise\n",
@@ -59,20 +66,30 @@ describe("rating through PEAK_LAUNCH", function()
   end)
 
   it("retries jobs that are dropped, killed or sent to a broken node, and blames no flag", function()
+    -- The faults come one after another, so that they are all met however few jobs the search needs.
     local p = with_launcher([[
+order=$(dirname "$1")/order
 case $n in
 2) exit 0 ;;
-4) echo 'queue is full' >&2; exit 1 ;;
-6 | 9) sed -i 's/prog 1500000/prog 1500000; kill -9 $$/g' "$(dirname "$1")/order" ;;
-11) "$@" & until [ -s "$(dirname "$1")/report" ]; do sleep 0.01; done; kill -9 $!; exit 1 ;;
+3) echo 'queue is full' >&2; exit 1 ;;
+4) sed -i 's/prog 1500000/prog 1500000; kill -9 $$/g' "$order" ;;
+5)
+    sed -i 's/prog 1500000/prog 1500000; sleep 60/g' "$order"
+    "$@" &
+    until [ -s "$(dirname "$1")/report" ]; do sleep 0.01; done
+    kill -9 $!
+    exit 7
+    ;;
 esac
 exec "$@"]])
     local result, output = p:tune()
     assert.same({ "-DFAST" }, result.flags)
     assert.same({}, result.rejected)
     assert.same({}, p:journal("failure"))
-    assert.is_true(count(p:journal("job"), "lost") >= 4)
-    expect.contains(output, "did not run its job; trying again", "the reference fails PEAK_RUN on node")
+    assert.equal(4, count(p:journal("job"), "lost"))
+    expect.contains(output, "status 0 and did not run its job; trying again", "status 1 and did not run its job")
+    expect.contains(output, "the reference fails PEAK_RUN on node", "was lost (PEAK_LAUNCH ended with status 7)")
+    assert.same({}, p:processes())
   end)
 
   it("keeps PEAK_JOBS in flight, whatever this machine's cores", function()
@@ -150,6 +167,7 @@ describe("PEAK_JOBS without PEAK_LAUNCH", function()
   after_each(project.remove_all)
 
   it("limits the lanes on this machine", function()
+    cores.use_all()
     local p = project.new()
     p:must(COMPARE .. " PEAK_JOBS=1 PEAK_RUN='./prog 1500000'")
     assert.equal(1, p:journal("timing")[1].lanes)

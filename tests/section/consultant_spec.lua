@@ -1,3 +1,4 @@
+local cores = require("support.cores")
 local json = require("dkjson")
 local project = require("support.project")
 
@@ -136,6 +137,7 @@ int main(void) { unsigned x = 1; for (int i = 0; i < 1000; i++) x = report(x); }
   end)
 
   it("leaves threads to whole runs", function()
+    cores.use_all()
     local made = single([[
 #include <pthread.h>
 static void *run(void *x) { for (int i = 0; i < 1000; i++) *(unsigned *)x = spin(*(unsigned *)x); return x; }

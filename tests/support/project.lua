@@ -12,7 +12,8 @@ Project.__index = Project
 local made, mount = {}, nil
 
 -- A function whose result never depends on the flags, but whose time does: -DFAST makes it four
--- times faster and -DSLOW twice as slow. Other macros plant each kind of failure.
+-- times faster and -DSLOW twice as slow. Other macros plant each kind of failure. -DIDLE only adds data,
+-- which can move a run this short by some percent, so no timed test may count on its being dropped.
 project.WORK_C = [[
 #include <stdlib.h>
 #include <unistd.h>

@@ -3,8 +3,8 @@ local json = require("dkjson")
 local path = require("pl.path")
 local utils = require("pl.utils")
 
--- `history` holds the commands of the present test and their output, for the report of a failure.
-local shell = { root = path.currentdir(), history = {} }
+-- `last_heard` is the present test's last command in which peak spoke, with its output, for the report of a failure.
+local shell = { root = path.currentdir(), last_heard = nil }
 
 function shell.quote(text)
   return "'" .. text:gsub("'", [['\'']]) .. "'"
@@ -20,8 +20,11 @@ function shell.run(command, stdin)
   local stderr = assert(utils.readfile(errors))
   os.remove(input)
   os.remove(errors)
-  table.insert(shell.history, { command = command, output = stdout .. stderr })
-  return { status = how == "signal" and 128 + code or code, stdout = stdout, stderr = stderr, output = stdout .. stderr }
+  local output = stdout .. stderr
+  if output:find("peak: ", 1, true) then
+    shell.last_heard = { command = command, output = output }
+  end
+  return { status = how == "signal" and 128 + code or code, stdout = stdout, stderr = stderr, output = output }
 end
 
 -- Runs one of peak's C tools; `json` holds what it printed, decoded.

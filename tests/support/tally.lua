@@ -6,13 +6,8 @@ local MOST_BYTES = 2500
 
 -- A failure that is rare may not come again, so its report has the end of what peak last said in that test.
 local function last_words()
-  for i = #shell.history, 1, -1 do
-    local ran = shell.history[i]
-    if ran.output:find("peak: ", 1, true) then
-      return ("\nfrom `%s`:\n%s"):format(ran.command, ran.output:sub(-MOST_BYTES))
-    end
-  end
-  return ""
+  local heard = shell.last_heard
+  return heard and ("\nfrom `%s`:\n%s"):format(heard.command, heard.output:sub(-MOST_BYTES)) or ""
 end
 
 return function()
@@ -22,7 +17,7 @@ return function()
     local name, seconds = handler.getFullName(element), busted.gettime() - element.starttime
     print(("%-7s %s (%.1f s)"):format(status, name, seconds))
     io.stdout:flush()
-    said[name], shell.history = status ~= "success" and last_words() or nil, {}
+    said[name], shell.last_heard = status ~= "success" and last_words() or nil, nil
     return nil, true
   end)
 

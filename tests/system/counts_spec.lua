@@ -1,5 +1,6 @@
 -- Which functions keep their counts, and what the counts hold. A function that has them is in a section named
 -- .text.hot, and the link adds ballast unless some object has one, so that a profile pays in size.
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 local tablex = require("pl.tablex")
@@ -182,6 +183,7 @@ for _, cc in ipairs({ "gcc", "clang" }) do
     after_each(project.remove_all)
 
     it("loses no count to threads, and needs only some sources", function()
+      cores.use_all()
       local threads = [[
 #include <pthread.h>
 unsigned mix(unsigned x);

@@ -67,7 +67,7 @@ describe("the committed fragment", function()
     expect.refusal(p:run("make peak-verify CC=clang"), "another compiler")
 
     p:write("main.c", project.MAIN_C .. "/* edited */\n")
-    local kept = p:tune("PEAK_FLAGS='-DHALF -DIDLE'")
+    local kept = p:tune("PEAK_FLAGS='-DHALF -DUNUSED'")
     assert.same({ "kept", { "-DHALF" } }, { kept.verdict, kept.flags })
     assert.equal(committed, p:read("peak-flags.mk"))
     assert.same({ "-DFAST" }, p:tune("PEAK_FLAGS='-DHALF -DFAST'").flags)

@@ -1,10 +1,11 @@
 local candidate = require("peak.toolchain.candidate")
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
 local uv = require("luv")
 
-local TUNE = "make peak-tune PEAK_FLAGS='-DSLOW -DWRONG -DFAST -DIDLE'"
+local TUNE = "make peak-tune PEAK_FLAGS='-DSLOW -DWRONG -DFAST -DUNUSED'"
 
 -- Starts a command as a process group of its own, as a terminal does.
 local function start(p, command)
@@ -67,6 +68,7 @@ describe("an interrupted run", function()
   end
 
   it("survives kill -9 at 50 seeded points, and keeps every measurement", function()
+    cores.use_all()
     local p, journal = project.new(), ""
     math.randomseed(50)
     for point = 1, 50 do

@@ -1,3 +1,4 @@
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
@@ -47,6 +48,7 @@ describe("a large or unruly project", function()
   end
 
   it("recompiles only the hot file, from the real catalogue", function()
+    cores.use_all()
     local contents, objects = {}, {}
     for i = 1, 30 do
       contents[("cold%d.c"):format(i)], objects[i] =

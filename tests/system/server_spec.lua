@@ -1,4 +1,5 @@
 -- A server that PEAK_BEFORE starts is profiled, trained and tuned, and never left behind.
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 
@@ -27,6 +28,7 @@ PEAK_TIMING = auto
 ]]
 
 describe("a server", function()
+  before_each(cores.use_all)
   after_each(project.remove_all)
   local function new()
     return project.new({ ["main.c"] = SERVER, Makefile = project.RULES .. SETTINGS .. project.INCLUDES }, "my project")

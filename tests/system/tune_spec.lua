@@ -1,3 +1,4 @@
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 
@@ -13,10 +14,11 @@ describe("make peak-tune", function()
   after_each(project.remove_all)
 
   it("finds the planted gain, names each kind of failure and writes nothing else", function()
+    cores.use_all()
     local p = project.new()
     local before = p:listing()
     local result, output =
-      p:tune("PEAK_FLAGS='-DSLOW -DWRONG -DIDLE -DBREAK -DFAST -DCRASH -DHANG' PEAK_REF='./prog 2000000'")
+      p:tune("PEAK_FLAGS='-DSLOW -DWRONG -DUNUSED -DBREAK -DFAST -DCRASH -DHANG' PEAK_REF='./prog 2000000'")
     assert.equal("improved", result.verdict)
     assert.same({ "-DFAST" }, result.flags)
     assert.is_true(result.speedup > 1.5 and result.interval[1] > 1)

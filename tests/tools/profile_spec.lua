@@ -1,3 +1,4 @@
+local cores = require("support.cores")
 local expect = require("support.expect")
 local json = require("dkjson")
 local project = require("support.project")
@@ -55,6 +56,7 @@ local function profile(p, command)
 end
 
 describe("peak-profile", function()
+  before_each(cores.use_all)
   after_each(project.remove_all)
 
   it("finds the hot functions in threads of a grandchild, and does not count sleep", function()

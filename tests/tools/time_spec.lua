@@ -1,3 +1,4 @@
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
@@ -25,6 +26,7 @@ int main(int argc, char **argv)
 ]]
 
 describe("peak-time", function()
+  before_each(cores.use_all)
   local p
 
   local function time(options, ...)
@@ -74,9 +76,9 @@ describe("peak-time", function()
 
   it("runs shared commands at once, on one core", function()
     p:must("mkfifo meeting")
-    local cores = "; grep Cpus_allowed_list /proc/self/status"
+    local where = "; grep Cpus_allowed_list /proc/self/status"
     local runs =
-      time("--shared --timeout 20 --stdout " .. p.dir .. "/cores", "echo >meeting" .. cores, "read x <meeting" .. cores)
+      time("--shared --timeout 20 --stdout " .. p.dir .. "/cores", "echo >meeting" .. where, "read x <meeting" .. where)
     assert.same({ { "exited", 0 }, { "exited", 0 } }, tablex.imap(ending, runs))
     assert.equal(runs[1].stdout_digest, runs[2].stdout_digest)
     assert.matches(":%s+%d+\n$", p:read("cores"))

@@ -15,7 +15,7 @@ local tools = require("peak.tools")
 
 local cluster = {}
 
----Jobs in a row that may bring nothing back. The pause between them duplicates from FIRST_PAUSE_S.
+---Jobs in a row that may bring nothing back. The pause between them doubles from FIRST_PAUSE_S.
 local ATTEMPTS, FIRST_PAUSE_S = 8, 0.05
 ---The status for a command that does not exist, which at the start is not worth another try.
 local NOT_FOUND = 127
