@@ -326,15 +326,19 @@ end
 ---@param precision peak.Precision
 ---@return peak.Rating[]
 function Whole:rate(candidates, reference, precision)
-  local ratings, request = {}, precision --[[@as peak.Request]]
+  local request = precision --[[@as peak.Request]]
+  local ratings, stalled, places = {}, {}, {}
   for i, samples in ipairs(self:sample(candidates, reference, request)) do
-    local rating = self.estimator:rating(samples, reference, precision)
-    if self:may_have_stalled(rating) then
-      samples = self:sample({ candidates[i] }, reference, tablex.merge(request, { runs = PAIRS_TO_OUTVOTE }, true))[1]
-      rating = self.estimator:rating(samples, reference, precision)
+    ratings[i] = self.estimator:rating(samples, reference, precision)
+    if self:may_have_stalled(ratings[i]) then
+      stalled[#stalled + 1], places[#places + 1] = candidates[i], i
     end
+  end
+  for i, samples in ipairs(self:sample(stalled, reference, tablex.merge(request, { runs = PAIRS_TO_OUTVOTE }, true))) do
+    ratings[places[i]] = self.estimator:rating(samples, reference, precision)
+  end
+  for _, rating in ipairs(ratings) do
     rating.cut_short = rating.pairs and rating.pairs < precision.runs and self.runner.settings.objective ~= "size"
-    ratings[i] = rating
   end
   return ratings
 end

@@ -17,7 +17,7 @@ local METRIC_PAIRS, METRIC_LEVEL = 4, 0.99
 ---@param subject peak.Candidate
 ---@param command string
 ---@param timeout_s number
----@return {status: peak.Status, detail: string?, seconds: number?}
+---@return peak.Tried|{seconds: number?}
 local function run_check(builder, subject, command, timeout_s)
   local workspace, deadline = builder:settle(), builder.clock:ends_at()
   local outcome, failed_build = workspace:check(subject, command, timeout_s, deadline)
