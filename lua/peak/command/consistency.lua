@@ -77,7 +77,7 @@ local function measure(builder, runner, consultation, replay, rows)
   local rating, sections = runner.settings.rating, consultation.sections
   local own = assert(versions.compile(builder, consultation, { candidate.NONE }, candidate.NONE)[1])
   local linking = replay and lineups.new(sections, { own, versions.twin(own) }) or lineups.new(sections, { own }, 1)
-  local id, why = program.build(builder, consultation.hosts, linking.templates, linking)
+  local id, why = program.build(builder, consultation.hosts, linking)
   if not id then
     stop.because("sections cannot be rated: %s. Use PEAK_RATING=whl.", why)
   end

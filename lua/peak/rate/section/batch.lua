@@ -79,7 +79,7 @@ end
 function batch.run(builder, runner, consultation, field, ledger)
   local result = { evals = {}, parts = {}, failed = {}, by_section = {} }
   local linking = lineups.new(lineups.changed(consultation.sections, field), field)
-  local id, why = program.build(builder, consultation.hosts, linking.templates, linking)
+  local id, why = program.build(builder, consultation.hosts, linking)
   if not id then
     result.trouble = tostring(why)
     return result

@@ -10,8 +10,7 @@ local lineups = {}
 ---@field placements integer copies of each code
 ---@field timed table<integer, integer[]> by section, the places that it runs; none if it is left alone
 
----@class peak.Linking: peak.Lineup
----@field templates table<integer, string>[] the code to link
+---@class peak.Linking: peak.Lineup, peak.Linkable
 ---@field by_section table<integer, integer[]> by section and place: which of that code it runs
 ---@field stand_ins table<integer, integer[]> by section and place: the first place that has the same code there
 
@@ -44,9 +43,11 @@ end
 function lineups.new(sections, field, placements)
   local self = { versions = #field, placements = placements or assembly.PLACEMENTS }
   self.templates, self.by_section, self.stand_ins, self.timed = {}, {}, {}, {}
-  local numbers, index_of = tablex.imap(function(section)
-    return section.number
-  end, sections), {}
+  local is_listed, index_of = {}, {}
+  for _, section in ipairs(sections) do -- one that serves several workloads is listed for each
+    is_listed[section.number] = true
+  end
+  local numbers = tablex.keys(is_listed)
   -- Code that calls into many files comes first, since the sections in those can use it too.
   table.sort(numbers, function(a, b)
     local more = tablex.size(field[1].by_section[a].ids) - tablex.size(field[1].by_section[b].ids)

@@ -156,7 +156,7 @@ function probe.run(builder, runner, hosts, sections)
   if not version then
     return nil, "the profile version is unusable: " .. why
   end
-  local id, blocks = program.build(builder, hosts, { version })
+  local id, blocks = program.build(builder, hosts, { templates = { version } })
   if not id then
     return nil, tostring(blocks)
   end

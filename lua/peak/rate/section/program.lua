@@ -98,15 +98,19 @@ local function run_all(cores, commands)
   return problem
 end
 
+---@class peak.Linkable what is linked beside the hosts
+---@field templates table<integer, string>[] each from `program.version`
+---@field placements? integer copies of each; one unless given
+---@field by_section? table<integer, integer[]> which of them each section runs; all unless given
+
 ---@param builder peak.Builder
 ---@param hosts peak.Host[]
----@param versions table<integer, string>[] from `program.version`
----@param linking? peak.Linking unless given, every section has one copy of each
+---@param code peak.Linkable
 ---@return string? id of the program in the store
 ---@return string|integer # the number of block counters, or else why it was not built
-function program.build(builder, hosts, versions, linking)
+function program.build(builder, hosts, code)
   local folder, sources, blocks = builder.store.trees.annex .. "/tmp/section-objects", {}, 0
-  local placements, by_section = linking and linking.placements or 1, linking and linking.by_section
+  local versions, placements, by_section = code.templates, code.placements or 1, code.by_section
   files.make_folder(folder)
   for i in ipairs(hosts) do
     sources[i] = {}

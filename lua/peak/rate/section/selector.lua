@@ -145,7 +145,7 @@ local function survey(builder, runner, hot)
   if not hosts then
     return nil, why
   end
-  local id, problem = program.build(builder, hosts, {})
+  local id, problem = program.build(builder, hosts, { templates = {} })
   if not id then
     return nil, tostring(problem)
   end
