@@ -107,8 +107,8 @@ describe("rating functions with little time left", function()
       function rater.whole.clock.left()
         return left_s
       end
-      function rater.batch_s(_, candidates)
-        return 20 + 10 * candidates
+      function rater.batch_within(_, most, seconds)
+        return math.min(most, (seconds - 20) // 10)
       end
       function rater.sample(_, batch)
         count = #batch

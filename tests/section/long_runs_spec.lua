@@ -77,6 +77,40 @@ describe("a long run", function()
     end
   end)
 
+  -- The seconds that a last step of 400 s finds left, and the length of the whole budget.
+  local function last_step(options, worth, applies)
+    local left_s
+    function options.refinement(machine)
+      local claim = { name = "last", worth = worth, seconds = 400, is_divisible = true }
+      function claim.applies_to()
+        return applies
+      end
+      return {
+        claim = claim,
+        propose = function()
+          left_s = machine.budget:left()
+        end,
+      }
+    end
+    options.sections = true
+    local run = replay.tune(world({ gains = { O3 = 0.1 }, flags = { mean = 0, deviation = 0.02 } }), options)
+    return left_s, run.machine.budget.total_s
+  end
+
+  it("leaves time for each function's own search, beside the time for shipping", function()
+    for seed = 1, 3 do
+      assert.is_true(last_step({ budget = 2400, seed = seed }, 1, true) >= 200) -- what is due comes first
+      assert.is_true(last_step({ budget = "auto", seed = seed }, 0, true) >= 400)
+    end
+  end)
+
+  it("neither keeps nor adds that time where the leader rules such a search out", function()
+    assert.is_true(last_step({ budget = 2400 }, 1, false) < 200)
+    assert.is_true(
+      select(2, last_step({ budget = "auto" }, 0, false)) < select(2, last_step({ budget = "auto" }, 0, true))
+    )
+  end)
+
   it("ships the flags that sections found and no riders, each with a figure of its own", function()
     local planted = world({ gains = { O3 = 0.1 }, planted = { ["-fno-tree-pre"] = 0.06, ["-funroll-loops"] = 0.06 } })
     for seed = 1, 3 do

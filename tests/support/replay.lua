@@ -328,6 +328,9 @@ local function sections_of(rater, hot_s)
   function sections.batch_s(_, count)
     return count * (hot_s / rater.cores + 0.03 * world.run_s) + 0.3 * world.run_s
   end
+  function sections:batch_within(most, seconds)
+    return most > 0 and self:batch_s(most) > seconds and self:batch_within(most - 1, seconds) or most
+  end
   function sections:each_s()
     return self:batch_s(self.width) / self.width
   end
@@ -456,6 +459,7 @@ function replay.tune(world, options)
     options.prepare(machine)
   end
   local course = { series = "confirm", committed = options.committed, seed = options.first }
+  course.refinement = options.refinement and options.refinement(machine)
   local ok, decision, contributions = pcall(options.course or require("peak.tune.course"), machine, course)
   progress.say = say
   if not ok and type(decision) == "string" then

@@ -36,7 +36,8 @@ local WHOLE_PROGRAM = "whole program"
 ---@field is_yardstick boolean? PEAK_BUDGET=auto does not grow for it
 ---@field is_divisible boolean? less of it would gain in proportion
 ---@field run? fun(search: peak.Search, action: peak.Action, list: peak.Action[]): boolean false: never again.
----Without it, the action is done after the verdict.
+---Without it, the action is done after the loop, and only claims its time.
+---@field applies_to? fun(leader: peak.Candidate): boolean of such a claim; always unless given
 ---@field entry peak.Contender?
 ---@field base peak.Contender? what rows are added to
 ---@field size integer? rows
@@ -255,7 +256,7 @@ function actions.advised(made, result)
   return candidate.with(result, { made })
 end
 
----What is done after the verdict: a figure for each choice of the result, and advice on the levers that are closed.
+---What is done after the loop: a figure for each choice of the result, and advice on the levers that are closed.
 ---@param search peak.Search
 ---@param list peak.Action[] added to
 ---@param with_advice boolean
@@ -264,7 +265,9 @@ local function add_claims(search, list, with_advice)
   for _, part in ipairs(#leader.parts > 1 and leader.parts or {}) do
     table.insert(list, { name = "figure " .. part[1].id, worth = FIGURE, seconds = machine.budget:figure_s() })
   end
-  tablex.insertvalues(list, search.claims)
+  for _, claim in ipairs(search.claims) do
+    list[#list + 1] = search:honours(claim) and claim or nil
+  end
   for _, closed in ipairs(with_advice and machine.closed or {}) do
     if closed.choice then
       local prior = priors.of(closed.choice, machine)

@@ -69,11 +69,12 @@ function loop.choose(list, fits, least_rate)
   local kept_s = 0
   for _, action in ipairs(sorted_by(others, rate)) do
     local crowds_out = largest and largest.worth > action.worth and not fits(largest, kept_s + action.seconds)
-    if fits(action, kept_s) and not crowds_out then
+    local takes_what_is_left = action.is_divisible and not action.run
+    if (takes_what_is_left or fits(action, kept_s)) and not crowds_out then
       if action.run then
         return action
       end
-      kept_s = kept_s + action.seconds -- it is done after the verdict, and only claims its time
+      kept_s = kept_s + action.seconds -- it is done after the loop, and only claims its time
     end
   end
 end

@@ -69,10 +69,7 @@ end
 ---@return peak.Way
 local function by_sections(search, spare_s)
   local sections = assert(search.machine.sections)
-  local size = sections.width
-  while size > 1 and (sections:batch_s(size) > spare_s or size > sections:room(RUNS_BY_SECTIONS)) do
-    size = size - 1
-  end
+  local size = math.max(1, sections:batch_within(sections.width, spare_s))
   return { rater = search.screener, runs = RUNS_BY_SECTIONS, size = size, each_s = sections:batch_s(size) / size }
 end
 

@@ -19,7 +19,7 @@ local states = {}
 ---@field moves peak.Move[]
 ---@field seeds peak.Contender[] that must be tried, such as the committed result
 ---@field promised table<string, number|false> what flags gained by sections; false once whole runs have rated them
----@field claims peak.Action[] of others, on the time after the verdict
+---@field claims peak.Action[] of others, on the time after the loop
 ---@field rows table<string, peak.Rows> by compiler
 ---@field offered {state: string?, entries: peak.Contender[]}
 ---@field spent table<string, true> the actions that must not be taken again
@@ -68,6 +68,12 @@ function Search:propose(subject, is_ready)
   entry.ready = entry.ready or (is_ready and subject or nil)
   table.insert(self.seeds, entry)
   self.path = text.digest(self.path .. entry.key)
+end
+
+---@param claim peak.Action
+---@return boolean # whether its work would be done, were the leader to stay
+function Search:honours(claim)
+  return not claim.applies_to or claim.applies_to(self.field.leader.subject)
 end
 
 ---@param base peak.Candidate

@@ -16,24 +16,40 @@ local verdict = require("peak.tune.verdict")
 ---@field candidate peak.Candidate
 ---@field unfit string? why it cannot be written
 
+---@class peak.Refinement a last proposal, once the loop has ended
+---@field claim peak.Action on the time for making it
+---@field propose fun(leader: peak.Candidate): peak.Candidate?
+
 ---@class peak.Course
 ---@field series string names this run's fresh samples
 ---@field committed peak.Committed? the flags to beat
 ---@field seed peak.Candidate? worth trying first
 ---@field claims? peak.Action[] what else is to be done after the verdict
----@field refine? fun(leader: peak.Candidate): peak.Candidate? a last proposal, once the loop has ended
+---@field refinement? peak.Refinement
 
+---Where the user set no deadline, it gets its time even if the loop has found better uses for that.
 ---@param search peak.Search
----@param refine? fun(leader: peak.Candidate): peak.Candidate?
----@return peak.Winner # the leader, once it has passed its check
-local function find_winner(search, refine)
-  local budget, field = search.machine.budget, search.field
-  loop.run(search)
-  budget:keep(search:shipping_s(field.leader))
-  local refined = refine and refine(assert(field.leader.ready))
+---@param refinement peak.Refinement
+local function refine(search, refinement)
+  local budget, leader, claim = search.machine.budget, search.field.leader, refinement.claim
+  search.spent[claim.name] = true
+  budget:earmark(search:honours(claim) and claim.seconds + search:shipping_s(leader) or 0)
+  budget:keep(search:shipping_s(leader))
+  local refined = refinement.propose(assert(leader.ready))
   if refined then
     search:propose(refined)
     loop.run(search)
+  end
+end
+
+---@param search peak.Search
+---@param refinement? peak.Refinement
+---@return peak.Winner # the leader, once it has passed its check
+local function find_winner(search, refinement)
+  local budget, field = search.machine.budget, search.field
+  loop.run(search)
+  if refinement then
+    refine(search, refinement)
   end
   while true do
     progress.phase("checking")
@@ -55,7 +71,7 @@ end
 ---@return peak.Delivery
 return function(machine, course)
   local budget, min_gain, search = machine.budget, machine.settings.min_gain, states.new(machine)
-  search.claims = course.claims or {}
+  search.claims = tablex.insertvalues({ course.refinement and course.refinement.claim }, course.claims or {})
   search:elect()
   budget:require_enough(search.prices:row_s())
   local first = course.committed and course.committed.candidate or course.seed
@@ -65,7 +81,7 @@ return function(machine, course)
 
   progress.phase("searching")
   local started, spent = budget.now(), tablex.copy(process.spent)
-  local winner = find_winner(search, course.refine)
+  local winner = find_winner(search, course.refinement)
   findings.of_search(search, {
     wall_s = budget.now() - started,
     build_s = process.spent.build_s - spent.build_s,

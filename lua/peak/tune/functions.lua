@@ -20,23 +20,36 @@ local functions = {}
 
 ---Fresh pairs of whole runs for the patch, and the gain to expect of one.
 local PAIRS, PATCH_WORTH = 8, 0.005
+---Likewise of the search for each function, which claims so many full batches, within this share of the time.
+local SEARCH_WORTH, SEARCH_BATCHES, SEARCH_SHARE = 0.01, 2, 0.25
 local BESIDE_LEVERS = "functions get no versions of their own beside a profile, another compiler or a link-time choice"
+
+---@param machine peak.Machine
+---@param name string
+---@param worth number
+---@param seconds number
+---@return peak.Action
+local function claim(machine, name, worth, seconds)
+  local function applies_to(leader)
+    return assert(machine.sections):by_function() ~= nil and versions.suits(leader)
+  end
+  return { name = name, worth = worth, seconds = seconds, applies_to = applies_to }
+end
 
 ---@param machine peak.Machine
 ---@return peak.Action[] # the time that a patch would take, where there could be one
 function functions.claims(machine)
-  local sections, costs = machine.sections, machine.budget.costs
+  local costs = machine.budget.costs
   local seconds = machine.project.build_s + costs.check + PAIRS * costs.full_round / costs.lanes
-  return { sections and sections:by_function() and { name = "patch", worth = PATCH_WORTH, seconds = seconds } or nil }
+  return { machine.sections and claim(machine, "patch", PATCH_WORTH, seconds) }
 end
 
 ---@param machine peak.Machine
 ---@param winner peak.Candidate
 ---@return peak.Candidate? # with each hot file at its best version
 ---@return peak.Wish[]
-function functions.search(machine, winner)
-  local sections, division, hot = machine.sections, machine.division, {}
-  local rater = sections and sections:by_function()
+local function search_each(machine, winner)
+  local rater, division, hot = assert(machine.sections):by_function(), machine.division, {}
   if not rater then
     return nil, {}
   elseif not versions.suits(winner) then
@@ -48,6 +61,25 @@ function functions.search(machine, winner)
   end
   progress.trying("each function on its own")
   return search.search(rater, winner, hot)
+end
+
+---@param machine peak.Machine
+---@param wishes peak.Wish[] gets what flags for a file cannot fulfil
+---@return peak.Refinement? # the search for each function; nil without sections
+function functions.refinement(machine, wishes)
+  local sections = machine.sections
+  if not sections then
+    return nil
+  end
+  local seconds = math.min(SEARCH_BATCHES * sections:batch_s(sections.width), SEARCH_SHARE * machine.budget:left())
+  local function propose(leader)
+    local joined, unfulfilled = search_each(machine, leader)
+    tablex.insertvalues(wishes, unfulfilled)
+    return joined
+  end
+  local own = claim(machine, "each function", SEARCH_WORTH, seconds)
+  own.is_divisible = true
+  return { claim = own, propose = propose }
 end
 
 ---@param builder peak.Builder

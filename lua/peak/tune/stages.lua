@@ -73,11 +73,7 @@ return function(settings)
     committed = incumbent,
     seed = seed,
     claims = functions.claims(machine),
-    refine = function(leader)
-      local joined
-      joined, wishes = functions.search(machine, leader)
-      return joined
-    end,
+    refinement = functions.refinement(machine, wishes),
   })
   edits.note(builder.project)
   coverage.note(decision.candidate, rater)

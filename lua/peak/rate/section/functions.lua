@@ -46,10 +46,7 @@ end
 ---@param batch peak.Candidate[]
 ---@return peak.Candidate[] # the first of them, as many as there is time both to compile and to run
 local function affordable(rater, batch)
-  local kept = tablex.copy(batch)
-  while kept[1] and rater:batch_s(#kept) > rater.whole.clock:left() do
-    table.remove(kept)
-  end
+  local kept = tablex.move({}, batch, 1, 1, rater:batch_within(#batch, rater.whole.clock:left()))
   if #kept < #batch then
     progress.note("there was no time to try every hot function with flags of its own. Raise PEAK_BUDGET.")
   end

@@ -14,8 +14,6 @@ local rater = {}
 
 ---After this many candidates that fail only when instrumented, sections are given up.
 local MOST_FALSE_ALARMS = 3
----Where there are several functions, this many batches are kept back for `by_function`, within this share of all.
-local KEPT_BATCHES, KEPT_SHARE = 2, 0.25
 ---How much longer than the baseline a version is taken to compile.
 local COMPILE_FACTOR = 1.3
 ---The deviation of a rating from what whole runs show, however many samples it has: this, and this share of its size.
@@ -35,7 +33,6 @@ local BIAS, BIAS_SHARE = 0.01, 0.2
 ---@field rated integer comparisons that have passed `check`
 ---@field false_alarms integer
 ---@field is_asked_for boolean by PEAK_RATING or PEAK_SECTIONS
----@field kept number room that the search may not use
 ---@field compile_s number wall time to compile one candidate
 local Rater = {}
 Rater.__index = Rater
@@ -57,11 +54,8 @@ function rater.new(whole, builder, runner, heat, journal)
   for _, host in ipairs(consultation.hosts) do
     self.compile_s = self.compile_s + COMPILE_FACTOR * host.file.compile_s / runner.clock.costs.cores
   end
-  self.kept, self.is_asked_for = 0, runner.settings.rating ~= "auto" or #runner.settings.sections > 0
-  if setmetatable(self, Rater):by_function() then
-    self.kept = math.min(KEPT_BATCHES * self.width, KEPT_SHARE * self:room(1))
-  end
-  return self
+  self.is_asked_for = runner.settings.rating ~= "auto" or #runner.settings.sections > 0
+  return setmetatable(self, Rater)
 end
 
 ---@return peak.FunctionRater? # nil unless several functions are rated
@@ -83,6 +77,17 @@ function Rater:batch_s(count)
   return count * self.compile_s + runs * self.sampler:run_s(math.ceil(count / runs))
 end
 
+---@param most integer
+---@param seconds number
+---@return integer # the largest batch that can be compiled and rated in that time
+function Rater:batch_within(most, seconds)
+  local count = most
+  while count > 0 and self:batch_s(count) > seconds do
+    count = count - 1
+  end
+  return count
+end
+
 ---@return number # seconds for one more candidate in a full batch
 function Rater:each_s()
   return self:batch_s(self.width) / self.width
@@ -94,7 +99,7 @@ function Rater:room(runs)
   if self.consultation.why then
     return self.whole:room(runs)
   end
-  return math.max(0, (self.whole.clock:left() - self.sampler:run_s(0)) / self:each_s() - self.kept)
+  return math.max(0, (self.whole.clock:left() - self.sampler:run_s(0)) / self:each_s())
 end
 
 ---The next batch is not known to compile as sections, so nothing is built ahead.
