@@ -289,7 +289,9 @@ function Field:witnesses(part)
     end
     return nil
   end
-  for _, with in ipairs(tablex.insertvalues({ self.leader }, self.measured)) do
+  -- Where a build alone gives the answer, no gain beside other choices need stand in for it.
+  local is_exact = self.machine.budget.costs.mode == "exact"
+  for _, with in ipairs(tablex.insertvalues({ self.leader }, is_exact and {} or self.measured)) do
     local rest = with.key:find(part[1].id, 1, true) and candidate.without(with.subject, part)
     local without = rest and #rest == #with.subject - #part and self.by_key[candidate.key(rest)]
     if without and with == self.leader and not self:is_sound(without) then
