@@ -6,7 +6,8 @@ local shell = require("support.shell")
 
 local VERSION = shell.run("cat VERSION").stdout:match("%S+")
 local GIT = "git -c user.name=spec -c user.email=spec@example.invalid -c protocol.file.allow=always"
-local TUNE = "make peak-tune PEAK_FLAGS=-O3 PEAK_BUDGET=90s PEAK_TIMING=shared PEAK_RUN='./heat 64 2000' PEAK_REF="
+local TIMED = "make peak-tune PEAK_FLAGS=-O3 PEAK_BUDGET=90s PEAK_TIMING=shared PEAK_RUN='./heat 64 2000' PEAK_REF= "
+local TUNE = TIMED .. project.BY_SIZE
 
 -- The kernel example, including peak by `line`, with a copy of this checkout in ../checkout.
 local function example(line)
@@ -123,7 +124,7 @@ describe("peak", function()
   it("works from the Debian package", function()
     local p = example("include peak.mk")
     p:must(
-      "DEB_BUILD_OPTIONS='noopt parallel=1' make -s -C ../checkout deb && mv ../checkout/build/peak_*.deb ../peak.deb"
+      "DEB_BUILD_OPTIONS='noopt noautodbgsym parallel=1' make -s -C ../checkout deb && mv ../checkout/build/peak_*.deb ../peak.deb"
     )
     local control = p:must("dpkg-deb --field ../peak.deb Version Depends").stdout
     expect.contains(control, VERSION, "make", "lua5.4", "lua-luv", "lua-dkjson", "lua-penlight", "libgsl", "c-compiler")
@@ -131,7 +132,7 @@ describe("peak", function()
     expect.lacks(control, "libclang")
     p:must("dpkg-deb --extract ../peak.deb ../root")
     assert.is_true(p:exists("../root/usr/share/man/man7/peak.7.gz"))
-    expect_tuned(p, over_usr(p, TUNE .. "; make peak-report"))
+    expect_tuned(p, over_usr(p, TIMED .. "; make peak-report"))
   end)
 
   it("works from the portable tarball for an unprivileged user, with no Lua and with BusyBox's commands", function()
@@ -148,7 +149,7 @@ describe("peak", function()
       as_user = "setpriv --reuid=65534 --regid=65534 --clear-groups "
     end
     local bare = ("%senv -i HOME=%s PATH=%s/bin LUA_PATH=/nowhere "):format(as_user, p.top, p.top)
-    expect_tuned(p, bare .. TUNE:gsub("make", "make -f '../a b/peak.mk'") .. " PEAK_OBJECTIVE=size peak-report")
+    expect_tuned(p, bare .. TUNE:gsub("make", "make -f '../a b/peak.mk'") .. "peak-report")
   end)
 
   it("finds Lua 5.4 under its other names", function()
@@ -172,9 +173,11 @@ describe("peak", function()
     local p = example("include vendor/peak/peak.mk")
     commit_checkout(p)
     p:must(("git init -q && %s submodule -q add %s/checkout vendor/peak"):format(GIT, p.top))
-    expect_tuned(p, TUNE .. " && make peak-report")
+    p:write("../bin/cc", '#!/bin/sh\ncase "$*" in *cbin/*) exec gcc "$@" -O0;; esac\nexec gcc "$@"\n')
+    local quickly = ("export PATH=%s/bin:$PATH; "):format(p.top)
+    expect_tuned(p, quickly .. TUNE .. " && make peak-report")
     p:must(': >"$(cat .peak/annex)/tools/build/bin/peak-time"')
-    expect.contains(p:must("make peak-list").output, "building peak's tools", "-funroll-loops")
+    expect.contains(p:must(quickly .. "make peak-list").output, "building peak's tools", "-funroll-loops")
     assert.equal("", p:must("git -C vendor/peak status --short --ignored").stdout)
   end)
 end)

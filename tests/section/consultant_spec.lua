@@ -170,7 +170,7 @@ static void descend(int depth)
 }
 int main(void)
 {
-    for (volatile int i = 0; i < 3000; i++)
+    for (volatile int i = 0; i < 1500; i++)
         if (!setjmp(out))
             descend(2);
     printf("%u\n", state);

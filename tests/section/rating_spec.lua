@@ -140,7 +140,7 @@ double work(unsigned rounds, double scale, int a, int b, int c, int d, int e, in
       reasons[table.concat(rejection.flags, " ")] = rejection.reason
     end
     assert.same({ ["-DCRASH"] = "crashed", ["-DHANG"] = "timed_out", ["-DWRONG"] = "wrong_output" }, reasons)
-    assert.same({ "-DFAST" }, result.flags)
+    assert.equal("-DFAST", result.flags[1]) -- -DEXTRA moves the code, and may be lucky
     assert.is_true(gain_of(made, "-DFAST") > 1.1)
     assert.matches("static data differ", output)
     assert.same({}, made:processes())

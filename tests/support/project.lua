@@ -11,8 +11,8 @@ Project.__index = Project
 
 local made, mount = {}, nil
 
--- A function whose result never depends on the flags, but whose time does: -DFAST makes it four
--- times faster and -DSLOW twice as slow. Other macros plant each kind of failure. -DIDLE only adds data,
+-- A function whose result never depends on the flags, but whose time does: -DFAST makes it four times faster, and
+-- smaller too, and -DSLOW twice as slow. Other macros plant each kind of failure. -DIDLE only adds data,
 -- which can move a run this short by some percent, so no timed test may count on its being dropped.
 project.WORK_C = [[
 #include <stdlib.h>
@@ -50,6 +50,9 @@ unsigned work(unsigned rounds)
 #endif
     return x;
 }
+#if !defined FAST && !defined WRONG
+__attribute__((used)) static const char bulk[400] = {1};
+#endif
 ]]
 
 project.MAIN_C = [[
@@ -64,6 +67,9 @@ int main(int argc, char **argv)
 ]]
 
 project.RULES = "CFLAGS = -O2\nprog: main.o work.o\n\t$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^\n"
+
+-- For a test that is not about timing. Size takes half as long to tune, and has no noise.
+project.BY_SIZE = "PEAK_OBJECTIVE=size "
 
 project.PEAK_MK = shell.root .. "/peak.mk"
 

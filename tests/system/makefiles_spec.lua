@@ -1,5 +1,6 @@
 -- Each case is a trap of real Makefiles. Tuning must find -DFAST, and a plain make with the fragment
 -- must then build exactly what -DFAST gives, and the original again under PEAK_TUNED=no.
+-- A case is `timed` if its trap is also one for the profile, for hot files or for links behind a padding.
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
@@ -18,6 +19,7 @@ end
 local cases = {
   {
     "a sub-make that sets its own CFLAGS and is only called when its archive is missing",
+    timed = true,
     both_modes = true,
     rules = "CFLAGS = -O1\nprog: main.o lib/libwork.a\n\t$(CC) -o $@ main.o -Llib -lwork\nlib/libwork.a:\n\t$(MAKE) -C lib\n",
     files = with(SUB, {
@@ -64,6 +66,7 @@ local cases = {
   },
   {
     "one command that compiles and links several sources",
+    timed = true,
     rules = "CFLAGS = -O2\nprog: main.c work.c\n\t$(CC) $(CFLAGS) -o $@ $^\n",
     says = "per-file flags cannot apply",
   },
@@ -88,6 +91,7 @@ local cases = {
   },
   {
     "a shared library found by an absolute run path, and one source compiled two ways",
+    timed = true,
     rules = "CFLAGS = -O2\nprog: main.o libwork.so libwork.a\n\t$(CC) -o $@ main.o -L. -lwork -Wl,-rpath,$(CURDIR)\n"
       .. "libwork.so: work.pic.o\n\t$(CC) -shared -o $@ $^\nlibwork.a: work.o\n\t$(AR) rcs $@ $^\n"
       .. "%.pic.o: %.c\n\t$(CC) $(CFLAGS) -fPIC -c $< -o $@\n",
@@ -101,6 +105,7 @@ local cases = {
   },
   {
     "objects in a folder above the Makefile's",
+    timed = true,
     both_modes = true,
     rules = "CFLAGS = -O2\nprog: main.o ../lib/work.o\n\t$(CC) -o $@ $^\n",
     files = { ["work.c"] = false, ["../lib/work.c"] = project.WORK_C },
@@ -108,17 +113,20 @@ local cases = {
   },
   {
     "a Makefile that is not safe under -j, driven by a stamp file",
+    timed = true,
     rules = "CFLAGS = -O2\nall: stamp prog\nstamp: work.c\n\tsleep 0.1; $(CC) $(CFLAGS) -c work.c; $(AR) rcs libwork.a work.o; touch $@\n"
       .. "prog: main.o FORCE\n\t$(CC) -o $@ main.o libwork.a\nFORCE:\n",
   },
   {
     "a prebuilt object, and an object folder named by a hash of CFLAGS",
+    timed = true,
     rules = "CFLAGS = -O2\nOUT := o$(firstword $(shell echo $(CFLAGS) | cksum))\nprog: blob.o $(OUT)/work.o\n\t$(CC) -o $@ $^\n"
       .. "$(OUT)/%.o: %.c\n\tmkdir -p $(@D); $(CC) $(CFLAGS) -c $< -o $@\n",
     setup = "cc -c main.c -o blob.o && rm main.c",
   },
   {
     "make -C into a folder with spaces, brackets and accents, in another locale",
+    timed = true,
     both_modes = true,
     name = "mon projet [été] (1)",
     rules = "CFLAGS = -O2\nprog: main.o sub\n\t$(CC) -o $@ main.o lib/work.o\nsub:\n\t$(MAKE) -C lib work.o CFLAGS=-O2\n",
@@ -177,7 +185,8 @@ describe("tuning and the fragment work with", function()
       p:must(make)
       local untuned, before = p:code(product), p:listing()
 
-      local result, output = p:tune("PEAK_FLAGS=-DFAST " .. (case.tune or ""), make)
+      local objective = case.timed and "" or project.BY_SIZE
+      local result, output = p:tune(objective .. "PEAK_FLAGS=-DFAST " .. (case.tune or ""), make)
       assert.same({ "improved", { "-DFAST" } }, { result.verdict, result.flags }, output)
       assert.equal("wrapper", result.delivery, output)
       if case.says then

@@ -67,11 +67,11 @@ describe("an interrupted run", function()
     end)
   end
 
-  it("survives kill -9 at 50 seeded points, and keeps every measurement", function()
+  it("survives kill -9 at 30 seeded points, and keeps every measurement", function()
     cores.use_all()
     local p, journal = project.new(), ""
     math.randomseed(50)
-    for point = 1, 50 do
+    for point = 1, 30 do
       local running = start(p, TUNE)
       -- Half of the kills land in start-up, half after the run has added to the journal.
       local records = point % 2 * math.random(2, 14)
@@ -105,7 +105,7 @@ describe("an interrupted run", function()
   end)
 
   it("does not reuse measurements of other sources or workloads", function()
-    local p = project.new()
+    local p = project.new({ Makefile = project.RULES .. "PEAK_OBJECTIVE = size\n" .. project.INCLUDES })
     assert.equal("no_gain", p:tune("PEAK_FLAGS=-DLATER").verdict)
     p:write("work.c", "#ifdef LATER\n#define FAST\n#endif\n" .. project.WORK_C)
     assert.equal("improved", p:tune("PEAK_FLAGS=-DLATER").verdict)

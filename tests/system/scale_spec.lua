@@ -11,7 +11,7 @@ describe("a large or unruly project", function()
       local p = project.new({ ["data/rounds"] = "3000000" })
       p:must("truncate -s 5G data/huge && head -c 30M /dev/zero >blob")
       local run = "./prog `cat data/rounds` && test -s data/h?ge"
-      local arguments = ("PEAK_FLAGS='-DFAST -DSLOW' PEAK_MAX_DISK=4M PEAK_MOUNT=%s PEAK_WORK_DIR=../work PEAK_RUN=%s"):format(
+      local arguments = ("PEAK_OBJECTIVE=size PEAK_FLAGS='-DFAST -DSLOW' PEAK_MAX_DISK=4M PEAK_MOUNT=%s PEAK_WORK_DIR=../work PEAK_RUN=%s"):format(
         mount,
         shell.quote(run)
       )

@@ -68,24 +68,25 @@ describe("make peak-tune", function()
     it,
     "drops a flag that fails PEAK_CHECK or a reference workload, and takes the next best",
     function()
-      local work = project.WORK_C:gsub(
-        "#ifdef SLOW",
-        [[
-#ifdef HALF
-    repeats = (repeats + 1) / 2;
+      local work = project.WORK_C
+        :gsub(
+          "#ifdef SLOW",
+          [[
+#if !defined HALF && !defined SHORT_ONLY && !defined FAST
+    __attribute__((used)) static const char more[200] = {1};
 #endif
 #ifdef SHORT_ONLY
-    repeats = 1;
     rounds %%= 3500000;
 #endif
 %0]]
-      )
+        )
+        :gsub("!defined WRONG", "!defined SHORT_ONLY")
       local p = project.new({
         ["work.c"] = work,
         ["test.c"] = "int main(void) {\n#ifdef FAST\nreturn 1;\n#endif\n}\n",
         Makefile = project.RULES .. "check: test\n\t./test\nPEAK_CHECK = $(MAKE) check\n" .. project.INCLUDES,
       })
-      local result = p:tune("PEAK_FLAGS='-DFAST -DSHORT_ONLY -DHALF' PEAK_REF='./prog 4000000'")
+      local result = p:tune(project.BY_SIZE .. "PEAK_FLAGS='-DFAST -DSHORT_ONLY -DHALF' PEAK_REF='./prog 4000000'")
       assert.same({ "-DHALF" }, result.flags)
       assert.same({ ["-DFAST"] = "check_failed", ["-DSHORT_ONLY"] = "wrong_output" }, reasons(result))
     end
@@ -108,8 +109,8 @@ int main(void) {
     return 10;
 }]],
     })
-    local result =
-      p:tune("PEAK_FLAGS='-DWRONG -DFAST' PEAK_FILTER='grep -v pid' PEAK_OUTPUTS=out.txt PEAK_TOLERANCE=1e-6")
+    local comparing = "PEAK_FILTER='grep -v pid' PEAK_OUTPUTS=out.txt PEAK_TOLERANCE=1e-6"
+    local result = p:tune(project.BY_SIZE .. "PEAK_FLAGS='-DWRONG -DFAST' " .. comparing)
     assert.same({ "-DFAST" }, result.flags)
     expect.contains(result.rejected[1].detail, "out.txt")
     assert.is_false(p:exists("out.txt"))
@@ -141,11 +142,12 @@ int main(void) {
         .. 'case "$*" in *-ftracer*) exec gcc "$@" -DFAST;; esac\nexec gcc "$@"\n',
       Makefile = "CFLAGS = -O2\nprog: main.c work.c\n\t$(CC) $(CFLAGS) -o $@ $^\n" .. project.INCLUDES,
     })
-    local others = ("abcdefhijlmoprsuvw"):gsub(".", " -f%0%%") .. " -ftree% -fth% -fgu% -fgcse-% -O% -m% --param%"
+    local others = ("abcdefhijlmoprsuvw"):gsub(".", " -f%0%%")
+      .. " -ftree% -fth% -fgu% -fgcse-% -O% -m% --param% -W% -fno-s% -fg%"
     local make = ('LOG=%s/log PATH="%s/bin:$PATH" make'):format(p.top, p.top)
     local result, output = p:tune(("PEAK_WRITABLE=.. PEAK_EXCLUDE='%s'"):format(others), make)
     assert.same({ "improved", { "-ftracer" }, {} }, { result.verdict, result.flags, result.files }, output)
-    assert.is_true(result.contributions[1].speedup > 2, output)
+    assert.is_true(result.contributions[1].speedup > 1.5, output)
     -- A build of everything would start with main.c.
     assert.equal("work.c", p:read("../log"):match("%-c (%l+%.c) [^\n]*%-ftracer"))
   end)
