@@ -107,9 +107,10 @@ describe("rating functions with little time left", function()
       function rater.whole.clock.left()
         return left_s
       end
-      function rater.batch_within(_, most, seconds)
-        return math.min(most, (seconds - 20) // 10)
+      function rater.batch_s(_, candidates)
+        return 20 + 10 * candidates
       end
+      rater.batch_within = require("peak.rate.section.rater").batch_within
       function rater.sample(_, batch)
         count = #batch
         return {}

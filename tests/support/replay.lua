@@ -328,9 +328,7 @@ local function sections_of(rater, hot_s)
   function sections.batch_s(_, count)
     return count * (hot_s / rater.cores + 0.03 * world.run_s) + 0.3 * world.run_s
   end
-  function sections:batch_within(most, seconds)
-    return most > 0 and self:batch_s(most) > seconds and self:batch_within(most - 1, seconds) or most
-  end
+  sections.batch_within = require("peak.rate.section.rater").batch_within
   function sections:each_s()
     return self:batch_s(self.width) / self.width
   end

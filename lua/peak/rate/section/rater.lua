@@ -77,16 +77,19 @@ function Rater:batch_s(count)
   return count * self.compile_s + runs * self.sampler:run_s(math.ceil(count / runs))
 end
 
+---It needs only `batch_s`, so a scripted rater can have it too.
+---@param self peak.SectionRater
 ---@param most integer
 ---@param seconds number
 ---@return integer # the largest batch that can be compiled and rated in that time
-function Rater:batch_within(most, seconds)
+function rater.batch_within(self, most, seconds)
   local count = most
   while count > 0 and self:batch_s(count) > seconds do
     count = count - 1
   end
   return count
 end
+Rater.batch_within = rater.batch_within
 
 ---@return number # seconds for one more candidate in a full batch
 function Rater:each_s()
