@@ -24,6 +24,7 @@ static unsigned spin(unsigned rounds)
 #endif
 #ifdef EXTRA
     extra++;
+    repeats *= 2; /* so that no luck can make it pay */
 #endif
     while (repeats--) {
         x = 1;
@@ -140,7 +141,7 @@ double work(unsigned rounds, double scale, int a, int b, int c, int d, int e, in
       reasons[table.concat(rejection.flags, " ")] = rejection.reason
     end
     assert.same({ ["-DCRASH"] = "crashed", ["-DHANG"] = "timed_out", ["-DWRONG"] = "wrong_output" }, reasons)
-    assert.equal("-DFAST", result.flags[1]) -- -DEXTRA moves the code, and may be lucky
+    assert.same({ "-DFAST" }, result.flags)
     assert.is_true(gain_of(made, "-DFAST") > 1.1)
     assert.matches("static data differ", output)
     assert.same({}, made:processes())

@@ -142,12 +142,11 @@ int main(void) {
         .. 'case "$*" in *-ftracer*) exec gcc "$@" -DFAST;; esac\nexec gcc "$@"\n',
       Makefile = "CFLAGS = -O2\nprog: main.c work.c\n\t$(CC) $(CFLAGS) -o $@ $^\n" .. project.INCLUDES,
     })
-    local others = ("abcdefhijlmoprsuvw"):gsub(".", " -f%0%%")
-      .. " -ftree% -fth% -fgu% -fgcse-% -O% -m% --param% -W% -fno-s% -fg%"
+    local others = ("abcdefghijlmoprsuvw"):gsub(".", " -f%0%%") .. " -ftree% -fth% -fno-s% -O% -m% -W% --param%"
     local make = ('LOG=%s/log PATH="%s/bin:$PATH" make'):format(p.top, p.top)
     local result, output = p:tune(("PEAK_WRITABLE=.. PEAK_EXCLUDE='%s'"):format(others), make)
     assert.same({ "improved", { "-ftracer" }, {} }, { result.verdict, result.flags, result.files }, output)
-    assert.is_true(result.contributions[1].speedup > 1.5, output)
+    assert.is_true(result.contributions[1].speedup > 2, output)
     -- A build of everything would start with main.c.
     assert.equal("work.c", p:read("../log"):match("%-c (%l+%.c) [^\n]*%-ftracer"))
   end)
