@@ -1,3 +1,4 @@
+local cores = require("support.cores")
 local project = require("support.project")
 
 -- -DPACKED reorders a structure that both hot files use, so it crashes on one alone. On both it is twice as fast.
@@ -17,6 +18,13 @@ void work(struct job *job);
 
 describe("a failure", function()
   after_each(project.remove_all)
+
+  it("is recorded once, though two lanes meet it at the same time", function()
+    cores.use_all()
+    local p = project.new()
+    p:must("make peak-compare PEAK_SET_a=-DWRONG")
+    assert.equal(1, #p:journal("failure"))
+  end)
 
   it("of a macro on one file does not ban it on all, and one stalled run bans nothing", function()
     local p = project.new({

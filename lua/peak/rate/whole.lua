@@ -116,6 +116,8 @@ function Whole:blame(program, run, workload, options)
     or (run.status == "wrong_output" and self.runner:run({ self.builder.store.baseline.id }, workload, alone)[1])
   if own and own.status ~= "ok" and own.status ~= "unrated" then
     baseline.refuse(workload, own)
+  elseif self.failures[program.id] then -- another lane has convicted it meanwhile
+    return
   end
   self.failures[program.id] = {
     status = run.status --[[@as peak.Failure]],
