@@ -1,4 +1,5 @@
 -- Runs the commands of the tutorial and the recipes as they are printed, on a program that -DFAST makes faster and smaller.
+local cores = require("support.cores")
 local expect = require("support.expect")
 local json = require("dkjson")
 local project = require("support.project")
@@ -69,6 +70,7 @@ describe("the tutorial", function()
   after_each(project.remove_all)
 
   it("ends in a commit that builds tuned, and that its CI job passes", function()
+    cores.use_all()
     local p = project.new(SOURCES)
     p:must("git init -q && git config user.name spec && git config user.email spec@example.invalid && git add .")
     expect.contains(follow(p, blocks("tutorial"), "Makefile", "PEAK_TIMING=shared"), "verified:")

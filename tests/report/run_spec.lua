@@ -1,4 +1,5 @@
 -- The report of real runs.
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
@@ -17,6 +18,7 @@ describe("the report of a real run", function()
   after_each(project.remove_all)
 
   it("gives the times, and says which function gained and why", function()
+    cores.use_all()
     local p = project.new({
       ["main.c"] = "#include <stdio.h>\nunsigned char cells[4096];\nvoid add(int, int);\nint main(void) {\n"
         .. '    for (int i = 0; i < 10000; i++) add(4093, i);\n    printf("%d", cells[9]);\n}\n',

@@ -16,7 +16,8 @@ local function allow(list)
   end
 end
 
--- For a test of lanes, spare cores or threads. It lasts until that test ends.
+-- For a test of lanes, spare cores or threads, or one that samples a run of a few milliseconds, which can end before
+-- a sampler on its own core gets a turn. It lasts until that test ends.
 function cores.use_all()
   allow(table.concat(all, ","))
 end

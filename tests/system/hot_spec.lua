@@ -56,7 +56,7 @@ describe("the hot code", function()
 
   it("is found in a program that the build strips", function()
     local p = project.new({ Makefile = project.RULES .. "\tstrip $@\n" .. project.INCLUDES })
-    local result = p:tune()
+    local result = p:tune("PEAK_FLAGS=-DFAST PEAK_RUN='./prog 16000000'") -- the tuned run must last until it is sampled
     assert.same({ "work.c" }, { p:journal("heat")[1].files[1].path })
     expect.contains(result.unexplained, "the build strips the result")
   end)

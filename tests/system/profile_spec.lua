@@ -1,5 +1,6 @@
 -- A committed profile through the life of a project. The Makefile links ballast into a program that was compiled
 -- without a profile, so that one pays, mostly in size.
+local cores = require("support.cores")
 local expect = require("support.expect")
 local project = require("support.project")
 local shell = require("support.shell")
@@ -50,6 +51,7 @@ describe("a result with a profile", function()
   after_each(project.remove_all)
 
   it("is explained like any other", function()
+    cores.use_all()
     local p = project.new({
       ["work.c"] = WORK_C,
       ["ballast.c"] = "__attribute__((constructor)) void drag(void) { for (volatile int i = 0; i < 40000000; i++); }",
